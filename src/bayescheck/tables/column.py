@@ -1,0 +1,182 @@
+"""One column's cells, and their readings as numbers, times and levels.
+
+Each reading is made once, from the whole column, so that every subset of rows agrees on it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from bayescheck.arrays import Booleans, Integers
+from bayescheck.tables import levels
+from bayescheck.tables.numbers import Parsed, matches, parse_numbers, plain_numbers
+from bayescheck.tables.options import Options
+from bayescheck.tables.times import NOT_A_TIME, parse_times, resembles_times
+from bayescheck.tables.words import tidy
+
+type Rows = Integers | slice
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    cells: pa.ChunkedArray
+    options: Options
+    usual_mark: str | None = None  # the decimal mark that the rest of the file shows
+    points_in_doubt: bool = False  # whether 1.234 may well mean 1234 in this file
+
+    @property
+    def is_factor(self) -> bool:
+        return pa.types.is_dictionary(self.cells.type)
+
+    @cached_property
+    def _is_number(self) -> bool:
+        return pa.types.is_floating(self.cells.type) or pa.types.is_integer(self.cells.type)
+
+    @property
+    def _is_stamp(self) -> bool:
+        return pa.types.is_timestamp(self.cells.type) or pa.types.is_date(self.cells.type)
+
+    @cached_property
+    def text(self) -> pa.ChunkedArray:
+        """The cells as trimmed text, null where missing."""
+        text = pc.utf8_trim_whitespace(self.cells.cast(pa.string()))
+        text = _without(text, levels.MISSING)
+        if self.is_factor:
+            return text
+        rest = _without(text, levels.MISSING_UNLESS_WORDS)
+        if rest.null_count == text.null_count:
+            return text
+        sample = _sample(rest)
+        measured = matches(sample, r"^[-+−]?[\d.,]+([eE][-+]?\d+)?$").all()
+        return rest if measured or resembles_times(sample) or _says_yes_no(sample) else text
+
+    @cached_property
+    def _plain(self) -> Parsed | None:
+        """The numbers, if the cells need no cleaning."""
+        if self._is_number or pa.types.is_boolean(self.cells.type):
+            values = self.cells.cast(pa.float64(), safe=False).to_numpy()
+            return Parsed(values, "expected a finite number")
+        return plain_numbers(self.cells) if self._takes_points else None
+
+    @property
+    def _takes_points(self) -> bool:
+        mark = self.options.decimal or self.usual_mark
+        is_text = pa.types.is_string(self.cells.type)
+        return is_text and (mark == "point" or (mark is None and not self.points_in_doubt))
+
+    @cached_property
+    def missing(self) -> Booleans:
+        if self._plain:
+            return np.isnan(self._plain.values)
+        return np.asarray((self.cells if self._is_stamp else self.text).is_null())
+
+    @cached_property
+    def numbers(self) -> Parsed:
+        if plain := self._plain or (self._takes_points and plain_numbers(self.text)):
+            return plain
+        if self._is_stamp or not matches(_sample(self.text), r"^[^\pL:]*\d([eE].?\d+)?$").any():
+            return self._nothing("expected a finite number")
+        if resembles_times(_sample(self.text)[:1]) and np.isfinite(self.times.values).any():
+            return self._nothing("expected a finite number")
+        return parse_numbers(self.text, self.options.decimal, self.usual_mark)
+
+    @cached_property
+    def times(self) -> Parsed:
+        if self._is_stamp:
+            return parse_times(self.cells, self.options)
+        if self._plain or not resembles_times(_sample(self.text)):
+            return self._nothing(NOT_A_TIME)
+        return parse_times(self.text, self.options)
+
+    def _nothing(self, rule: str) -> Parsed:
+        return Parsed(np.broadcast_to(np.nan, len(self.cells)), rule)
+
+    @property
+    def note(self) -> str:
+        return "" if self._plain or self.is_factor else self.numbers.note or self.times.note
+
+    def is_numeric(self, rows: Rows) -> bool:
+        """Whether at least half of the cells are numbers: a stray word does not make levels."""
+        if self._is_number or self.is_factor or pa.types.is_boolean(self.cells.type):
+            return self._is_number
+        numbers = np.count_nonzero(~np.isnan(self.numbers.values[rows]))
+        return bool(2 * numbers >= np.count_nonzero(~self.missing[rows]))
+
+    def typed(self, rows: Rows) -> pd.Series:
+        """The cells in the plainest type that holds them all, which needs no options to read."""
+        present = ~self.missing[rows]
+        if self._is_number or pa.types.is_boolean(self.cells.type):
+            return _select(self.cells, rows).to_pandas()
+        if self.is_factor:
+            names = self.cells.unify_dictionaries().chunk(0).dictionary.cast(pa.string())
+            order = pc.unique(pc.utf8_trim_whitespace(names)).drop_null().to_pylist()
+            return _select(self.text, rows).to_pandas().astype(pd.CategoricalDtype(order))
+        if np.isfinite(values := self.numbers.values[rows])[present].all() and not self._is_code:
+            return pd.Series(values)
+        if np.isfinite(values := self.times.values[rows])[present].all():
+            zone = getattr(self.cells.type, "tz", None) or self.options.timezone or "UTC"
+            stamps = pd.Series(np.round(values * 1e6).astype("datetime64[us]"))
+            return stamps.dt.tz_localize("UTC").dt.tz_convert(zone)
+        return _select(self.text, rows).to_pandas()
+
+    @cached_property
+    def _is_code(self) -> bool:
+        """Whether the cells are digits that a float would spoil, such as 007 or a long ID."""
+        if not matches(_sample(self.text), r"^\d+$").all():
+            return False
+        return bool(matches(self.text, r"^(0\d+|\d{16,})$").any())
+
+    def labels(self, rows: Rows) -> tuple[Integers, tuple[str, ...]]:
+        """Codes and levels of cells that are all present."""
+        values = self.typed(rows)
+        is_text = isinstance(values.dtype, pd.StringDtype)
+        codes, distinct = pd.factorize(values, sort=not is_text)
+        names = _names(distinct)
+        if pair := yes_no(names):
+            names = [pair[bool(levels.truth(name))] for name in names]
+        order = list(dict.fromkeys(names))
+        if is_text:
+            order.sort(key=levels.natural)
+        place = {name: code for code, name in enumerate(order)}
+        return np.array([place[name] for name in names], np.intp)[codes], tuple(order)
+
+    def shown(self, row: int) -> str:
+        """A cell as the file has it."""
+        value = self.cells[row].as_py()
+        return levels.number_label(value) if isinstance(value, float) else str(value).strip()
+
+
+def yes_no(names: list[str]) -> tuple[str, str] | None:
+    return levels.yes_no_pair(names) if len(names) < 100 else None
+
+
+def _names(distinct: pd.Index) -> list[str]:
+    if isinstance(distinct, pd.DatetimeIndex):
+        clock = distinct.tz_localize(None)
+        return [str(stamp).removesuffix(" 00:00:00") for stamp in clock]
+    if distinct.dtype.kind == "f":
+        return [levels.number_label(value) for value in distinct.tolist()]
+    return [tidy(str(value)) for value in distinct.tolist()]
+
+
+def _says_yes_no(text: pa.ChunkedArray) -> bool:
+    return levels.yes_no_pair(text.to_pylist()) is not None
+
+
+def _without(text: pa.ChunkedArray, words: tuple[str, ...]) -> pa.ChunkedArray:
+    spellings = {case(word) for word in words for case in (str, str.upper, str.title)}
+    found = pc.is_in(text, pa.array(spellings | {"NaN", "NaT"}))
+    return pc.if_else(found, None, text) if pc.any(found).as_py() else text
+
+
+def _sample(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Up to a thousand of the cells that are present."""
+    return text.drop_null()[:1000]
+
+
+def _select(cells: pa.ChunkedArray, rows: Rows) -> pa.ChunkedArray:
+    return cells[rows] if isinstance(rows, slice) else cells.take(rows)

@@ -1,0 +1,245 @@
+"""The arithmetic inside a formula's terms, such as log(dose + 1).
+
+Python's parser reads the text, and the few node types allowed here are interpreted. Nothing is
+ever passed to `eval`, so a formula from a saved run cannot run its author's code.
+"""
+
+import ast
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from formulaic.transforms import basis_spline, poly
+
+from bayescheck.arrays import Floats
+from bayescheck.errors import InputError, unknown
+from bayescheck.tables import Table
+from bayescheck.tables.levels import truth
+from bayescheck.tables.words import quoted
+
+type State = dict[str, Any]  # what a transform learnt from the fitted rows
+
+MAX_BASIS = 50
+
+
+def _center(x: Floats, state: State) -> Floats:
+    return x - state.setdefault("mean", x.mean())
+
+
+def _scale(x: Floats, state: State) -> Floats:
+    return _center(x, state) / state.setdefault("sd", x.std(ddof=len(x) > 1))
+
+
+def _poly(x: Floats, state: State, degree: int = 1, raw: bool = False) -> Floats:
+    if not state and not raw and len(np.unique(x)) <= degree:
+        raise ValueError("the degree must be less than the number of distinct values")
+    return np.asarray(poly(x, degree=degree, raw=raw, _state=state))
+
+
+def _bs(x: Floats, state: State, df: int = 3, degree: int = 3) -> Floats:
+    basis = basis_spline(x, df=df, degree=degree, extrapolation="extend", _state=state)
+    return np.column_stack(list(basis.values()))
+
+
+_ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
+    "I": np.asarray,
+    **{
+        name: getattr(np, name)
+        for name in ["log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos"]
+    },
+}
+_LEARNT: dict[str, Callable[..., Floats]] = {
+    "center": _center,
+    "scale": _scale,
+    "poly": _poly,
+    "bs": _bs,
+}
+_BASES = {"poly": ("degree", 1), "bs": ("df", 3)}  # the setting that gives the width
+_FACTORS = ("C", "factor")
+_ELSEWHERE = {"offset": "--exposure COLUMN", "cbind": "--trials COLUMN"}
+_OPERATORS: dict[type, Callable[..., Floats]] = {
+    **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
+    **{ast.Pow: np.power, ast.USub: np.negative, ast.UAdd: np.positive},
+    **{ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal},
+    **{ast.Eq: np.equal, ast.NotEq: np.not_equal},
+}
+_TOKEN = re.compile(
+    r"""`(?P<quoted>[^`]*)` | "[^"]*" | '[^']*' | \d[\w.]*"""
+    r"""| (?P<name>[^\W\d][\w.]*) (?P<follows>\s*(?:\(|=(?!=)))?""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Expression:
+    """A column, or a calculation on columns. Two that calculate the same are equal."""
+
+    key: str
+    text: str = field(compare=False)  # as the formula spells it
+    tree: ast.expr = field(compare=False)
+    columns: tuple[str, ...] = field(compare=False)
+
+    @property
+    def column(self) -> str | None:
+        """The column, when the expression is nothing more."""
+        return self.tree.id if isinstance(self.tree, ast.Name) else None
+
+    @property
+    def is_factor(self) -> bool:
+        return _function(self.tree) in _FACTORS
+
+    @property
+    def baseline(self) -> str | None:
+        """The level given as C(column, ref=...)."""
+        match self.tree:
+            case ast.Call(keywords=[ast.keyword(value=ast.Constant(value))]):
+                return str(value)
+        return None
+
+    @property
+    def width(self) -> int:
+        """The number of values a row: more than one for a basis."""
+        if not isinstance(self.tree, ast.Call) or _function(self.tree) not in _BASES:
+            return 1
+        keyword, default = _BASES[_function(self.tree)]
+        given = self.tree.args[1:2] + [w.value for w in self.tree.keywords if w.arg == keyword]
+        return ast.literal_eval(given[0]) if given else default
+
+    @property
+    def power(self) -> tuple[str, float]:
+        """The base and exponent of I(x**k); anything else is its own first power."""
+        match self.tree:
+            case ast.Call(ast.Name("I"), [ast.BinOp(base, ast.Pow(), ast.Constant(int(k)))]):
+                return _key(base), k
+            case ast.Call(ast.Name("I"), [base]):
+                return _key(base), 1
+        return self.key, 1
+
+    def evaluate(self, table: Table, states: dict[str, State]) -> Floats:
+        """One value a row, or several for a basis. Transforms fill `states`, or reuse them."""
+        if self.column is not None:
+            return table.numbers(self.column)
+        with np.errstate(all="ignore"):
+            return self._finite(self._value(self.tree, table, states), table)
+
+    def _finite(self, values: Floats, table: Table) -> Floats:
+        finite = np.isfinite(values).all(axis=tuple(range(1, values.ndim)))
+        table.require(finite, self.columns[0], f"for which {self.text} is not a finite number")
+        return values
+
+    def _value(self, node: ast.expr, table: Table, states: dict[str, State]) -> Floats:
+        def value(inner: ast.expr) -> Floats:
+            return self._value(inner, table, states)
+
+        match node:
+            case ast.Name(column):
+                return table.numbers(column)
+            case ast.Constant(int(number) | float(number)):
+                return np.array(float(str(number + 0)))  # by way of text: too large is infinite
+            case ast.UnaryOp(operator, operand):
+                return _OPERATORS[type(operator)](value(operand))
+            case ast.BinOp(left, operator, right):
+                return _OPERATORS[type(operator)](value(left), value(right))
+            case ast.Compare(ast.Name(column), [test], [ast.Constant(str(level))]):
+                return _OPERATORS[type(test)](_is_level(table, column, level, states), 1) * 1.0
+            case ast.Compare(left, [test], [right]):
+                sides = (np.broadcast_to(value(side), len(table)) for side in (left, right))
+                return _OPERATORS[type(test)](*(self._finite(s, table) for s in sides)) * 1.0
+            case ast.Call(ast.Name(name), [argument]) if name in _ELEMENTWISE:
+                return _ELEMENTWISE[name](value(argument))
+        assert isinstance(node, ast.Call)
+        x = self._finite(np.broadcast_to(value(node.args[0]), len(table)), table)
+        settings = [ast.literal_eval(setting) for setting in node.args[1:]]
+        named = {str(word.arg): ast.literal_eval(word.value) for word in node.keywords}
+        state = states.setdefault(ast.dump(node), {})
+        try:
+            return _LEARNT[_function(node)](x, state, *settings, **named)
+        except TypeError:
+            raise InputError(f"{self.text} in the formula has the wrong arguments") from None
+        except ValueError as error:
+            raise InputError(f"{self.text} in the formula: {error}") from None
+
+
+def of_column(text: str, column: str) -> Expression:
+    return Expression(repr(column), text, ast.Name(column), (column,))
+
+
+def of_call(text: str, resolve: Callable[[str], str]) -> Expression:
+    """Read and check a call. `resolve` gives a column's own name."""
+    names: list[str] = []
+
+    def to_python(token: re.Match[str]) -> str:
+        if token["name"] in ("True", "False", "TRUE", "FALSE"):
+            return token["name"].title()
+        if token["follows"] or (token["name"] or token["quoted"]) is None:
+            return token[0].removeprefix("np.").replace("^", "\\x5e")
+        names.append(token["name"] or token["quoted"])
+        return f" _{len(names) - 1} "
+
+    try:
+        tree = ast.parse(_TOKEN.sub(to_python, text).replace("^", "**").strip(), mode="eval").body
+    except (SyntaxError, ValueError):
+        advice = "put a column name with spaces or symbols in backticks"
+        raise InputError(f"cannot read {quoted(text)} in the formula; {advice}") from None
+    leaves = _check(tree, text, outermost=True)
+    if not leaves:
+        raise InputError(f"{quoted(text)} in the formula uses no column")
+    for leaf in leaves:
+        leaf.id = resolve(names[int(leaf.id[1:])])
+    columns = tuple(dict.fromkeys(leaf.id for leaf in leaves))
+    return Expression(_key(tree), text.replace("`", ""), tree, columns)
+
+
+def _key(node: ast.expr) -> str:
+    return repr(node.id) if isinstance(node, ast.Name) else ast.dump(node)
+
+
+def _function(node: ast.expr) -> str:
+    return ast.unparse(node.func) if isinstance(node, ast.Call) else ""
+
+
+def _check(node: ast.expr, text: str, outermost: bool = False) -> list[ast.Name]:
+    """Refuse all but the listed forms, and return the nodes that stand for columns."""
+    name, known = _function(node), [*_ELEMENTWISE, *_LEARNT, *_FACTORS]
+    if name in _ELSEWHERE:
+        raise InputError(f"a formula cannot hold {name}(); pass {_ELSEWHERE[name]} instead")
+    if name and name not in known:
+        raise unknown("formula function", name, known)
+    match node:
+        case ast.Name(placeholder) if re.fullmatch(r"_\d+", placeholder):
+            return [node]
+        case ast.Constant(int() | float()):
+            return []
+        case ast.UnaryOp(operator, operand) if type(operator) in _OPERATORS:
+            return _check(operand, text)
+        case ast.Compare(ast.Name() as left, [ast.Eq() | ast.NotEq()], [ast.Constant(str())]):
+            return _check(left, text)
+        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
+            type(op) in _OPERATORS
+        ):
+            return _check(left, text) + _check(right, text)
+        case ast.Call(_, [argument], []) if name in (*_ELEMENTWISE, "center", "scale"):
+            return _check(argument, text)
+        case ast.Call(_, [ast.Name() as column], [] | [ast.keyword("ref", ast.Constant())]) if (
+            outermost and name in _FACTORS
+        ):
+            return _check(column, text)
+        case ast.Call(_, [argument, *settings], words) if outermost and name in _BASES:
+            sizes = [getattr(s, "value", None) for s in (*settings, *(w.value for w in words))]
+            if all(isinstance(n, int) and (n is False or 1 <= n <= MAX_BASIS) for n in sizes):
+                return _check(argument, text)
+            raise InputError(f"the settings of {text} must be whole numbers, 1 to {MAX_BASIS}")
+    raise InputError(
+        f"{quoted(text)} is not allowed in a formula; use arithmetic, comparisons, "
+        "C(column, ref='level') and functions such as log()"
+    )
+
+
+def _is_level(table: Table, column: str, level: str, states: dict[str, State]) -> Floats:
+    codes, names = table.labels(column)
+    same = [name == level or truth(name) is truth(level) is not None for name in names]
+    if not states.setdefault(f"{column} == {level}", {}).setdefault("seen", any(same)):
+        raise unknown(f"level of {column!r}", level, names)
+    return np.array(same, float)[codes]

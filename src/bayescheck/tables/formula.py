@@ -1,0 +1,150 @@
+"""A formula's text to its response, terms and grouping factors.
+
+formulaic splits the text and expands the operators. It sees a placeholder for each column or
+call, so it evaluates nothing.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from itertools import accumulate
+from math import prod
+from typing import Any
+
+from formulaic.errors import FormulaicError
+from formulaic.parser import DefaultFormulaParser
+from formulaic.parser.algos import tokenize
+from formulaic.parser.types import ASTNode, Token
+
+from bayescheck.errors import InputError
+from bayescheck.tables import Table
+from bayescheck.tables.expressions import Expression, of_call, of_column
+from bayescheck.tables.words import quoted
+
+type Term = tuple[Expression, ...]  # a product; the intercept is the empty one
+
+MAX_LENGTH = 30_000
+MAX_NESTING = 20
+MAX_EXPANSION = 20_000  # products formed while expanding, before duplicates are removed
+
+_PARSER = DefaultFormulaParser()
+_GROUP = re.compile(r"(?:^|\+) *\( 1 \| (v\d+(?: [:/] v\d+)*) \) *(?=$|[-+])")
+_QUOTED = re.compile(r"`[^`]*`")
+
+
+@dataclass(frozen=True)
+class Formula:
+    response: Expression
+    terms: tuple[Term, ...]  # lower orders first
+    groups: tuple[Term, ...]
+
+
+def parse_formula(text: str, table: Table, also: Collection[str]) -> Formula:
+    """Read a formula over a table's columns. A dot stands for those not otherwise in use."""
+    _check_size(text)
+    try:
+        return _parse(text, table, also)
+    except InputError:
+        _check_backticks(text, table)
+        raise
+    except (FormulaicError, SyntaxError, ValueError) as error:
+        _check_backticks(text, table)
+        reason = re.sub(r" *(between )?`.*", "", str(error).splitlines()[0]).rstrip(".")
+        reason = f": {reason.lower()}" if " " in reason else ""
+        raise InputError(f"cannot read the formula {quoted(text)}{reason}") from None
+    except RecursionError:
+        raise InputError("the formula is nested too deeply") from None
+
+
+def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
+    symbols: dict[Expression, str] = {}
+
+    def symbol(expression: Expression) -> str:
+        return symbols.setdefault(expression, f"v{len(symbols)}")
+
+    def placeholder(token: Token) -> str:
+        if token.kind is Token.Kind.PYTHON:
+            return symbol(of_call(token.token, table.resolve))
+        if token.token == "." or token.kind in (Token.Kind.OPERATOR, Token.Kind.CONTEXT):
+            return token.token
+        if token.kind is Token.Kind.VALUE and token.token.isdigit():
+            return token.token
+        return symbol(of_column(token.token, table.resolve(token.token)))
+
+    left, tilde, right = " ".join(map(placeholder, tokenize(text))).partition("~")
+    if not tilde or "~" in right or not re.fullmatch(r"v0 ", left) or not right.strip():
+        raise InputError(f"expected a formula such as 'y ~ x + z', not {quoted(text)}")
+    expressions = list(symbols)
+    response = expressions[0]
+
+    groups: list[Term] = []
+    for group in _GROUP.findall(right):
+        nested = (part.split(" : ") for part in group.split(" / "))  # a/b is a and a:b
+        groups += [tuple(expressions[int(v[1:])] for v in term) for term in accumulate(nested)]
+    right = _GROUP.sub(" ", right)
+    if "|" in right or any(e.column is None and not e.is_factor for g in groups for e in g):
+        raise InputError(
+            "only varying intercepts are supported, written as + (1|group); "
+            "varying slopes such as (x|group) are not"
+        )
+    if "." in right:
+        used = {*also, *response.columns, *(e.columns[0] for group in groups for e in group)}
+        rest = [symbol(of_column(name, name)) for name in table.columns if name not in used]
+        right = right.replace(".", f" ( {' + '.join(rest) or 1} ) ")
+
+    terms = _expand(right.strip() or "1", list(symbols))
+    if any(response in term for term in (*terms, *groups)):
+        raise InputError(f"{response.text!r} is on both sides of the formula")
+    unique = {frozenset(group): group for group in groups}
+    return Formula(response, terms, tuple(unique.values()))
+
+
+def _expand(skeleton: str, expressions: list[Expression]) -> tuple[Term, ...]:
+    if _expansion(_PARSER.get_ast(skeleton)) > MAX_EXPANSION:
+        raise InputError(f"the formula expands to more than {MAX_EXPANSION:,} terms")
+    terms = []
+    for term in _PARSER.get_terms(skeleton).root:
+        names = [factor.expr for factor in term.factors if factor.expr != "1"]
+        if not all(name.startswith("v") for name in names):
+            raise InputError("arithmetic in a formula goes inside I(), as in I(2 * x)")
+        terms.append(tuple(expressions[int(name[1:])] for name in names))
+    if power := re.search(r"v(\d+) (\*\*|\^)", skeleton):  # which formulaic takes for x alone
+        name = expressions[int(power[1])].text
+        raise InputError(f"a power in a formula goes inside I(), as in I({name}^2)")
+    return tuple(sorted(terms, key=len))
+
+
+def _expansion(node: Any) -> float:
+    """A bound on the number of terms that a parsed formula expands to."""
+    total, pending = 0.0, [node]
+    while pending:
+        node = pending.pop()
+        if not isinstance(node, ASTNode):
+            total += 1
+        elif node.operator.symbol in ("+", "-"):
+            pending += node.args
+        elif node.operator.symbol in ("**", "^"):
+            exponent = str(getattr(node.args[1], "token", ""))
+            if not exponent.isdigit() or int(exponent) > MAX_NESTING:
+                raise InputError(f"a formula's exponent must be a whole number up to {MAX_NESTING}")
+            total += min(_expansion(node.args[0]), MAX_EXPANSION) ** int(exponent)
+        else:
+            sizes = [_expansion(argument) for argument in node.args]
+            total += prod(sizes) + sum(sizes) * (node.operator.symbol != ":")
+    return total
+
+
+def _check_size(text: str) -> None:
+    if len(text) > MAX_LENGTH:
+        raise InputError(f"the formula is longer than the limit of {MAX_LENGTH:,} characters")
+    steps = ((c in "([{") - (c in ")]}") for c in _QUOTED.sub("", text))
+    if max(accumulate(steps), default=0) > MAX_NESTING:
+        raise InputError(f"the formula nests brackets more than {MAX_NESTING} deep")
+
+
+def _check_backticks(text: str, table: Table) -> None:
+    """The usual cause of a formula that cannot be read is a column with an awkward name."""
+    bare = _QUOTED.sub("", text).casefold()
+    for name in sorted(table.columns, key=len, reverse=True):
+        if not re.fullmatch(r"[\w.]+", name) and name.casefold() in bare:
+            raise InputError(f"in a formula, put the column {name!r} in backticks: `{name}`")

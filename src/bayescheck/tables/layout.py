@@ -1,0 +1,84 @@
+"""Where the table lies among a sheet's rows: under any titles, above any total."""
+
+import re
+from collections.abc import Sequence
+from statistics import median_high
+
+from bayescheck.errors import InputError
+from bayescheck.tables.levels import MISSING
+from bayescheck.tables.words import counted
+
+type Row = Sequence[str]
+
+HEAD_ROWS = 200  # how many rows are looked at to find the header
+
+_VALUE = re.compile(r"[-+−]?[.,]?\d[\d.,:/ TZ+-]*([eE][-+]?\d+)?")
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average|mean):?")
+
+
+def extent(row: Row) -> int:
+    """The number of cells up to the last that is filled."""
+    return max((place for place, cell in enumerate(row, 1) if cell.strip()), default=0)
+
+
+def find_header(name: str, rows: Sequence[Row], given: int | None) -> int:
+    """The position of the header: the first row as wide as the table, past any preamble."""
+    filled = [place for place, row in enumerate(rows) if extent(row)]
+    if not filled:
+        raise InputError(f"{name} is empty")
+    if given is not None:
+        if given - 1 not in filled:
+            raise InputError(f"{name}: row {given} is empty; check --header-row")
+        return given - 1
+    filled = [place for place in filled if not _is_comment(rows[place])] or filled
+    width = median_high(extent(rows[place]) for place in filled[len(filled) // 2 :])
+    wide = [place for place in filled if extent(rows[place]) > width / 2]
+    named = [place for place in wide[:20] if _names_columns(rows[place], rows[place + 1 :])]
+    for place in named:
+        spans = sum(bool(cell.strip()) for cell in rows[place]) >= width - 1
+        if spans and place > wide[0] and _ends_preamble(rows[:place], width):
+            return place
+    if not any(map(_is_word, rows[wide[0]])):  # no names here, so any above are the header
+        return max((place for place in filled if place < wide[0]), default=wide[0])
+    return wide[0]
+
+
+def header_notes(position: int) -> tuple[str, ...]:
+    return (f"Skipped {counted(position, 'row')} above the header.",) if position else ()
+
+
+def is_total(last: Row, others: Sequence[Row]) -> bool:
+    """Whether the last row is a summary: it alone is labelled as one."""
+    labels = {cell.strip() for cell in last if _TOTAL.fullmatch(cell.strip())}
+    seen = {cell.strip() for row in others for cell in row}
+    return bool(labels - seen) and bool(others) and any(map(_is_value, last))
+
+
+TOTAL_NOTE = "Skipped the last row, which is labelled as a total or an average."
+
+
+def _is_comment(row: Row) -> bool:
+    return row[0].startswith("#") and (extent(row) == 1 or len(row[0].split()) > 2)
+
+
+def _is_value(cell: str) -> bool:
+    return _VALUE.fullmatch(cell.strip()) is not None
+
+
+def _is_word(cell: str) -> bool:
+    return cell.strip().casefold() not in MISSING and not _is_value(cell)
+
+
+def _names_columns(row: Row, below: Sequence[Row]) -> bool:
+    """Whether the row is all words, and unlike the values or repeated levels under it."""
+    cells = [cell for later in below for cell in later if cell.strip()]
+    names = [cell for cell in row if cell.strip()]
+    if not all(map(_is_word, names)) or set(names) & set(cells):
+        return False
+    return any(map(_is_value, cells)) or len(set(cells)) < len(cells) / 2
+
+
+def _ends_preamble(above: Sequence[Row], width: int) -> bool:
+    """Whether these rows are a preamble: closed by a blank row, or narrower than the table."""
+    narrow = all(sum(bool(cell.strip()) for cell in row) < width - (width > 3) for row in above)
+    return narrow or not extent(above[-1])

@@ -1,0 +1,82 @@
+"""Choose the reader for a file or a data frame."""
+
+import os
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Protocol
+
+import pandas as pd
+import pyarrow as pa
+
+from bayescheck.errors import InputError
+from bayescheck.tables import frames
+from bayescheck.tables.options import Options
+from bayescheck.tables.source import Source
+from bayescheck.tables.table import Table
+
+
+class ArrowFrame(Protocol):
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+type TableLike = Table | str | os.PathLike[str] | pd.DataFrame | ArrowFrame | Mapping[str, Any]
+
+_PARQUET = b"PAR1"
+_WORKBOOKS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def read_table(
+    source: TableLike,
+    *,
+    sheet: str | int | None = None,
+    decimal: str | None = None,
+    dates: str | None = None,
+    timezone: str | None = None,
+    encoding: str | None = None,
+    delimiter: str | None = None,
+    header_row: int | None = None,
+) -> Table:
+    """Open a file ("-" is standard input), a pandas or polars frame, or a mapping of columns.
+
+    The options settle what a file leaves ambiguous: `decimal` is "point" or "comma", `dates` is
+    "dmy" or "mdy", and `timezone` is the zone of times that have no offset.
+    """
+    if isinstance(source, Table):
+        return source
+    options = Options(sheet, decimal, dates, timezone, encoding, delimiter, header_row)
+    if isinstance(source, str | os.PathLike):
+        return Table(_read_file(Path(source), options))
+    if isinstance(source, pd.DataFrame):
+        return Table(frames.read_pandas(source, options))
+    if isinstance(source, Mapping):
+        return Table(frames.read_mapping(source, options))
+    if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
+        return Table(frames.read_arrow(source, options))
+    kind = type(source).__name__
+    raise InputError(f"expected a path, a data frame or a mapping of columns, not a {kind}")
+
+
+def _read_file(path: Path, options: Options) -> Source:
+    """The first bytes tell the format, since names and pipes do not."""
+    piped = str(path) == "-"
+    name = "standard input" if piped else path.name
+    try:
+        raw = sys.stdin.buffer.read() if piped else path.expanduser().read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {str(error.strerror).lower()}") from None
+    except MemoryError:
+        raise InputError(f"{name} does not fit in memory") from None
+
+    # The readers below are imported late, to keep their libraries off the other paths.
+    if raw.startswith(_WORKBOOKS):
+        from bayescheck.tables.workbook import read_workbook
+
+        return read_workbook(name, raw, options)
+    if options.sheet is not None:
+        raise InputError(f"{name} is not a workbook, so --sheet does not apply")
+    if raw.startswith(_PARQUET + b"\x15"):
+        return frames.read_parquet(name, pa.BufferReader(raw), options)
+    from bayescheck.tables.delimited import read_delimited
+
+    return read_delimited(name, raw, options)

@@ -1,0 +1,86 @@
+"""Where a table's columns come from. Only those asked for are ever read."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple, Self
+
+import pyarrow as pa
+
+from bayescheck.arrays import Integers
+from bayescheck.errors import InputError
+from bayescheck.tables.column import Column
+from bayescheck.tables.options import Options
+
+MAX_ROWS = 200_000_000
+
+
+class Cells(NamedTuple):
+    """Some columns of a source."""
+
+    arrays: Sequence[pa.ChunkedArray]
+    row_numbers: range | Integers  # as the user's own program shows them
+    notes: tuple[str, ...] = ()
+
+
+@dataclass
+class Source:
+    name: str
+    header: Sequence[str]  # empty where a column has no name
+    fetch: Callable[[list[int]], Cells] | None  # None once every column is loaded
+    options: Options
+    usual_mark: str | None = None
+    points_in_doubt: bool = False
+    _columns: dict[str, Column] = field(default_factory=dict)
+    _rows: Cells | None = None
+
+    def load(self, names: Sequence[str]) -> list[Column]:
+        """The named columns, reading in one pass those not yet read."""
+        if wanted := [name for name in names if name not in self._columns]:
+            for name in wanted:
+                if self.header.count(name) > 1:
+                    raise InputError(f"{self.name}: two columns are named {name!r}; rename one")
+            arrays = self._fetch([self.header.index(name) for name in wanted]).arrays
+            for name, cells in zip(wanted, arrays, strict=True):
+                if cells.type.num_fields or pa.types.is_duration(cells.type):
+                    raise InputError(
+                        f"{self.name}, column {name!r}: cannot use values of type {cells.type}; "
+                        "convert them to numbers or text"
+                    )
+                column = Column(_plain(cells), self.options, self.usual_mark, self.points_in_doubt)
+                self._columns[name] = column
+        return [self._columns[name] for name in names]
+
+    @property
+    def rows(self) -> Cells:
+        """The row numbers and notes, which are known once any column has been read."""
+        return self._rows or self._fetch([0])
+
+    def only(self, names: Sequence[str]) -> Self:
+        """These columns alone, with no hold on the file or on the others."""
+        columns = dict(zip(names, self.load(names), strict=True))
+        return replace(self, header=names, fetch=None, _columns=columns, _rows=self.rows)
+
+    def _fetch(self, positions: list[int]) -> Cells:
+        assert self.fetch is not None
+        try:
+            cells = self.fetch(positions)
+        except MemoryError:
+            raise InputError(f"{self.name}: the columns in use do not fit in memory") from None
+        check_size(self.name, len(cells.row_numbers))
+        self._rows = cells._replace(arrays=())
+        return cells
+
+
+def check_size(name: str, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise InputError(f"{name} has {rows:,} rows, and the limit is {MAX_ROWS:,}")
+
+
+def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The cells as numbers, booleans, timestamps, a factor, or else text."""
+    kind = str(cells.type)
+    if kind.startswith(("double", "float", "int", "uint", "bool", "date", "timestamp", "dict")):
+        return cells
+    if kind.startswith(("decimal", "halffloat")):
+        return cells.cast(pa.float64())
+    return cells.cast(pa.string())

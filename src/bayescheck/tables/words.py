@@ -1,0 +1,35 @@
+"""Names and counts in text meant for people."""
+
+import unicodedata
+from collections.abc import Sequence
+
+from bayescheck.errors import unknown
+
+
+def tidy(text: str) -> str:
+    """The text with single plain spaces and composed accents."""
+    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
+
+
+def fold(text: str) -> str:
+    """What is left of a name when case, spaces and underscores are ignored."""
+    return "".join(unicodedata.normalize("NFKC", text).casefold().replace("_", " ").split())
+
+
+def find(kind: str, name: str, known: Sequence[str]) -> str:
+    """The known name that is meant: the same, or else the only one that folds the same."""
+    if name in known:
+        return name
+    for simplify in (tidy, fold):
+        if len(alike := {one for one in known if simplify(one) == simplify(name)}) == 1:
+            return alike.pop()
+    raise unknown(kind, name, known)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def quoted(text: str) -> str:
+    """A value as an error shows it: on one line, and short."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")
