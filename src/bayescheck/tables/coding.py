@@ -11,6 +11,7 @@ from bayescheck.arrays import Floats, Integers
 from bayescheck.tables import Table
 from bayescheck.tables.expressions import Expression, State
 from bayescheck.tables.formula import Term
+from bayescheck.tables.levels import stem, truth, yes_no_pair
 
 
 class Part(NamedTuple):
@@ -66,11 +67,12 @@ class Coding:
 def recode(table: Table, column: str, known: Sequence[str]) -> Integers:
     """Each row's place among the known levels, or -1."""
     codes, names = table.labels(column)
-    places = {name: place for place, name in enumerate(known)}
-    for aliases in (("0", "no", "false"), ("1", "yes", "true")):
-        if len(known) <= 2 and (same := places.keys() & aliases):
-            places = dict.fromkeys(aliases, places[same.pop()]) | places
-    return np.array([places.get(name, -1) for name in names], np.intp)[codes]
+    key = truth if yes_no_pair((*known, *names)) else stem
+    exact = {name: place for place, name in enumerate(known)}
+    alike = {key(name): place for name, place in exact.items()}
+    if len(alike) < len(exact):  # the fit tells levels apart by case
+        alike = {}
+    return np.array([exact.get(name, alike.get(key(name), -1)) for name in names], np.intp)[codes]
 
 
 def blocks(

@@ -15,7 +15,7 @@ from bayescheck.arrays import Booleans, Integers
 from bayescheck.tables import levels
 from bayescheck.tables.numbers import Parsed, matches, parse_numbers, plain_numbers
 from bayescheck.tables.options import Options
-from bayescheck.tables.times import NOT_A_TIME, parse_times, resembles_times
+from bayescheck.tables.times import DAY, NOT_A_TIME, parse_times, resembles_times
 from bayescheck.tables.words import tidy
 
 type Rows = Integers | slice
@@ -44,6 +44,8 @@ class Column:
     def text(self) -> pa.ChunkedArray:
         """The cells as trimmed text, null where missing."""
         text = pc.utf8_trim_whitespace(self.cells.cast(pa.string()))
+        if matches(text[:100], '^".*"$').any():  # quotes after a space, as in: 1, "Group A"
+            text = pc.replace_substring_regex(text, '^"(.*)"$', r"\1")
         text = _without(text, levels.MISSING)
         if self.is_factor:
             return text
@@ -88,6 +90,8 @@ class Column:
     def times(self) -> Parsed:
         if self._is_stamp:
             return parse_times(self.cells, self.options)
+        if self._plain and matches(self.cells[:1000].cast(pa.string()).drop_null(), DAY).all():
+            return parse_times(self.text, self.options)
         if self._plain or not resembles_times(_sample(self.text)):
             return self._nothing(NOT_A_TIME)
         return parse_times(self.text, self.options)
@@ -95,9 +99,16 @@ class Column:
     def _nothing(self, rule: str) -> Parsed:
         return Parsed(np.broadcast_to(np.nan, len(self.cells)), rule)
 
-    @property
+    @cached_property
     def note(self) -> str:
-        return "" if self._plain or self.is_factor else self.numbers.note or self.times.note
+        """What the reader should know of how the column was read."""
+        if self._plain or self.is_factor:
+            return ""
+        if self.numbers.note or self.times.note or self.is_numeric(slice(1000)):
+            return self.numbers.note or self.times.note
+        words = [tidy(word) for word in pc.unique(self.text[:100_000]).drop_null().to_pylist()]
+        merged = any(word != level for word, level in levels.merge(words).items())
+        return "different spellings of a word as one level" if merged else ""
 
     def is_numeric(self, rows: Rows) -> bool:
         """Whether at least half of the cells are numbers: a stray word does not make levels."""
@@ -110,25 +121,33 @@ class Column:
         """The cells in the plainest type that holds them all, which needs no options to read."""
         present = ~self.missing[rows]
         if self._is_number or pa.types.is_boolean(self.cells.type):
-            return _select(self.cells, rows).to_pandas()
+            cells = self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows)
+            return cells.to_pandas()
         if self.is_factor:
             names = self.cells.unify_dictionaries().chunk(0).dictionary.cast(pa.string())
             order = pc.unique(pc.utf8_trim_whitespace(names)).drop_null().to_pylist()
-            return _select(self.text, rows).to_pandas().astype(pd.CategoricalDtype(order))
-        if np.isfinite(values := self.numbers.values[rows])[present].all() and not self._is_code:
-            return pd.Series(values)
+            return self._texts(rows).to_pandas().astype(pd.CategoricalDtype(order))
+        if np.isfinite(values := self.numbers.values[rows])[present].all():
+            return self._texts(rows).to_pandas() if self._is_code else pd.Series(values)
         if np.isfinite(values := self.times.values[rows])[present].all():
             zone = getattr(self.cells.type, "tz", None) or self.options.timezone or "UTC"
             stamps = pd.Series(np.round(values * 1e6).astype("datetime64[us]"))
             return stamps.dt.tz_localize("UTC").dt.tz_convert(zone)
-        return _select(self.text, rows).to_pandas()
+        return self._texts(rows).to_pandas()
+
+    def _texts(self, rows: Rows) -> pa.ChunkedArray:
+        return self.text[rows] if isinstance(rows, slice) else self._joined_text.take(rows)
+
+    @cached_property
+    def _joined_text(self) -> pa.ChunkedArray:
+        """Arrow joins the chunks for every `take`, which would be once a group."""
+        return pa.table([self.text], ["text"]).combine_chunks()[0]
 
     @cached_property
     def _is_code(self) -> bool:
         """Whether the cells are digits that a float would spoil, such as 007 or a long ID."""
-        if not matches(_sample(self.text), r"^\d+$").all():
-            return False
-        return bool(matches(self.text, r"^(0\d+|\d{16,})$").any())
+        text = _sample(self.text) if self._plain is None else self.cells[:1000]
+        return bool(matches(text, r"^(0\d+|\d{16,})$").any() and not matches(text, r"\D").any())
 
     def labels(self, rows: Rows) -> tuple[Integers, tuple[str, ...]]:
         """Codes and levels of cells that are all present."""
@@ -136,22 +155,25 @@ class Column:
         is_text = isinstance(values.dtype, pd.StringDtype)
         codes, distinct = pd.factorize(values, sort=not is_text)
         names = _names(distinct)
-        if pair := yes_no(names):
-            names = [pair[bool(levels.truth(name))] for name in names]
         order = list(dict.fromkeys(names))
         if is_text:
-            order.sort(key=levels.natural)
+            commonest = sorted(zip((-np.bincount(codes)).tolist(), names, strict=True))
+            level = levels.merge([name for _, name in commonest])
+            names = [level[name] for name in names]
+            order = sorted(set(names), key=levels.natural)
+            if levels.yes_no_pair(order):
+                order.sort(key=lambda name: bool(levels.truth(name)))
         place = {name: code for code, name in enumerate(order)}
         return np.array([place[name] for name in names], np.intp)[codes], tuple(order)
+
+    @cached_property
+    def every_level(self) -> tuple[str, ...]:
+        return self.labels(np.flatnonzero(~self.missing))[1]
 
     def shown(self, row: int) -> str:
         """A cell as the file has it."""
         value = self.cells[row].as_py()
         return levels.number_label(value) if isinstance(value, float) else str(value).strip()
-
-
-def yes_no(names: list[str]) -> tuple[str, str] | None:
-    return levels.yes_no_pair(names) if len(names) < 100 else None
 
 
 def _names(distinct: pd.Index) -> list[str]:
@@ -175,8 +197,5 @@ def _without(text: pa.ChunkedArray, words: tuple[str, ...]) -> pa.ChunkedArray:
 
 def _sample(text: pa.ChunkedArray) -> pa.ChunkedArray:
     """Up to a thousand of the cells that are present."""
-    return text.drop_null()[:1000]
-
-
-def _select(cells: pa.ChunkedArray, rows: Rows) -> pa.ChunkedArray:
-    return cells[rows] if isinstance(rows, slice) else cells.take(rows)
+    head = text[:1000].drop_null()
+    return head if len(head) > 100 else text.drop_null()[:1000]

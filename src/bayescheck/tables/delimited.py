@@ -45,19 +45,17 @@ def read_delimited(name: str, raw: bytes, options: Options) -> Source:
     notes += layout.header_notes(position)
 
     filled = [row for row in below if layout.extent(row)]
-    width = mode(map(len, filled)) if filled else len(header)
-    if width == len(header) + 1 and data.startswith(b'"', start) and filled[0][-1].strip():
+    width = mode([len(row) for row in filled if len(row) > 1] or [len(header)])
+    row_names = data.startswith(b'"', start) and filled and filled[0][-1].strip()
+    if row_names and len(filled[0]) == len(header) + 1:
         header.insert(0, "")  # R's write.table gives its row names no heading
     elif len(header) == 1:
         delimiter = "\x1f"  # one column has nothing to separate: 0,435 is one cell
     elif all(layout.extent(row) <= len(header) for row in filled):
         header = (header + [""] * width)[: max(width, layout.extent(header))]
 
-    end, last = _last_row(data, start, delimiter)
-    if layout.is_total(last, filled if len(head) == layout.HEAD_ROWS else filled[:-1]):
-        notes += (layout.TOTAL_NOTE,)
-    else:
-        end = len(data)
+    end, footer = _footer(data, start, delimiter, filled, len(header))
+    notes += footer
     if b'"' in data and data.count(b'"', start) % 2:
         _check_quotes(name, data, delimiter)
 
@@ -94,18 +92,29 @@ def _delimiter(name: str, data: bytes, given: str | None) -> str:
             raise InputError(f"--delimiter must be one character, tab or space, not {given!r}")
         return delimiter
     lines = data[:_HEAD_BYTES].splitlines()[:50]
-    sample = _text(b"\n".join(lines))[:20_000]
+    sample = _text(b"\n".join(lines))[:20_000].replace("\0", "")
     candidates = ",;\t|" + " " * name.lower().endswith((".txt", ".dat"))
     dialect = clevercsv.Detector().detect(sample, delimiters=list(candidates))
     return (dialect and dialect.delimiter) or ","
 
 
-def _last_row(data: bytes, start: int, delimiter: str) -> tuple[int, layout.Row]:
-    """Where the last filled line starts, and its cells."""
-    offset = max(start, len(data) - 65536)
-    tail = data[offset:].rstrip(b" \r\n" + delimiter.encode())
-    begin = max(tail.rfind(b"\n"), tail.rfind(b"\r")) + 1
-    return offset + begin, next(csv.reader([_text(tail[begin:])], delimiter=delimiter), [])
+def _footer(
+    data: bytes, start: int, delimiter: str, head: list[list[str]], width: int
+) -> tuple[int, tuple[str, ...]]:
+    """Where the rows of data end, before any total and lines of prose."""
+    end, notes = len(data), []
+    for line in reversed(data[max(start, end - 65536) :].splitlines(keepends=True)):
+        row = next(csv.reader([_text(line)], delimiter=delimiter), [])
+        if line.count(b'"') % 2:  # the end of a cell that spans lines
+            break
+        if width > 1 and len(row) == 1 and re.search(r"[^\W\d]:? +\S", row[0]):
+            notes.append("Skipped the text under the table.")
+        elif layout.is_total(row, [other for other in head if other != row]):
+            notes.append(layout.TOTAL_NOTE)
+        elif layout.extent(row):
+            break
+        end -= len(line)
+    return end, tuple(dict.fromkeys(notes))
 
 
 def _check_quotes(name: str, data: bytes, delimiter: str) -> None:
@@ -189,7 +198,7 @@ class _Body:
 
 def _is_aside(row: pyarrow.csv.InvalidRow) -> bool:
     """Whether a row of the wrong length is blank, a rule or a comment."""
-    return re.fullmatch(r"[\s,;|=\x1a-]*|\s*#.*", row.text) is not None
+    return re.fullmatch(r"[\s,;|=`\x1a-]*|\s*#.*", row.text) is not None
 
 
 def _blank(table: pa.Table) -> Booleans:

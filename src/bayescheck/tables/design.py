@@ -23,8 +23,8 @@ MAX_COLUMNS = 1_000
 MAX_CELLS = 500_000_000  # 4 GB
 MAX_ORDER = 10
 
-# The names of other parameters, and of the dimensions of the draws.
-_RESERVED = re.compile(r"Intercept|sigma|variance|shape|coefficients|chain|draw|sd\(.*\)")
+# The names that the model and its priors give to other things.
+_RESERVED = re.compile(r"Intercept|sigma|variance|shape|coefficients|sd\(.*\)")
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,7 +13,7 @@ type Row = Sequence[str]
 HEAD_ROWS = 200  # how many rows are looked at to find the header
 
 _VALUE = re.compile(r"[-+−]?[.,]?\d[\d.,:/ TZ+-]*([eE][-+]?\d+)?")
-_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average|mean):?")
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average):?")
 
 
 def extent(row: Row) -> int:
@@ -36,7 +36,8 @@ def find_header(name: str, rows: Sequence[Row], given: int | None) -> int:
     named = [place for place in wide[:20] if _names_columns(rows[place], rows[place + 1 :])]
     for place in named:
         spans = sum(bool(cell.strip()) for cell in rows[place]) >= width - 1
-        if spans and place > wide[0] and _ends_preamble(rows[:place], width):
+        repeated = rows[place] in rows[:place]  # as when two files are pasted together
+        if spans and place > wide[0] and not repeated and _ends_preamble(rows[:place], width):
             return place
     if not any(map(_is_word, rows[wide[0]])):  # no names here, so any above are the header
         return max((place for place in filled if place < wide[0]), default=wide[0])
@@ -49,16 +50,17 @@ def header_notes(position: int) -> tuple[str, ...]:
 
 def is_total(last: Row, others: Sequence[Row]) -> bool:
     """Whether the last row is a summary: it alone is labelled as one."""
-    labels = {cell.strip() for cell in last if _TOTAL.fullmatch(cell.strip())}
+    first = next((cell.strip() for cell in last if cell.strip()), "")
     seen = {cell.strip() for row in others for cell in row}
-    return bool(labels - seen) and bool(others) and any(map(_is_value, last))
+    labelled = _TOTAL.fullmatch(first) is not None and first not in seen
+    return labelled and bool(others) and any(map(_is_value, last))
 
 
-TOTAL_NOTE = "Skipped the last row, which is labelled as a total or an average."
+TOTAL_NOTE = "Skipped a closing row that is labelled as a total or an average."
 
 
 def _is_comment(row: Row) -> bool:
-    return row[0].startswith("#") and (extent(row) == 1 or len(row[0].split()) > 2)
+    return row[0].startswith(("#", "sep=", "```")) and (extent(row) == 1 or len(row[0].split()) > 2)
 
 
 def _is_value(cell: str) -> bool:

@@ -1,7 +1,8 @@
-"""What text means as a level: missing, yes or no, and its place in order."""
+"""Text as levels: which words are missing, which are one level, and their order."""
 
 import re
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 
 MISSING = ("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "\\n", ".", "?")
 # Real levels in a column of words (dose: none, low, high), and gaps in any other column.
@@ -26,6 +27,33 @@ def yes_no_pair(words: Iterable[str]) -> tuple[str, str] | None:
     if said <= _TRUE_FALSE.keys():
         return "false", "true"
     return ("no", "yes") if said <= _YES_NO.keys() else None
+
+
+def stem(level: str) -> str:
+    """What a level keeps however it is typed."""
+    return level.casefold().removesuffix(".")
+
+
+def merge(spellings: Sequence[str]) -> dict[str, str]:
+    """Each spelling's level, named by the first of its spellings.
+
+    Yes, yes and Y are one level, and so are Placebo, PLACEBO and placebo. Case is taken to
+    matter in short or mixed codes, such as the genotypes Aa and AaBb.
+    """
+    says_yes_no = yes_no_pair(spellings) is not None
+    alike: dict[object, list[str]] = defaultdict(list)
+    for spelling in spellings:
+        alike[truth(spelling) if says_yes_no else stem(spelling)].append(spelling)
+    level = {spelling: spelling for spelling in spellings}
+    for group in alike.values():
+        if len(group) > 1 and (says_yes_no or all(map(_is_typed_word, group))):
+            level |= dict.fromkeys(group, group[0])
+    return level
+
+
+def _is_typed_word(text: str) -> bool:
+    tails = "".join(word[1:] for word in text.split())
+    return sum(map(str.isalpha, text)) > 2 and (text.isupper() or tails == tails.lower())
 
 
 def natural(level: str) -> tuple[list[str | tuple[int, str]], str]:

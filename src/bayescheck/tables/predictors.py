@@ -54,9 +54,11 @@ def factor_notes(
     levels: Mapping[Expression, tuple[str, ...]], products: Sequence[Product]
 ) -> tuple[str, ...]:
     notes = []
+    lowest = {part.expression: len(p) for p in reversed(products) for part in p}
+    parts = {part for p in products for part in p if len(p) == lowest[part.expression]}
     for expression, names in levels.items():
         column = expression.columns[0]
-        if ((expression, 0),) not in products:
+        if (expression, 0) not in parts:
             notes.append(f"The baseline level of {column!r} is {names[0]!r}.")
         if len({name.casefold() for name in names}) < len(names):
             notes.append(f"Some levels of {column!r} differ only in case, and were kept apart.")

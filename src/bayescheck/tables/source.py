@@ -41,12 +41,14 @@ class Source:
                     raise InputError(f"{self.name}: two columns are named {name!r}; rename one")
             arrays = self._fetch([self.header.index(name) for name in wanted]).arrays
             for name, cells in zip(wanted, arrays, strict=True):
-                if cells.type.num_fields or pa.types.is_duration(cells.type):
+                try:
+                    cells = _plain(cells)
+                except pa.ArrowException:
                     raise InputError(
                         f"{self.name}, column {name!r}: cannot use values of type {cells.type}; "
                         "convert them to numbers or text"
-                    )
-                column = Column(_plain(cells), self.options, self.usual_mark, self.points_in_doubt)
+                    ) from None
+                column = Column(cells, self.options, self.usual_mark, self.points_in_doubt)
                 self._columns[name] = column
         return [self._columns[name] for name in names]
 
@@ -79,8 +81,14 @@ def check_size(name: str, rows: int) -> None:
 def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     """The cells as numbers, booleans, timestamps, a factor, or else text."""
     kind = str(cells.type)
-    if kind.startswith(("double", "float", "int", "uint", "bool", "date", "timestamp", "dict")):
+    if kind.startswith(("int", "uint", "double", "float", "bool")):
+        return pa.chunked_array([cells.combine_chunks()]) if cells.num_chunks > 1 else cells
+    if kind.startswith(("date", "timestamp")):
         return cells
+    if kind.startswith("dictionary"):
+        return cells.cast(pa.dictionary(pa.int32(), pa.string()))
     if kind.startswith(("decimal", "halffloat")):
         return cells.cast(pa.float64())
+    if kind.startswith("duration"):  # as text it would be a bare number in an unstated unit
+        raise pa.ArrowTypeError(kind)
     return cells.cast(pa.string())

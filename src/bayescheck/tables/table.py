@@ -92,6 +92,10 @@ class Table:
         """Whether the column is meant as numbers. `numbers` refuses any stray text in it."""
         return self._column(column).is_numeric(self._rows)
 
+    def is_time(self, column: str) -> bool:
+        """Whether the column holds dates or times, numbers such as 20240331 included."""
+        return not np.isnan(self._column(column).times.values[self._rows]).all()
+
     def numbers(self, column: str) -> Floats:
         return self._finite(column, self._column(column).numbers)
 
@@ -107,7 +111,7 @@ class Table:
 
     def instant(self, text: str) -> float:
         """One date or time, read under the table's options."""
-        parsed = Column(pa.chunked_array([[text]]), self._source.options).times
+        parsed = Column(pa.chunked_array([[str(text)]]), self._source.options).times
         if not np.isfinite(parsed.values[0]):
             raise InputError(f"{quoted(text)}: {parsed.rule}")
         return float(parsed.values[0])
@@ -122,21 +126,24 @@ class Table:
     ) -> tuple[Booleans, str]:
         """Which rows hold the level that means `meaning`, and that level's name."""
         codes, names = self.labels(column)
-        folded = np.array([name.casefold() for name in names])
-        if len(set(folded)) > 2:
-            self._refuse_third_level(column, codes, names)
         pair = levels.yes_no_pair(names)
-        if success is None and pair is None:
+        keys = [levels.truth(name) if pair else name.casefold() for name in names]
+        if len(set(keys)) > 2:
+            self._refuse_third_level(column, codes, names)
+        where = f"{self.name}, column {self.resolve(column)!r}"
+        if pair and (says := levels.truth("1" if success is None else str(success))) is not None:
+            level = names[keys.index(says)] if says in keys else pair[says]
+            return np.array([key == says for key in keys])[codes], level
+        if success is None:
             listed = " and ".join(map(quoted, names[:4]))
-            raise InputError(
-                f"{self.name}, column {self.resolve(column)!r} holds {listed}; "
-                f"say which level means {meaning} with --success LEVEL"
-            )
-        if pair and (says := True if success is None else levels.truth(str(success))) is not None:
-            level = pair[says]
-        else:
-            level = self._level(column, str(success), names)
-        return (folded == level.casefold())[codes], level
+            advice = f"say which level means {meaning} with --success LEVEL"
+            raise InputError(f"{where} holds {listed}; {advice}")
+        # The level may be absent from a group's rows, but not from the whole column.
+        known = names if len(set(keys)) == 2 else (*names, *self._column(column).every_level)
+        for level in known:
+            if (key := level.casefold()) == tidy(str(success)).casefold():
+                return np.array([name.casefold() == key for name in names])[codes], level
+        raise InputError(f"{where}: {unknown('level', str(success), known)}")
 
     def require(self, ok: Booleans, column: str, rule: str) -> None:
         """Refuse the table unless every row is `ok`, naming the first two that are not."""
@@ -172,28 +179,10 @@ class Table:
             self.require(~np.isnan(values), column, parsed.rule)
         return values
 
-    def _level(self, column: str, wanted: str, names: tuple[str, ...]) -> str:
-        """The level that `--success` names. Among these rows it may never occur."""
-        for name in names:
-            if name.casefold() == tidy(wanted).casefold():
-                return name
-        cells = self._column(column)
-        if len({name.casefold() for name in names}) == 1 and not isinstance(self._rows, slice):
-            everywhere = cells.labels(np.flatnonzero(~cells.missing))[1]
-            if tidy(wanted) in everywhere:
-                return tidy(wanted)
-        error = unknown("level", wanted, names)
-        raise InputError(f"{self.name}, column {self.resolve(column)!r}: {error}")
-
     def _refuse_third_level(self, column: str, codes: Integers, names: tuple[str, ...]) -> None:
         """Blame the rows that hold neither of the two commonest levels."""
-        keys = [
-            str(levels.truth(n)) if levels.truth(n) is not None else n.casefold() for n in names
-        ]
-        merged = pd.factorize(np.array(keys))[0]
-        if merged.max() < 2:
-            merged = np.arange(len(names))
-        common = np.argsort(-np.bincount(merged[codes]), kind="stable")[:2]
-        one, other = (quoted(names[np.argmax(merged == level)]) for level in sorted(common))
+        common = np.sort(np.argsort(-np.bincount(codes), kind="stable")[:2])
+        keys = np.array([name.casefold() for name in names])
+        one, other = (quoted(names[code]) for code in common)
         rule = f"expected only two levels, such as {one} and {other}"
-        self.require(np.isin(merged, common)[codes], column, rule)
+        self.require(np.isin(keys, keys[common])[codes], column, rule)

@@ -13,7 +13,7 @@ from bayescheck.arrays import Floats
 from bayescheck.tables.numbers import Parsed, matches
 from bayescheck.tables.options import Options
 
-TIMESTAMP = (
+_TIMESTAMP = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? +)?"
     r"(?P<first>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?[-/. ]+"
     r"(?P<second>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ]+(?P<third>\d{1,4})"
@@ -21,6 +21,7 @@ TIMESTAMP = (
     r"(?:[:.h](?P<minute>\d\d)(?:[:.](?P<seconds>\d\d(?:[.,]\d+)?))?)?"
     r"\pZ*(?:(?P<half>[ap])\.?m\.?)? *(?P<zone>[-+a-z][^ ]*(?: [^ ]+)?)?)?$"
 )
+DAY = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"  # a number that is surely a date
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 # Hours east of Greenwich. CST, IST and BST each name several zones, and are left out.
@@ -33,7 +34,7 @@ NOT_A_TIME = "expected a date or time such as 2024-03-31 14:05:00+02:00"
 
 
 def resembles_times(text: pa.ChunkedArray) -> bool:
-    return bool((matches(text, TIMESTAMP) | matches(text, _COMPACT)).any())
+    return bool((matches(text, _TIMESTAMP) | matches(text, _COMPACT)).any())
 
 
 def parse_times(cells: pa.ChunkedArray, options: Options) -> Parsed:
@@ -69,7 +70,8 @@ def _localise(clock: Floats, zone: str | None) -> Parsed:
 
 def _spelled(text: pa.ChunkedArray, options: Options) -> Parsed:
     text = pc.replace_substring_regex(text, _COMPACT, r"\1-\2-\3T\4:\5:\6")
-    fields = pc.extract_regex(text, TIMESTAMP)
+    text = pc.replace_substring_regex(text, DAY, r"\1-\2-\3")
+    fields = pc.extract_regex(text, _TIMESTAMP)
     parts = {field.name: pc.struct_field(fields, field.name) for field in fields.type}
     days = _days(parts, options.dates)
     seconds = days.values + _time_of_day(parts)

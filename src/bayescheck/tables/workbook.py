@@ -35,7 +35,8 @@ def read_workbook(name: str, raw: bytes, options: Options) -> Source:
         arrays = [to_cells([None if v == "" else v for v in column]) for column in columns]
         return Cells(arrays, np.array(body, np.intp) + 1, notes)
 
-    return Source(name, [tidy(cell) for cell in head[position]], fetch, options)
+    header = [tidy(cell) for cell in head[position]]
+    return Source(name, header, fetch, options, points_in_doubt=True)
 
 
 def _choose_sheet(name: str, workbook: CalamineWorkbook, given: str | int | None) -> str:
@@ -48,7 +49,9 @@ def _choose_sheet(name: str, workbook: CalamineWorkbook, given: str | int | None
         return find(f"sheet in {name}", str(given), names)
     visible = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if len(visible) > 1:
-        visible = [sheet for sheet in visible if workbook.get_sheet_by_name(sheet).height > 1]
+        sheets = [workbook.get_sheet_by_name(sheet) for sheet in visible]
+        tall = [sheet for sheet in sheets if sheet.height > 1]
+        visible = [sheet.name for sheet in [sheet for sheet in tall if sheet.width > 1] or tall]
     if len(visible) > 1:
         listed = ", ".join(map(repr, visible[:12]))
         raise InputError(f"{name} has several sheets ({listed}); choose one with --sheet")
