@@ -1,0 +1,111 @@
+"""Predictive checks: the data against replicates simulated from the fitted model."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck.arrays import Floats, Integers
+from bayescheck.exhibits import Chart, Check, Layer
+from bayescheck.summaries import significant
+
+REPLICATES = 1000
+ALARM = 0.005  # the chance that a check fails a model that is right
+MOST_ROWS = 2000  # replicated row by row; a larger table is sampled
+
+
+def some_draws(draws: Floats, rng: np.random.Generator) -> Floats:
+    return draws[rng.integers(len(draws), size=REPLICATES)]
+
+
+def some_rows(count: int, rng: np.random.Generator, most: int = MOST_ROWS) -> Integers:
+    return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
+
+
+def tails(observed: ArrayLike, replicated: Floats) -> tuple[float, float]:
+    """The shares of replicates that are at most, and at least, the observed value."""
+    low, high = np.sum(replicated <= observed), np.sum(replicated >= observed)
+    return float(low + 1) / (len(replicated) + 1), float(high + 1) / (len(replicated) + 1)
+
+
+def envelope(x: ArrayLike, observed: Floats, replicated: Floats, marks: str = "line") -> list[Layer]:
+    """The data over the band that holds 95% of the replicates (replicate, x)."""
+    lower, upper = np.quantile(replicated, [0.025, 0.975], axis=0)
+    return [
+        Layer("band", "posterior", x, lower, upper, "95% of simulated data"),
+        Layer("points" if marks == "points" else "line", "data", x, observed, label="the data"),
+    ]
+
+
+def strays(observed: Floats, replicated: Floats) -> int:
+    """+1 or -1 if a curve leaves its replicates, above or below, by more than chance; else 0."""
+    curves = np.vstack([observed, replicated])
+    gaps = (curves - curves.mean(axis=0)) / np.maximum(curves.std(axis=0), 1e-300)
+    widest = np.abs(gaps).max(axis=1)
+    if tails(widest[0], widest[1:])[1] > ALARM:
+        return 0
+    return int(np.sign(gaps[0, np.abs(gaps[0]).argmax()]))
+
+
+def total_check(observed: float, replicated: Floats, noun: str) -> Check:
+    """Whether the posterior predicts the total that it was fitted to. A firm prior may not."""
+    lower, upper = np.quantile(replicated, [0.025, 0.975], method="nearest")
+    passed = min(tails(observed, replicated)) > ALARM / 2
+    sentence = (
+        f"A repeat of the study would see {lower:,.0f} to {upper:,.0f} {noun} (95%); "
+        f"the data have {observed:,.0f}."
+    )
+    if not passed:
+        sentence += " The prior holds the posterior away from the data: reconsider it."
+    width = max(np.ceil(np.ptp(replicated) / 40), 1)
+    bins, counts = np.unique(replicated // width, return_counts=True)
+    centres = (bins + 0.5) * width - 0.5
+    layers = [
+        Layer("bars", "posterior", centres, counts / counts.sum(), label="simulated data"),
+        Layer("rules", "data", [observed], label="the data"),
+    ]
+    return Check(passed, sentence, [Chart(f"Total {noun}", noun, "share of repeats", layers)])
+
+
+def dispersion_check(
+    observed: Floats, replicated: Floats, means: Floats, variances: Floats, advice: str
+) -> Check:
+    """Whether counts scatter about their means as the model says. Arrays are (replicate, row)."""
+
+    def scatter(counts: Floats) -> Floats:
+        return ((counts - means) ** 2 / np.maximum(variances, 1e-300)).mean(axis=1)
+
+    seen, simulated = scatter(observed), scatter(replicated)
+    low, high = tails(seen, simulated)
+    ratio = f"{significant(np.median(seen) / max(np.median(simulated), 1e-300), 2)} times"
+    if high <= ALARM / 2:
+        sentence = f"The counts are overdispersed: they vary {ratio} as much as the model allows, "
+        sentence += f"so its intervals are too narrow. {advice}"
+    elif low <= ALARM / 2:
+        sentence = f"The counts are underdispersed: they vary {ratio} as much as the model expects."
+    else:
+        sentence = "The counts vary about as much as the model expects."
+    layers = envelope(*_distributions(observed, replicated))
+    chart = Chart("Spread of the counts", "count", "share of rows at or below", layers)
+    return Check(min(low, high) > ALARM / 2, sentence, [chart])
+
+
+def distribution_check(observed: Floats, replicated: Floats, name: str, advice: str = "") -> Check:
+    """Whether the values are distributed as their replicates (replicate, row) are."""
+    x, curve, curves = _distributions(observed, replicated)
+    passed = not strays(curve, curves)
+    sentence = f"The distribution of {name} looks like the model's."
+    if not passed:
+        sentence = f"The model does not reproduce the distribution of {name}. {advice}".strip()
+    chart = Chart(f"Distribution of {name}", name, "share at or below", envelope(x, curve, curves))
+    return Check(passed, sentence, [chart])
+
+
+def _distributions(observed: Floats, replicated: Floats) -> tuple[Floats, Floats, Floats]:
+    """A grid, and on it the distribution functions of the data and of each replicate."""
+    pooled = np.append(replicated[:20], observed)
+    ends = np.quantile(pooled, [0.001, 0.999], method="nearest")
+    x = np.linspace(*ends, 80)
+    if (pooled == np.round(pooled)).all():
+        x = np.unique(np.round(x))
+    rows = np.sort(np.vstack([observed, replicated]), axis=1)
+    curves = np.array([np.searchsorted(row, x, "right") for row in rows]) / len(observed)
+    return x, curves[0], curves[1:]

@@ -1,0 +1,187 @@
+"""The forms that event data come in, each read as events and time at risk, row by row."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import isfinite
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from bayescheck.arrays import Floats
+from bayescheck.errors import InputError
+from bayescheck.problems.inputs import Column, gather, refuse, whole
+from bayescheck.problems.units import Units, units
+from bayescheck.summaries import counted, significant
+from bayescheck.tables import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Events:
+    """A wait is a row with one event, or with none if it is censored."""
+
+    form: Literal["waits", "times", "counts", "totals"]
+    counts: NDArray[Any]
+    times: Floats  # in the rate's unit
+    units: Units
+    facts: Sequence[str]
+    arguments: Mapping[str, Any] = field(default_factory=dict)  # that read the table again
+    table: Table | None = None
+    outside: int = 0  # rows that fall outside the window
+
+    @cached_property
+    def count(self) -> float:
+        return float(self.counts.sum())
+
+    @cached_property
+    def time(self) -> float:
+        return float(self.times.sum())
+
+
+def read_events(
+    source: Any = None,
+    *,
+    waits: Column = None,
+    event: Column = None,
+    censored: Column = None,
+    success: str | None = None,
+    times: Column = None,
+    start: str | float | None = None,
+    until: str | float | None = None,
+    counts: Column = None,
+    exposure: Column = None,
+    events: float | None = None,
+    total_time: float | None = None,
+    unit: str | None = None,
+    per: str | None = None,
+) -> Events:
+    if sum(form is not None for form in (waits, times, counts, events)) != 1:
+        raise InputError("give one of --waits, --times, --counts, or --events with --total-time")
+    if waits is None:
+        refuse("goes with --waits", event=event, censored=censored)
+    if event is None and censored is None:
+        refuse("goes with --event or --censored", success=success)
+    if times is None:
+        refuse("goes with --times", from_=start, until=until)
+    if counts is None:
+        refuse("goes with --counts", exposure=exposure)
+    if events is not None:
+        if source is not None or total_time is None:
+            raise InputError("--events goes with --total-time, and without a file")
+        return _totals(events, total_time, unit, per)
+    refuse("goes with --events", total_time=total_time)
+    if event is not None and censored is not None:
+        raise InputError("--event and --censored are opposite codings of one fact; give one")
+    table, columns = gather(
+        source,
+        **{"waits": waits, "event": event, "censored": censored},
+        **{"times": times, "counts": counts, "exposure": exposure},
+    )
+    arguments = columns | {"unit": unit, "per": per}
+    if waits is not None:
+        return _waits(table, arguments | {"success": success})
+    if counts is not None:
+        return _counts(table, arguments)
+    return _times(table, arguments | {"start": start, "until": until})
+
+
+def _totals(events: float, total_time: float, unit: str | None, per: str | None) -> Events:
+    if not (isfinite(total_time) and total_time >= 0):
+        raise InputError(f"--total-time is {total_time:g}; give a number that is not negative")
+    scale = units(unit, per)
+    arguments = {"events": float(events), "total_time": float(total_time), "unit": unit, "per": per}
+    counts, times = np.array([whole(events, "--events")]), np.array([total_time * scale.factor])
+    return Events("totals", counts, times, scale, ["The data were given as totals."], arguments)
+
+
+def _waits(table: Table, arguments: dict[str, Any]) -> Events:
+    column, scale = arguments["waits"], units(arguments["unit"], arguments["per"])
+    waits = table.numbers(column)
+    table.require(waits >= 0, column, "a wait cannot be negative")
+    facts = [f"Waits are in column {column!r}."]
+    ended = np.ones(len(waits), bool)
+    for role, meaning in (("event", "an event"), ("censored", "a censored wait")):
+        if role in arguments:
+            marked, level = table.binary(arguments[role], arguments["success"])
+            ended = marked if role == "event" else ~marked
+            facts.append(f"In column {arguments[role]!r}, {level} marks {meaning}.")
+    count = int(np.count_nonzero(ended))
+    facts.append(f"{counted(count, 'event')}, {len(waits) - count:,} censored.")
+    times = waits if scale.factor == 1 else waits * scale.factor
+    return Events("waits", ended, times, scale, facts, arguments, table)
+
+
+def _counts(table: Table, arguments: dict[str, Any]) -> Events:
+    counts = table.counts(arguments["counts"])
+    scale = units(arguments["unit"], arguments["per"], "exposure")
+    if column := arguments.get("exposure"):
+        exposure = table.numbers(column)
+        table.require(exposure >= 0, column, "an exposure cannot be negative")
+        table.require((exposure > 0) | (counts == 0), column, "events need a positive exposure")
+        fact = f"Counts are in column {arguments['counts']!r}, and exposure in {column!r}."
+    else:
+        exposure = np.ones(len(counts))
+        fact = f"Counts are in column {arguments['counts']!r}; each row is one unit of exposure."
+    return Events("counts", counts, exposure * scale.factor, scale, [fact], arguments, table)
+
+
+def _times(table: Table, arguments: dict[str, Any]) -> Events:
+    column, unit, per = arguments["times"], arguments["unit"], arguments["per"]
+    if table.is_numeric(column):
+        instants, scale = table.numbers(column), units(unit, per)
+        start, until = (_number(arguments[end]) for end in ("start", "until"))
+    else:
+        refuse("does not apply to dates and times; --per sets the rate's unit", unit=unit)
+        if per is None:
+            raise InputError("--times needs --per, the rate's unit, such as --per day")
+        instants, scale = table.times(column), units("second", per)
+        scale = Units(scale.one, scale.many, scale.factor)
+        start, until = (_instant(table, arguments[end]) for end in ("start", "until"))
+    if start is not None and until is not None and start >= until:
+        raise InputError("--from must come before --until")
+    inside = (start is None or instants >= start) & (until is None or instants <= until)
+    kept = np.sort(instants[np.broadcast_to(inside, instants.shape)])
+    edges = np.concatenate([[] if start is None else [start], kept, [] if until is None else [until]])
+    if len(edges) == 0 or (len(kept) == 0 and len(edges) < 2):
+        raise InputError(f"{table.name}: no time in column {column!r} lies within the window")
+    waits = np.diff(edges) * scale.factor
+    ended = np.ones(len(waits), bool)
+    ended[-1:] = until is None
+    facts = [f"Event times are in column {column!r}."]
+    facts.append(
+        "The clock starts at the first event, which is therefore not counted."
+        if start is None
+        else "The clock starts at the opening of the window."
+    )
+    facts.append(
+        "It stops at the last event."
+        if until is None
+        else "It stops at the close of the window: the time since the last event counts."
+    )
+    if outside := len(instants) - len(kept):
+        facts.append(f"{counted(outside, 'row')} outside the window dropped.")
+    arguments = arguments | {"start": start, "until": until}
+    return Events("times", ended, waits, scale, facts, arguments, table, outside)
+
+
+def _number(end: str | float | None) -> float | None:
+    try:
+        if end is None or isfinite(float(end)):
+            return None if end is None else float(end)
+    except ValueError:
+        pass
+    raise InputError(f"the times are plain numbers, so the window's end {end!r} must be one too")
+
+
+def _instant(table: Table, end: str | float | None) -> float | None:
+    """Seconds since 1970, which is also how a saved run keeps its window."""
+    return end if end is None or isinstance(end, float) else table.instant(str(end))
+
+
+def describe(events: Events) -> list[str]:
+    """What was read, in sentences."""
+    total = f"{significant(events.time, 6)} {events.units.many}"
+    notes = events.table.notes if events.table else ()
+    sentences = [*notes, *events.facts, events.units.conversion]
+    return [*filter(None, sentences), f"In all, {counted(events.count, 'event')} in {total}."]

@@ -1,0 +1,179 @@
+"""A constant event rate.
+
+Waits, censored waits, timestamps and counts all have the likelihood rate^n exp(-rate T), for
+n events in time T. A Gamma(a, b) prior therefore gives a Gamma(a + n, b + T) posterior.
+"""
+
+from collections.abc import Mapping, Sequence
+from math import inf, log, nan
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from bayescheck.arrays import Floats
+from bayescheck.density import Density
+from bayescheck.distributions import Gamma, InverseGamma, Lomax, PositivePrior
+from bayescheck.errors import InputError
+from bayescheck.exhibits import Check, Description, Exhibit
+from bayescheck.priors import POSITIVE, Chosen, Given, choose
+from bayescheck.problems.base import Variable, pymc_prior
+from bayescheck.problems.events import Events, describe, read_events
+from bayescheck.problems.rate_checks import rate_checks
+from bayescheck.problems.scalar import ScalarProblem
+from bayescheck.references.closed_form import LARGEST
+from bayescheck.summaries import Estimate, percent, significant
+from bayescheck.tables import Table
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+NAMES = ("rate", "mean_wait", "median_wait")
+
+
+class LogRate(Density):
+    names, free = NAMES, NAMES[:1]
+
+    def __init__(self, count: float, time: float, prior: PositivePrior) -> None:
+        self.count, self.time, self.prior = count, time, prior
+        self.start = np.log([(count + 1) / (time + 1 / max(prior.quantile(0.9), 1e-100))])
+
+    def log(self, points: Floats) -> Floats:
+        # Measured from the start, so that a vast count does not swamp the last digits.
+        step = points[:, 0] - self.start[0]
+        likelihood = self.count * step - self.time * np.exp(self.start[0]) * np.expm1(step)
+        return likelihood + self.prior.log_density_of_log(points[:, 0])
+
+    def parameters(self, points: Floats, normals: Floats) -> Floats:
+        rate = np.exp(points.clip(-700, 700))
+        return np.hstack([rate, 1 / rate, log(2) / rate]).clip(1 / LARGEST, LARGEST)
+
+
+class Rate(ScalarProblem):
+    """Events per unit of time, from a table or from totals.
+
+    The keywords are the flags of `bayescheck rate`, with `start` for `--from`. Without a table,
+    a column's values may stand in for its name:
+
+        Rate("pumps.csv", waits="hours", event="failed", unit="hours", per="year")
+        Rate(waits=[3.2, 1.6], prior="gamma(shape=4, rate=3)")
+        Rate(events=100, total_time=63.09)
+
+    The default prior is half an event in a hundredth of the mean wait: nearly Jeffreys' prior,
+    but proper, and the same in any unit.
+    """
+
+    variables = tuple(map(Variable, NAMES))
+    highest = inf
+
+    def __init__(self, table: Any = None, *, prior: Given | None = None, **columns: Any) -> None:
+        began = perf_counter()
+        self.events: Events = read_events(table, **columns)
+        count, time, units = self.events.count, self.events.time, self.events.units
+        self.table, self.seconds = self.events.table, {"read": perf_counter() - began}
+        if prior is None and time == 0:
+            raise InputError("no time was observed, so the default prior has no scale; give --prior")
+        if time == inf:
+            raise InputError("the total time overflows; give the times in a larger unit")
+        prior = prior or Chosen(Gamma(shape=0.5, rate=time / (count + 1) / 100), default=True)
+        self.prior = choose(prior, "a rate", POSITIVE)
+        chosen = self.prior.prior
+        if time == 0 and count > 0 and not np.isfinite(chosen.sd):
+            raise InputError(f"events in no time leave {chosen} without a posterior; use a gamma")
+        self.density = LogRate(count, time, chosen)
+        if isinstance(chosen, Gamma):
+            shape, rate = chosen.shape + count, chosen.rate + time
+            waits = InverseGamma(shape, rate), InverseGamma(shape, rate * log(2))
+            self.exact = dict(zip(NAMES, [Gamma(shape=shape, rate=rate), *waits], strict=True))
+        outside = self.events.outside
+        self.description = Description(
+            "Event rate",
+            "Events were modelled as a Poisson process with a constant rate.",
+            describe(self.events),
+            [self.prior.stated("rate")],
+            len(self.table) - outside if self.table else None,
+            self.table.rows_dropped + outside if self.table else 0,
+            units=dict(zip(NAMES, [f"per {units.one}", units.many, units.many], strict=True)),
+        )
+
+    @property
+    def posterior(self) -> Gamma:
+        """The exact posterior of the rate."""
+        if not isinstance(posterior := self.exact.get("rate"), Gamma):
+            raise InputError("only a gamma prior gives a closed form; use the fit's draws")
+        return posterior
+
+    @property
+    def next_wait(self) -> Lomax:
+        """The exact predictive distribution of the wait for the next event."""
+        return Lomax(self.posterior.shape, self.posterior.rate)
+
+    def simulate(self, count: int, seed: int | np.random.Generator | None = None) -> pd.DataFrame:
+        """Independent draws of the rate from its exact posterior, each with its waits."""
+        rng = np.random.default_rng(seed)
+        rates = rng.gamma(self.posterior.shape, 1 / self.posterior.rate, (count, 1))
+        values = self.density.parameters(np.log(rates), rates[:, :0])
+        return pd.DataFrame(values, columns=NAMES).assign(next_wait=rng.exponential(values[:, 1]))
+
+    def update_table(self) -> pd.DataFrame:
+        """Counts and times add up, so the posterior mean is the weighted average of two rates."""
+        prior, posterior = self.prior.prior, self.posterior
+        counts = [prior.shape, self.events.count, posterior.shape]
+        times = [prior.rate, self.events.time, posterior.rate]
+        rates = [count / time if time else nan for count, time in zip(counts, times, strict=True)]
+        rows = {"count": counts, "time": times, "rate": rates, "weight": np.divide(times, times[2])}
+        return pd.DataFrame(rows, index=["prior", "data", "posterior"]).T
+
+    def log_likelihood_at(self, values: Floats) -> Floats:
+        events, constant = self.events, 0.0
+        if events.form == "counts":
+            terms = special.xlogy(events.counts, events.times) - special.gammaln(events.counts + 1)
+            constant = terms.sum()
+        elif events.form == "totals" and events.count * events.time > 0:  # a gamma total time
+            constant = (events.count - 1) * log(events.time) - special.gammaln(events.count)
+        return special.xlogy(events.count, values) - values * events.time + constant
+
+    def pymc_model(self) -> "pm.Model":
+        import pymc as pm
+
+        with pm.Model() as model:
+            rate = pymc_prior("rate", self.prior.prior, np.exp(self.density.start[0]))
+            count, time = pm.Data("count", self.events.count), pm.Data("time", self.events.time)
+            pm.Potential("likelihood", count * pm.math.log(rate) - rate * time)
+            pm.Deterministic("mean_wait", 1 / rate)
+            pm.Deterministic("median_wait", log(2) / rate)
+        return model
+
+    def answer(self, estimates: Mapping[str, Estimate], level: float) -> str:
+        units = self.events.units
+        rate = estimates["rate"].sentence(level, f"events per {units.one}")
+        wait = estimates["mean_wait"].sentence(level, units.many)
+        return f"The rate is {rate}. The mean wait between events is {wait}."
+
+    def exhibits(self, draws: Floats, level: float, rng: np.random.Generator) -> Sequence[Exhibit]:
+        shown = [Exhibit("", charts=[self.curves(draws, level)])]
+        unit, share = self.events.units.many, percent(level)
+        simulated = np.quantile(rng.exponential(draws[:, 1]), level)
+        bound = f"{significant(simulated, 2)} {unit}, by simulation from the chains"
+        if self.exact:
+            bound = f"{significant(self.next_wait.quantile(level).item(), 5)} {unit} exactly ({bound})"
+            text = (
+                "A gamma prior acts as so many events in so much time. Both add to the data's, so "
+                "the posterior mean is the average of the two rates, weighted by their times."
+            )
+            shown.append(Exhibit.of_frame("From prior to posterior", text, self.update_table(), 5))
+        text = f"With probability {share}, the next event comes within {bound}."
+        return [*shown, Exhibit("The next wait", text)]
+
+    def checks(self, draws: Floats, rng: np.random.Generator) -> Sequence[Check]:
+        return rate_checks(self.events, draws[:, 0], rng)
+
+    def specification(self) -> dict[str, Any]:
+        return {"arguments": dict(self.events.arguments), "prior": self.prior.to_json()}
+
+    @classmethod
+    def restore(cls, specification: dict[str, Any], table: Table | None) -> Self:
+        prior = Chosen.from_json(specification["prior"])
+        return cls(table, prior=prior, **specification["arguments"])

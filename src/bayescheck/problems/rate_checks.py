@@ -1,0 +1,117 @@
+"""Predictive checks for event data.
+
+With a constant rate, and given how many events there were, each event is equally likely to fall
+in any moment at risk. That holds along the calendar (no drift) and along the length of the wait
+(exponential waits), and under any censoring that does not foresee the event.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from bayescheck.arrays import Floats
+from bayescheck.exhibits import Chart, Check
+from bayescheck.problems import checks
+from bayescheck.problems.events import Events
+
+FEWEST_EVENTS = 5
+STEPS = 60
+
+
+def rate_checks(events: Events, rates: Floats, rng: np.random.Generator) -> list[Check]:
+    found = []
+    rates = checks.some_draws(rates, rng)
+    if events.form != "totals" and events.count >= FEWEST_EVENTS and events.time > 0:
+        if len(events.times) >= FEWEST_EVENTS and (events.form == "times" or not _sorted(events)):
+            found.append(drift_check(events, rng))
+        if events.form != "counts":
+            found.append(shape_check(events, rng))
+        elif len(events.counts) > 1:
+            found.append(_dispersion(events, rates, rng))
+    totals = rng.poisson(np.minimum(rates * events.time, 1e18)).astype(float)
+    return [*found, checks.total_check(events.count, totals, "events")]
+
+
+def _sorted(events: Events) -> bool:
+    """Whether the rows were put in order of size, which says nothing about drift."""
+    steps = np.diff((events.counts if events.form == "counts" else events.times)[:10_000])
+    return bool(min(np.mean(steps > 0), np.mean(steps < 0)) < 0.1)
+
+
+def _accumulated(count: float, at_risk: Floats, rng: np.random.Generator) -> Floats:
+    """Replicates of the running number of events, over stretches with these times at risk."""
+    shares = at_risk / at_risk.sum()
+    return rng.multinomial(int(count), shares, checks.REPLICATES).cumsum(axis=1).astype(float)
+
+
+def drift_check(events: Events, rng: np.random.Generator) -> Check:
+    rows = len(events.times)
+    starts = np.unique(np.arange(STEPS) * rows // STEPS)
+    at_risk = np.add.reduceat(events.times, starts)
+    observed = np.cumsum([part.sum() for part in np.split(events.counts, starts[1:])], dtype=float)
+    if events.form == "counts":
+        replicated = _accumulated(events.count, at_risk, rng)
+        side = checks.strays(observed, replicated)
+    else:
+        replicated, side = _waits_accumulated(observed, at_risk, rng)
+    along = "over time" if events.form == "times" else "down the rows"
+    sentence = f"The rate shows no drift {along}."
+    if side:
+        sentence = (
+            f"The rate is not constant: it {'falls' if side > 0 else 'rises'} {along}, so one rate "
+            "describes only the average. Fit periods apart, or a Poisson regression on time."
+        )
+    layers = checks.envelope(at_risk.cumsum(), observed, replicated)
+    chart = Chart("Drift", f"time at risk so far ({events.units.many})", "events so far", layers)
+    return Check(not side, sentence, [chart])
+
+
+def _waits_accumulated(
+    observed: Floats, at_risk: Floats, rng: np.random.Generator
+) -> tuple[Floats, int]:
+    """Replicates to draw, and the side on which the data stray.
+
+    These stretches end at events rather than at fixed times, so the test is on their lengths:
+    as shares of the whole, they are Dirichlet with the numbers of events for parameters.
+    """
+    closing = np.flatnonzero(np.diff(observed, prepend=0) > 0)
+    closing[-1] = len(observed) - 1
+    lengths = rng.dirichlet(np.diff(observed[closing], prepend=0), checks.REPLICATES)
+    shares = at_risk.cumsum()[closing] / at_risk.sum()
+    side = -checks.strays(shares[:-1], lengths.cumsum(axis=1)[:, :-1]) if len(closing) > 1 else 0
+    return _accumulated(observed[-1], at_risk, rng), side
+
+
+def shape_check(
+    events: Events,
+    rng: np.random.Generator,
+    hazard: Callable[[Floats], Floats] = np.asarray,
+    law: str = "exponential",
+    advice: str = "Try --family weibull.",
+) -> Check:
+    """Whether waits follow the law whose cumulative hazard is proportional to `hazard`."""
+    rows = checks.some_rows(len(events.times), rng, 100_000)
+    waits, ended = np.sort(events.times[rows]), np.sort(events.times[rows][events.counts[rows]])
+    if len(ended) < FEWEST_EVENTS or waits[-1] == 0:
+        return Check(True, "There are too few events to judge the waits' distribution.")
+    x = np.append(np.unique(np.quantile(ended, np.arange(1, STEPS) / STEPS, method="lower")), np.inf)
+    x = np.unique(np.minimum(x, waits[-1]))
+    over = np.searchsorted(waits, x, "right")
+    total = np.append(0, np.cumsum(hazard(waits)))[over] + (len(waits) - over) * hazard(x)
+    observed = np.searchsorted(ended, x, "right").astype(float)
+    replicated, side = _waits_accumulated(observed, np.diff(total, prepend=0).clip(0), rng)
+    sentence = f"The waits look {law}."
+    if side:
+        how = "short waits are too common" if side > 0 else "short waits are too rare"
+        sentence = f"The waits are not {law}: {how}. {advice}"
+    layers = checks.envelope(x, observed, replicated)
+    chart = Chart("Length of the waits", f"wait ({events.units.many})", "events by then", layers)
+    return Check(not side, sentence, [chart])
+
+
+def _dispersion(events: Events, rates: Floats, rng: np.random.Generator) -> Check:
+    rows = checks.some_rows(len(events.counts), rng)
+    means = np.minimum(np.outer(rates, events.times[rows]), 1e18)
+    advice = "Try a regression with --family negbinomial."
+    replicated = rng.poisson(means).astype(float)
+    return checks.dispersion_check(events.counts[rows], replicated, means, means, advice)

@@ -1,0 +1,93 @@
+"""What rates and proportions share: one unknown, which can be tabulated and drawn."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from bayescheck.arrays import Floats
+from bayescheck.density import Density
+from bayescheck.errors import InputError
+from bayescheck.exhibits import Chart, Layer
+from bayescheck.priors import Chosen
+from bayescheck.problems.base import Problem, metropolis_samplers
+from bayescheck.references.base import Reference
+from bayescheck.references.bayes_table import bayes_table
+from bayescheck.references.closed_form import closed_form
+from bayescheck.references.numerical import numerical_reference
+from bayescheck.samplers.base import Sampler
+from bayescheck.summaries import percent
+
+
+class ScalarProblem(Problem):
+    """The unknown is the first of `names`; the rest are functions of it.
+
+    There is no Gibbs sampler: its one conditional would be the closed form itself, and a check
+    of those draws against the closed form could not fail.
+    """
+
+    prior: Chosen[Any]
+    density: Density
+    highest: float  # the unknown lies between 0 and this
+
+    @abstractmethod
+    def log_likelihood_at(self, values: Floats) -> Floats:
+        """The log likelihood of all the data, constants included."""
+
+    def samplers(self) -> Sequence[Sampler]:
+        return [*metropolis_samplers(self.density), self.nuts_sampler(self.names)]
+
+    def reference(self, rng: np.random.Generator) -> Reference:
+        if not self.exact:
+            return numerical_reference(self.density, rng)
+        return closed_form(self.exact, f"the closed form, {self.exact[self.names[0]]}")
+
+    def bayes_table(self, prior: "Mapping[float, float] | pd.Series[float]") -> pd.DataFrame:
+        """Update a discrete prior, `{value: probability}`, or another table's posterior column."""
+        if not all(0 <= value <= self.highest for value, _ in prior.items()):  # type: ignore[operator]
+            raise InputError(f"a {self.names[0]} lies between 0 and {self.highest:g}")
+        return bayes_table(prior, self.log_likelihood_at).rename_axis(self.names[0])
+
+    def grid(self, values: ArrayLike) -> pd.DataFrame:
+        """The grid approximation: the Bayes table of this problem's prior at these values."""
+        points = np.unique(np.asarray(values, float))
+        if len(points) < 2:
+            raise InputError("a grid needs at least two values")
+        heights = self.prior.prior.log_density(points)
+        # A density may be infinite at an end of its range, where it holds no probability.
+        heights[(heights > 300) | np.isposinf(heights)] = -np.inf
+        weights = np.exp(heights - heights.max()) * np.gradient(points)
+        return self.bayes_table(pd.Series(weights, points))
+
+    def curves(self, draws: Floats, level: float, title: str = "") -> Chart:
+        """Prior, likelihood scaled to the posterior's height, and posterior with its interval."""
+        name, prior = self.names[0], self.prior.prior
+        shares = [(1 - level) / 2, (1 + level) / 2, 0.001, 0.999]
+        exact = self.exact.get(name)
+        lower, upper, left, right = (
+            exact.quantile(shares) if exact else np.quantile(draws[:, 0], shares)
+        )
+        margin = right - left
+        start = max(min(prior.quantile(0.005), left), left - 2 * margin, 0)
+        stop = min(max(prior.quantile(0.995), right), right + 2 * margin, self.highest)
+        if self.prior.default:
+            start, stop = max(left - margin / 3, 0), min(right + margin / 3, self.highest)
+        edges = np.linspace(start, stop, 601)
+        x = (edges[1:] + edges[:-1]) / 2
+        heights = self.log_likelihood_at(x)
+        likelihood = np.exp(heights - heights.max())
+        unscaled = np.exp((joint := heights + prior.log_density(x)) - joint.max())
+        posterior = np.exp(exact.log_density(x)) if exact else unscaled / np.trapezoid(unscaled, x)
+        inside = (lower <= x) & (x <= upper)
+        interval = f"{percent(level)} interval"
+        layers = [
+            Layer("band", "posterior", x[inside], 0 * x[inside], posterior[inside], interval),
+            Layer("line", "prior", x, np.exp(prior.log_density(x)), label="prior"),
+            Layer("line", "data", x, likelihood * posterior.max(), label="scaled likelihood"),
+            Layer("line", "posterior", x, posterior, label="posterior"),
+        ]
+        label = f"{name} {self.description.units.get(name, '')}".strip()
+        return Chart(title, label, "density", layers)

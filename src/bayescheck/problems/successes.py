@@ -1,0 +1,44 @@
+"""Outcomes read as successes out of trials, row by row."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescheck.arrays import Floats
+from bayescheck.errors import InputError
+from bayescheck.problems.inputs import refuse
+from bayescheck.summaries import counted
+from bayescheck.tables import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Successes:
+    successes: Floats
+    trials: Floats
+    fact: str  # how the columns were read
+    subject: str  # what the chance is of
+
+    @property
+    def totals(self) -> tuple[float, float]:
+        return float(self.successes.sum()), float(self.trials.sum())
+
+    @property
+    def facts(self) -> list[str]:
+        successes, trials = self.totals
+        total = f"{counted(successes, 'success', 'successes')} in {counted(trials, 'trial')}"
+        return [self.fact, f"In all, {total}."]
+
+
+def read_successes(table: Table, outcome: str, trials: str | None, success: str | None) -> Successes:
+    if trials is None:
+        values, level = table.binary(outcome, success)
+        fact = f"In column {outcome!r}, {level} counts as a success."
+        ones = np.broadcast_to(1.0, values.shape)
+        return Successes(values.view(np.uint8), ones, fact, f"{outcome} = {level}")  # type: ignore[arg-type]
+    refuse("names a level, but with --trials the outcome is a count", success=success)
+    if table.resolve(outcome) == table.resolve(trials):
+        raise InputError("the outcome and --trials must be different columns")
+    counts, sizes = table.counts(outcome), table.counts(trials)
+    table.require(counts <= sizes, outcome, f"successes cannot exceed the trials in {trials!r}")
+    fact = f"Column {outcome!r} counts the successes out of column {trials!r}."
+    return Successes(counts, sizes, fact, outcome)

@@ -1,0 +1,1 @@
+"""Posteriors found without MCMC: closed forms, Bayes tables, quadrature, importance sampling."""

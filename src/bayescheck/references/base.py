@@ -1,0 +1,76 @@
+"""A reference posterior: weighted points in independent replicates, which measure its error."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from math import nan
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck.arrays import Floats
+from bayescheck.distributions import Distribution
+from bayescheck.summaries import Estimate
+
+REPLICATES = 16
+
+
+class NoReferenceError(Exception):
+    """No trustworthy reference is to be had. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Points (replicate, point, parameter) with weights (replicate, point) that sum to one.
+
+    Where a parameter's distribution is known exactly, its summaries come from that.
+    """
+
+    method: str  # "closed form", "quadrature" or "importance sampling"
+    detail: str  # in words, for the report
+    names: tuple[str, ...]
+    points: Floats
+    weights: Floats
+    exact: Mapping[str, Distribution] = field(default_factory=dict)
+    joint: bool = True  # false when only the marginals are known
+    pareto_k: float = nan
+
+    def of(self, names: Collection[str]) -> "Reference":
+        """The reference for those of its parameters that are named."""
+        kept = [index for index, name in enumerate(self.names) if name in names]
+        if len(kept) == len(self.names):
+            return self
+        return replace(self, names=tuple(self.names[i] for i in kept), points=self.points[..., kept])
+
+    def column(self, name: str) -> Floats:
+        return np.ascontiguousarray(self.points[..., self.names.index(name)])
+
+    def quantile(self, name: str, probabilities: ArrayLike) -> Floats:
+        if name in self.exact:
+            return self.exact[name].quantile(probabilities)
+        return weighted_quantile(self.column(name), self.weights, probabilities)
+
+    def estimate(self, name: str, level: float) -> Estimate:
+        if name in self.exact:
+            return Estimate.exactly(self.exact[name], level)
+        mean, variance, error = expectation(self.column(name), self.weights)
+        lower, median, upper = self.quantile(name, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
+        sd = variance**0.5
+        # A mean can be known far better than the quantiles that are shown beside it.
+        return Estimate(mean, sd, lower, median, upper, max(error, sd / self.weights.size**0.75))
+
+
+def expectation(values: Floats, weights: Floats) -> tuple[float, float, float]:
+    """The weighted mean, the variance about it, and the mean's error between replicates."""
+    mean = np.vdot(weights, values)
+    deviations = values - mean
+    weighted = weights * deviations
+    shares = weighted.sum(axis=1)
+    error = np.sqrt(shares @ shares * len(shares) / (len(shares) - 1))
+    return float(mean), float(np.vdot(weighted, deviations)), float(error)
+
+
+def weighted_quantile(values: Floats, weights: Floats, probabilities: ArrayLike) -> Floats:
+    order = np.argsort(values, axis=None)
+    mass = weights.ravel()[order]
+    middles = np.cumsum(mass) - mass / 2
+    return np.interp(np.asarray(probabilities, float), middles, values.ravel()[order])

@@ -1,0 +1,83 @@
+"""Integration of a density over scrambled Sobol points, to a measured error."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from bayescheck.arrays import Floats
+from bayescheck.density import Density
+from bayescheck.references.base import REPLICATES, NoReferenceError, Reference, expectation
+
+# Errors of the worst coordinate's mean, in posterior standard deviations.
+AIM = 0.003
+TOLERATED = 0.02
+BITS = 30
+
+# From uniform variates, one more than the density has dimensions, to points and their log density.
+type Placement = Callable[[Floats], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True, eq=False)
+class Integral:
+    """Arrays (replicate, point, ...), and the error that they reached."""
+
+    points: Floats
+    normals: Floats
+    log_ratios: Floats
+    error: float
+
+    @property
+    def weights(self) -> Floats:
+        return special.softmax(self.log_ratios)
+
+    def reference(self, density: Density, method: str, how: str, pareto_k: float) -> Reference:
+        if not self.error <= TOLERATED:
+            raise NoReferenceError(
+                f"{method} was not accurate enough (its own error is {self.error:.2g} sd)"
+            )
+        count = self.log_ratios.size
+        points, normals = self.points.reshape(count, -1), self.normals.reshape(count, -1)
+        weights = self.weights
+        # Far-flung points carry no weight, and may overflow.
+        points = np.where(weights.reshape(-1, 1) > 1e-100, points, points[weights.argmax()])
+        values = density.parameters(points, normals).reshape(*weights.shape, -1)
+        detail = f"{how} ({count:,} points; own error {self.error:.1g} posterior sd)"
+        return Reference(method, detail, density.names, values, weights, pareto_k=pareto_k)
+
+
+def integrate(density: Density, place: Placement, rng: np.random.Generator) -> Integral:
+    """Double the points until the error is small or the budget is spent.
+
+    The replicates are independent digital shifts of one scrambled sequence.
+    """
+    from scipy.stats import qmc
+
+    size = len(density.start) + 1
+    most = min(2e8 / density.cost, 8e6 / len(density.names), 2**16)
+    sobol = qmc.Sobol(size + density.hidden, bits=BITS, rng=rng)
+    shifts = rng.integers(2**BITS, size=(REPLICATES, 1, sobol.d))
+    parts: list[tuple[Floats, ...]] = []
+    count = 512 if most >= 2**13 else 256
+    while True:
+        digits = (sobol.random(count) * 2**BITS).astype(np.int64)
+        uniforms = ((digits ^ shifts) + 0.5) / 2**BITS
+        points, log_placed = place(uniforms[..., :size].reshape(-1, size))
+        log_ratios = (density(points) - log_placed).reshape(REPLICATES, count)
+        normals = special.ndtri(uniforms[..., size:])
+        parts.append((points.reshape(REPLICATES, count, -1), normals, log_ratios))
+        points, normals, log_ratios = (np.concatenate(p, axis=1) for p in zip(*parts, strict=True))
+        error, count = _error(points, log_ratios), log_ratios.shape[1]
+        # Beyond the budget, go on only to rescue an answer that would be declined.
+        allowed = most if error < TOLERATED / 2 else min(8 * most, 2**17, 2e7 / len(density.names))
+        if error <= AIM or 2 * log_ratios.size > allowed or error > 10 * TOLERATED:
+            return Integral(points, normals, log_ratios, error)
+
+
+def _error(points: Floats, log_ratios: Floats) -> float:
+    if not np.isfinite(log_ratios).any():
+        return np.inf
+    weights = special.softmax(log_ratios)
+    moments = np.array([expectation(column, weights) for column in np.moveaxis(points, -1, 0)])
+    return float((moments[:, 2] / np.sqrt(moments[:, 1])).max()) if moments[:, 1].all() else np.inf

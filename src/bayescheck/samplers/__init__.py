@@ -1,0 +1,1 @@
+"""MCMC samplers: a density or a model, a plan and a generator in; draws out."""

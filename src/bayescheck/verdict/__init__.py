@@ -1,0 +1,1 @@
+"""Whether the chains mixed, and whether they agree with the reference."""

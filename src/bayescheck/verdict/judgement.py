@@ -1,0 +1,62 @@
+"""The verdict on a run, in one word and in a few sentences."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from bayescheck.arrays import Floats
+from bayescheck.references.base import Reference
+from bayescheck.samplers.base import Draws
+from bayescheck.verdict.agreement import FALSE_ALARM, Agreement, compare
+from bayescheck.verdict.causes import causes
+from bayescheck.verdict.mixing import Mixing
+
+type Verdict = Literal["verified", "converged", "inconclusive", "mismatch"]
+
+
+@dataclass(frozen=True)
+class Judgement:
+    verdict: Verdict
+    explanation: str
+    agreement: Agreement | None = None
+    causes: Mapping[str, str] = field(default_factory=dict)
+
+    @property
+    def sound(self) -> bool:
+        return self.verdict in ("verified", "converged")
+
+
+def judge(
+    columns: Mapping[str, Floats],
+    draws: Draws,
+    mixing: Mixing,
+    reference: Reference | str,
+    alarm: float = FALSE_ALARM,
+) -> Judgement:
+    """`reference` may be the reason that there is none.
+
+    Mixing is judged first: poor mixing widens the errors, and so makes agreement easy.
+    """
+    if mixing.faults:
+        found = causes(columns, draws, mixing)
+        text = f"The chains did not mix: {'; '.join(mixing.faults)}. {' '.join(found.values())}"
+        return Judgement("inconclusive", text, causes=found)
+    if isinstance(reference, str):
+        return Judgement("converged", f"The chains mixed, but have no reference: {reference}.")
+    test = compare(columns, reference, mixing.least_ess, alarm)
+    against = "the closed form" if reference.method == "closed form" else reference.method
+    if not test.agrees:
+        text = (
+            f"The chains mixed but disagree with {against}: the {test.worst} is "
+            f"{abs(test.worst_z):.1f} standard errors too {'high' if test.worst_z > 0 else 'low'} "
+            f"(the limit is {test.limit:.1f}). One of the two is wrong, so use neither until "
+            "you know which; another --sampler gives a third opinion."
+        )
+        return Judgement("mismatch", text, test)
+    text = (
+        f"The chains mixed and agree with {against} on all {test.tests:,} tests. "
+        f"A bias of {test.detectable:.2f} posterior sd would have been caught."
+    )
+    if len(reference.names) < len(columns):
+        text += f" The reference covers {len(reference.names):,} of {len(columns):,} parameters."
+    return Judgement("verified", text, test)
