@@ -13,9 +13,16 @@ import pyarrow.compute as pc
 
 from bayescheck.arrays import Booleans, Integers
 from bayescheck.tables import levels
-from bayescheck.tables.numbers import Parsed, matches, parse_numbers, plain_numbers
+from bayescheck.tables.numbers import (
+    NOT_A_NUMBER,
+    Parsed,
+    matches,
+    parse_numbers,
+    plain_numbers,
+    resembles_numbers,
+)
 from bayescheck.tables.options import Options
-from bayescheck.tables.times import DAY, NOT_A_TIME, parse_times, resembles_times
+from bayescheck.tables.times import NOT_A_TIME, parse_times, plain_times, resembles_times
 from bayescheck.tables.words import tidy
 
 type Rows = Integers | slice
@@ -36,10 +43,6 @@ class Column:
     def _is_number(self) -> bool:
         return pa.types.is_floating(self.cells.type) or pa.types.is_integer(self.cells.type)
 
-    @property
-    def _is_stamp(self) -> bool:
-        return pa.types.is_timestamp(self.cells.type) or pa.types.is_date(self.cells.type)
-
     @cached_property
     def text(self) -> pa.ChunkedArray:
         """The cells as trimmed text, null where missing."""
@@ -52,16 +55,14 @@ class Column:
         rest = _without(text, levels.MISSING_UNLESS_WORDS)
         if rest.null_count == text.null_count:
             return text
-        sample = _sample(rest)
-        measured = matches(sample, r"^[-+−]?[\d.,]+([eE][-+]?\d+)?$").all()
-        return rest if measured or resembles_times(sample) or _says_yes_no(sample) else text
+        return text if _holds_words(_sample(rest)) else rest
 
     @cached_property
     def _plain(self) -> Parsed | None:
         """The numbers, if the cells need no cleaning."""
         if self._is_number or pa.types.is_boolean(self.cells.type):
             values = self.cells.cast(pa.float64(), safe=False).to_numpy()
-            return Parsed(values, "expected a finite number")
+            return Parsed(values, NOT_A_NUMBER)
         return plain_numbers(self.cells) if self._takes_points else None
 
     @property
@@ -71,28 +72,34 @@ class Column:
         return is_text and (mark == "point" or (mark is None and not self.points_in_doubt))
 
     @cached_property
+    def _plain_times(self) -> Parsed | None:
+        return None if self._plain else plain_times(self.cells, self.options)
+
+    @cached_property
     def missing(self) -> Booleans:
-        if self._plain:
-            return np.isnan(self._plain.values)
-        return np.asarray((self.cells if self._is_stamp else self.text).is_null())
+        if plain := self._plain or self._plain_times:
+            return np.isnan(plain.values)
+        return np.asarray(self.text.is_null())
 
     @cached_property
     def numbers(self) -> Parsed:
+        if self._plain_times:
+            return self._nothing(NOT_A_NUMBER)
         if plain := self._plain or (self._takes_points and plain_numbers(self.text)):
             return plain
-        if self._is_stamp or not matches(_sample(self.text), r"^[^\pL:]*\d([eE].?\d+)?$").any():
-            return self._nothing("expected a finite number")
-        if resembles_times(_sample(self.text)[:1]) and np.isfinite(self.times.values).any():
-            return self._nothing("expected a finite number")
-        return parse_numbers(self.text, self.options.decimal, self.usual_mark)
+        if not resembles_numbers(_sample(self.text)):
+            return self._nothing(NOT_A_NUMBER)
+        usual = self.usual_mark
+        if self._takes_points and not matches(self.text, ",").any():
+            usual = "point"
+        return parse_numbers(self.text, self.options.decimal, usual)
 
     @cached_property
     def times(self) -> Parsed:
-        if self._is_stamp:
-            return parse_times(self.cells, self.options)
-        if self._plain and matches(self.cells[:1000].cast(pa.string()).drop_null(), DAY).all():
-            return parse_times(self.text, self.options)
-        if self._plain or not resembles_times(_sample(self.text)):
+        if self._plain_times:
+            return self._plain_times
+        text = self.cells[:1000].cast(pa.string()) if self._plain else self.text
+        if not resembles_times(_sample(text)):
             return self._nothing(NOT_A_TIME)
         return parse_times(self.text, self.options)
 
@@ -104,7 +111,7 @@ class Column:
         """What the reader should know of how the column was read."""
         if self._plain or self.is_factor:
             return ""
-        if self.numbers.note or self.times.note or self.is_numeric(slice(1000)):
+        if self._plain_times or self.times.note or self.is_numeric(slice(1000)):
             return self.numbers.note or self.times.note
         words = [tidy(word) for word in pc.unique(self.text[:100_000]).drop_null().to_pylist()]
         merged = any(word != level for word, level in levels.merge(words).items())
@@ -185,8 +192,12 @@ def _names(distinct: pd.Index) -> list[str]:
     return [tidy(str(value)) for value in distinct.tolist()]
 
 
-def _says_yes_no(text: pa.ChunkedArray) -> bool:
-    return levels.yes_no_pair(text.to_pylist()) is not None
+def _holds_words(text: pa.ChunkedArray) -> bool:
+    """Whether the cells are anything but numbers, times, or yes and no."""
+    if not len(text):
+        return True
+    numeric = matches(text, r"^[-+−]?[\d.,]+([eE][-+]?\d+)?$").all()
+    return not (numeric or resembles_times(text) or levels.yes_no_pair(text.to_pylist()))
 
 
 def _without(text: pa.ChunkedArray, words: tuple[str, ...]) -> pa.ChunkedArray:

@@ -1,29 +1,27 @@
-"""CSV and its relatives: chardet decodes, CleverCSV finds the delimiter, Arrow parses."""
+"""CSV and its relatives: chardet names the encoding and CleverCSV the delimiter."""
 
 import csv
 import io
 import re
-from dataclasses import dataclass
 from itertools import islice
 from statistics import mode
 
 import chardet
 import clevercsv
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.csv
 
-from bayescheck.arrays import Booleans
 from bayescheck.errors import InputError
 from bayescheck.tables import layout
+from bayescheck.tables.body import Body
 from bayescheck.tables.numbers import evident_mark
 from bayescheck.tables.options import Options
-from bayescheck.tables.source import Cells, Source
-from bayescheck.tables.words import counted, tidy
+from bayescheck.tables.source import Source
+from bayescheck.tables.words import tidy
 
 _HEAD_BYTES = 1 << 20
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
+_OPEN_QUOTE = "a quote is never closed, or a cell is far too long"
+_NO_DELIMITER = "\x1f"
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
 
 
@@ -32,36 +30,48 @@ def read_delimited(name: str, raw: bytes, options: Options) -> Source:
     delimiter = _delimiter(name, data, options.delimiter)
     if delimiter == " ":  # columns lined up with runs of spaces
         data = re.sub(rb"(?m)^ +| +(?= |\r?$)", b"", data)
-    lines = data[:_HEAD_BYTES].splitlines(keepends=True)
-    reader = csv.reader(map(_text, lines), delimiter=delimiter, skipinitialspace=True)
-    try:
-        head = [(row, reader.line_num) for row in islice(reader, layout.HEAD_ROWS)]
-    except csv.Error:
-        raise InputError(f"{name}, row {reader.line_num}: a quote is never closed") from None
-    rows = [row for row, _ in head]
+    rows, ends = _head(name, data, delimiter)
     position = layout.find_header(name, rows, options.header_row)
-    header, below = [tidy(cell) for cell in rows[position]], rows[position + 1 :]
-    start = sum(map(len, lines[: head[position][1]]))
-    notes += layout.header_notes(position)
+    header, start = list(rows[position]), ends[position]
+    below = [row for row in rows[position + 1 :] if layout.extent(row)]
 
-    filled = [row for row in below if layout.extent(row)]
-    width = mode([len(row) for row in filled if len(row) > 1] or [len(header)])
-    row_names = data.startswith(b'"', start) and filled and filled[0][-1].strip()
-    if row_names and len(filled[0]) == len(header) + 1:
+    row_names = data.startswith(b'"', start) and below and below[0][-1].strip()
+    if row_names and len(below[0]) == len(header) + 1:
         header.insert(0, "")  # R's write.table gives its row names no heading
-    elif len(header) == 1:
-        delimiter = "\x1f"  # one column has nothing to separate: 0,435 is one cell
-    elif all(layout.extent(row) <= len(header) for row in filled):
+    elif len(header) == 1 or {len(row) for row in below} == {1}:
+        header, delimiter = [delimiter.join(header)], _NO_DELIMITER  # so 0,435 is one cell
+        below = []
+    elif all(layout.extent(row) <= len(header) for row in below):  # trailing delimiters
+        width = mode([len(row) for row in below if len(row) > 1] or [len(header)])
         header = (header + [""] * width)[: max(width, layout.extent(header))]
-
-    end, footer = _footer(data, start, delimiter, filled, len(header))
-    notes += footer
-    if b'"' in data and data.count(b'"', start) % 2:
+    if data.find(b'"', start) >= 0 and data.count(b'"', start) % 2:
         _check_quotes(name, data, delimiter)
 
-    body = _Body(name, data, start, end, delimiter, len(header), position + 2, notes)
-    mark = evident_mark(pa.chunked_array([[c.strip() for row in filled for c in row]], pa.string()))
-    return Source(name, header, body.fetch, options, mark, points_in_doubt=delimiter == ";")
+    end, footer = _footer(data, start, delimiter, below, len(header))
+    notes += layout.header_notes(position) + footer
+    body = Body(name, data, start, end, delimiter, len(header), position + 2, notes)
+    return Source(name, list(map(tidy, header)), body.fetch, options, *_marks(below, delimiter))
+
+
+def _marks(rows: list[list[str]], delimiter: str) -> tuple[str | None, bool]:
+    """The file's decimal mark, unless it goes against the delimiter; whether 1.234 is in doubt."""
+    mark = evident_mark(pa.chunked_array([[c.strip() for row in rows for c in row]], pa.string()))
+    unusual = (delimiter, mark) in ((",", "comma"), (";", "point"))
+    return None if unusual else mark, delimiter == ";" and mark != "point"
+
+
+def _head(name: str, data: bytes, delimiter: str) -> tuple[list[list[str]], list[int]]:
+    """The first rows, and the byte at which each ends."""
+    lines = data[:_HEAD_BYTES].splitlines(keepends=True)
+    reader = csv.reader(map(_text, lines), delimiter=delimiter, skipinitialspace=True)
+    rows, ends = [], []
+    try:
+        for row in islice(reader, layout.HEAD_ROWS):
+            rows.append(row)
+            ends.append(sum(map(len, lines[: reader.line_num])))
+    except csv.Error:
+        raise InputError(f"{name}, row {len(rows) + 1}: {_OPEN_QUOTE}") from None
+    return rows, ends
 
 
 def _text(data: bytes) -> str:
@@ -109,7 +119,7 @@ def _footer(
             break
         if width > 1 and len(row) == 1 and re.search(r"[^\W\d]:? +\S", row[0]):
             notes.append("Skipped the text under the table.")
-        elif layout.is_total(row, [other for other in head if other != row]):
+        elif head.count(row) < 2 and layout.is_total(row, [one for one in head if one != row]):
             notes.append(layout.TOTAL_NOTE)
         elif layout.extent(row):
             break
@@ -124,88 +134,4 @@ def _check_quotes(name: str, data: bytes, delimiter: str) -> None:
         for _ in csv.reader(io.StringIO(_text(data), newline=""), delimiter=delimiter, strict=True):
             row += 1
     except csv.Error:
-        raise InputError(f"{name}, row {row}: a quote is never closed") from None
-
-
-@dataclass(frozen=True)
-class _Body:
-    """The rows under the header, as UTF-8 bytes."""
-
-    name: str
-    data: bytes
-    start: int
-    end: int
-    delimiter: str
-    width: int
-    first_row: int
-    notes: tuple[str, ...]
-
-    def fetch(self, positions: list[int]) -> Cells:
-        table, skipped = self._parse(positions)
-        numbers = range(self.first_row, self.first_row + len(table) + len(skipped))
-        blank = _blank(table)
-        if blank.any():  # only now is it worth looking at the other columns
-            blank = _blank(self._parse(list(range(self.width)), pa.binary())[0])
-        if not skipped and not blank.any():
-            return Cells(table.columns, numbers, self.notes)
-        kept = np.setdiff1d(np.arange(numbers.start, numbers.stop), skipped, True)[~blank]
-        note = f"Skipped {counted(len(numbers) - len(kept), 'blank or comment row')}."
-        return Cells(table.filter(~blank).columns, kept, (*self.notes, note))
-
-    def _parse(self, positions: list[int], kind: object = "string") -> tuple[pa.Table, list[int]]:
-        """Some columns, and the numbers of the rows that are not part of the table."""
-        names = [str(position) for position in positions]
-        if self.start >= self.end:
-            return pa.table({name: pa.array([], kind) for name in names}), []
-        ragged: list[pyarrow.csv.InvalidRow] = []
-
-        def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-            ragged.append(row)
-            return "skip" if row.number is not None and _is_aside(row) else "error"
-
-        for threads in (True, False):  # Arrow numbers the rows only when it reads them in turn
-            ragged.clear()
-            try:
-                table = pyarrow.csv.read_csv(
-                    pa.py_buffer(self.data)[self.start : self.end],
-                    pyarrow.csv.ReadOptions(
-                        use_threads=threads, column_names=list(map(str, range(self.width)))
-                    ),
-                    pyarrow.csv.ParseOptions(
-                        delimiter=self.delimiter,
-                        newlines_in_values=b'"' in self.data,
-                        ignore_empty_lines=False,
-                        invalid_row_handler=None if threads else set_aside,
-                    ),
-                    pyarrow.csv.ConvertOptions(
-                        include_columns=names, column_types=dict.fromkeys(names, kind)
-                    ),
-                )
-            except pa.ArrowInvalid as error:
-                reason = str(error)
-            else:
-                return table, [self.first_row + row.number - 1 for row in ragged]
-        if ragged and not _is_aside(row := ragged[-1]):
-            raise InputError(
-                f"{self.name}, row {self.first_row + row.number - 1}: "
-                f"{counted(row.actual_columns, 'cell')} where the table has {self.width}; "
-                "mend the row, or pass --delimiter or --header-row"
-            )
-        if "UTF8" in reason:
-            raise InputError(f"{self.name} is not UTF-8 throughout; try --encoding cp1252")
-        raise InputError(f"{self.name} cannot be read as a table: {reason.splitlines()[0][:100]}")
-
-
-def _is_aside(row: pyarrow.csv.InvalidRow) -> bool:
-    """Whether a row of the wrong length is blank, a rule or a comment."""
-    return re.fullmatch(r"[\s,;|=`\x1a-]*|\s*#.*", row.text) is not None
-
-
-def _blank(table: pa.Table) -> Booleans:
-    blank = np.ones(len(table), bool)
-    for cells in table.columns:
-        text = pa.chunked_array([chunk.view(pa.string()) for chunk in cells.chunks], pa.string())
-        blank &= np.asarray(pc.or_(pc.equal(text, ""), pc.ascii_is_space(text)))
-        if not blank.any():
-            break
-    return blank
+        raise InputError(f"{name}, row {row}: {_OPEN_QUOTE}") from None

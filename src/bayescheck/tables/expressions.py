@@ -22,6 +22,7 @@ from bayescheck.tables.words import quoted
 type State = dict[str, Any]  # what a transform learnt from the fitted rows
 
 MAX_BASIS = 50
+MAX_OPERATORS = 200
 
 
 def _center(x: Floats, state: State) -> Floats:
@@ -168,6 +169,8 @@ def of_column(text: str, column: str) -> Expression:
 
 def of_call(text: str, resolve: Callable[[str], str]) -> Expression:
     """Read and check a call. `resolve` gives a column's own name."""
+    if len(re.findall(r"[-+*/^~]", _TOKEN.sub("", text))) > MAX_OPERATORS:
+        raise InputError(f"{quoted(text)} in the formula has over {MAX_OPERATORS} operators")
     names: list[str] = []
 
     def to_python(token: re.Match[str]) -> str:
@@ -227,13 +230,22 @@ def _check(node: ast.expr, text: str, outermost: bool = False) -> list[ast.Name]
         ):
             return _check(column, text)
         case ast.Call(_, [argument, *settings], words) if outermost and name in _BASES:
-            sizes = [getattr(s, "value", None) for s in (*settings, *(w.value for w in words))]
-            if all(isinstance(n, int) and (n is False or 1 <= n <= MAX_BASIS) for n in sizes):
+            named = [(w.arg, w.value) for w in words] + [(None, setting) for setting in settings]
+            if all(_is_setting(word, value) for word, value in named):
                 return _check(argument, text)
             raise InputError(f"the settings of {text} must be whole numbers, 1 to {MAX_BASIS}")
     raise InputError(
         f"{quoted(text)} is not allowed in a formula; use arithmetic, comparisons, "
         "C(column, ref='level') and functions such as log()"
+    )
+
+
+def _is_setting(keyword: str | None, node: ast.expr) -> bool:
+    value = node.value if isinstance(node, ast.Constant) else None
+    return (
+        isinstance(value, bool)
+        if keyword == "raw"
+        else type(value) is int and 0 < value <= MAX_BASIS
     )
 
 

@@ -47,11 +47,10 @@ def parse_formula(text: str, table: Table, also: Collection[str]) -> Formula:
     except InputError:
         _check_backticks(text, table)
         raise
-    except (FormulaicError, SyntaxError, ValueError) as error:
+    except (FormulaicError, SyntaxError, ValueError):
         _check_backticks(text, table)
-        reason = re.sub(r" *(between )?`.*", "", str(error).splitlines()[0]).rstrip(".")
-        reason = f": {reason.lower()}" if " " in reason else ""
-        raise InputError(f"cannot read the formula {quoted(text)}{reason}") from None
+        advice = "check its brackets, quotes and operators"
+        raise InputError(f"cannot read the formula {quoted(text)}; {advice}") from None
     except RecursionError:
         raise InputError("the formula is nested too deeply") from None
 
@@ -67,7 +66,7 @@ def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
             return symbol(of_call(token.token, table.resolve))
         if token.token == "." or token.kind in (Token.Kind.OPERATOR, Token.Kind.CONTEXT):
             return token.token
-        if token.kind is Token.Kind.VALUE and token.token.isdigit():
+        if token.kind is Token.Kind.VALUE and token.token.replace(".", "").isdigit():
             return token.token
         return symbol(of_column(token.token, table.resolve(token.token)))
 
@@ -87,6 +86,7 @@ def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
             "only varying intercepts are supported, written as + (1|group); "
             "varying slopes such as (x|group) are not"
         )
+    _check_arithmetic(right, expressions)
     if "." in right:
         used = {*also, *response.columns, *(e.columns[0] for group in groups for e in group)}
         rest = [symbol(of_column(name, name)) for name in table.columns if name not in used]
@@ -102,16 +102,20 @@ def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
 def _expand(skeleton: str, expressions: list[Expression]) -> tuple[Term, ...]:
     if _expansion(_PARSER.get_ast(skeleton)) > MAX_EXPANSION:
         raise InputError(f"the formula expands to more than {MAX_EXPANSION:,} terms")
-    terms = []
-    for term in _PARSER.get_terms(skeleton).root:
-        names = [factor.expr for factor in term.factors if factor.expr != "1"]
-        if not all(name.startswith("v") for name in names):
-            raise InputError("arithmetic in a formula goes inside I(), as in I(2 * x)")
-        terms.append(tuple(expressions[int(name[1:])] for name in names))
-    if power := re.search(r"v(\d+) (\*\*|\^)", skeleton):  # which formulaic takes for x alone
+    terms = [
+        tuple(expressions[int(factor.expr[1:])] for factor in term.factors if factor.expr != "1")
+        for term in _PARSER.get_terms(skeleton).root
+    ]
+    return tuple(sorted(terms, key=len))
+
+
+def _check_arithmetic(skeleton: str, expressions: list[Expression]) -> None:
+    """In a formula x^2 is x crossed with itself, which is only x. Nobody means that."""
+    if power := re.search(r"v(\d+) (\*\*|\^)", skeleton):
         name = expressions[int(power[1])].text
         raise InputError(f"a power in a formula goes inside I(), as in I({name}^2)")
-    return tuple(sorted(terms, key=len))
+    if re.search(r"(?<!\^ )(?<!\*\* )(?<!\S)(?![01](?!\S))\.?\d", skeleton):
+        raise InputError("arithmetic in a formula goes inside I(), as in I(2 * x)")
 
 
 def _expansion(node: Any) -> float:

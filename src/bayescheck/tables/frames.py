@@ -76,6 +76,8 @@ def to_cells(values: pd.Series | list[Any]) -> pa.ChunkedArray:
         kinds = {type(value) for value in values if value is not None}
         if len(kinds) > 1:  # Arrow would take True for 1, and cut a time to its date
             return _as_text(values)
+    if isinstance(getattr(values, "dtype", None), pd.PeriodDtype | pd.IntervalDtype):
+        return _as_text(values)
     try:
         cells = pa.array(values, from_pandas=True)
     except (pa.ArrowException, OverflowError):

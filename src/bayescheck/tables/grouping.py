@@ -33,7 +33,9 @@ def group_by(term: Term, table: Table) -> Grouping:
     labelled = {expression.columns[0]: table.labels(expression.columns[0]) for expression in term}
     codes = np.zeros(len(table), np.intp)
     for own, names in labelled.values():
-        _, first, codes = np.unique(codes * len(names) + own, True, True)
+        _, first, codes = np.unique(
+            codes * len(names) + own, return_index=True, return_inverse=True
+        )
     combinations = np.column_stack([own[first] for own, _ in labelled.values()])
     columns = {column: names for column, (_, names) in labelled.items()}
     levels = tuple(

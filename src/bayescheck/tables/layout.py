@@ -11,9 +11,11 @@ from bayescheck.tables.words import counted
 type Row = Sequence[str]
 
 HEAD_ROWS = 200  # how many rows are looked at to find the header
+TOTAL_NOTE = "Skipped a closing row that is labelled as a total or an average."
 
+_COMMENTS = ("#", "sep=", "```")
 _VALUE = re.compile(r"[-+−]?[.,]?\d[\d.,:/ TZ+-]*([eE][-+]?\d+)?")
-_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average):?")
+_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average|mean):?")
 
 
 def extent(row: Row) -> int:
@@ -30,7 +32,11 @@ def find_header(name: str, rows: Sequence[Row], given: int | None) -> int:
         if given - 1 not in filled:
             raise InputError(f"{name}: row {given} is empty; check --header-row")
         return given - 1
-    filled = [place for place in filled if not _is_comment(rows[place])] or filled
+    plain = [place for place in filled if not rows[place][0].startswith(_COMMENTS)] or filled
+    first = plain[0]
+    if first and extent(rows[first - 1]) == extent(rows[first]) and _holds_data(rows[first:]):
+        return first - 1  # a header such as "# of events"
+    filled = plain
     width = median_high(extent(rows[place]) for place in filled[len(filled) // 2 :])
     wide = [place for place in filled if extent(rows[place]) > width / 2]
     named = [place for place in wide[:20] if _names_columns(rows[place], rows[place + 1 :])]
@@ -50,17 +56,16 @@ def header_notes(position: int) -> tuple[str, ...]:
 
 def is_total(last: Row, others: Sequence[Row]) -> bool:
     """Whether the last row is a summary: it alone is labelled as one."""
-    first = next((cell.strip() for cell in last if cell.strip()), "")
+    first = next((cell.strip() for cell in last if _is_word(cell)), "")
     seen = {cell.strip() for row in others for cell in row}
     labelled = _TOTAL.fullmatch(first) is not None and first not in seen
     return labelled and bool(others) and any(map(_is_value, last))
 
 
-TOTAL_NOTE = "Skipped a closing row that is labelled as a total or an average."
-
-
-def _is_comment(row: Row) -> bool:
-    return row[0].startswith(("#", "sep=", "```")) and (extent(row) == 1 or len(row[0].split()) > 2)
+def _holds_data(rows: Sequence[Row]) -> bool:
+    """Whether the first row has a number or date where the next has one too."""
+    pairs = zip(rows[0], rows[min(1, len(rows) - 1)], strict=False)
+    return any(_is_value(above) and _is_value(below) for above, below in pairs)
 
 
 def _is_value(cell: str) -> bool:

@@ -23,11 +23,16 @@ def _pattern(mark: str, separator: str) -> str:
 
 
 _PATTERNS = {"point": _pattern(r"\.", ","), "comma": _pattern(",", r"\.")}
-_NOT_A_NUMBER = "expected a finite number"
+NOT_A_NUMBER = "expected a finite number"
 
 
 def matches(text: pa.ChunkedArray, pattern: str) -> Booleans:
     return np.asarray(pc.match_substring_regex(text, pattern).fill_null(False))
+
+
+def resembles_numbers(text: pa.ChunkedArray) -> bool:
+    """Whether any cell is a number with either mark."""
+    return bool(matches(_plain_signs(text), "|".join(_PATTERNS.values())).any())
 
 
 def evident_mark(text: pa.ChunkedArray) -> str | None:
@@ -40,32 +45,38 @@ def plain_numbers(text: pa.ChunkedArray) -> Parsed | None:
     """The quick reading of a column in which every cell is a number as programs write it."""
     try:
         text[:100].cast(pa.float64())  # fail early on a column of words
-        return Parsed(np.asarray(text.cast(pa.float64())), _NOT_A_NUMBER)
+        return Parsed(np.asarray(text.cast(pa.float64())), NOT_A_NUMBER)
     except pa.ArrowInvalid:
         return None
 
 
 def parse_numbers(text: pa.ChunkedArray, decimal: str | None, usual: str | None) -> Parsed:
     """Read with the mark given, else the one the cells need, else the file's usual one."""
-    text = pc.replace_substring_regex(text, r"^[−–]", "-")
-    text = pc.replace_substring_regex(text, r"[\x{a0}\x{2009}\x{202f}]", " ")
+    text = _plain_signs(text)
     if mark := decimal or evident_mark(text) or usual:
         return _read(text, mark)
     point, comma = _read(text, "point").values, _read(text, "comma").values
     doubtful = (point != comma) & ~(np.isnan(point) & np.isnan(comma))
     if not doubtful.any():
-        return Parsed(point, _NOT_A_NUMBER)
+        return Parsed(point, NOT_A_NUMBER)
     rule = "the mark may be for decimals or thousands; pass --decimal point or --decimal comma"
     return Parsed(np.where(doubtful, np.inf, point), rule)
 
 
+def _plain_signs(text: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Typographic minus signs and spaces as plain ones."""
+    text = pc.replace_substring_regex(text, r"^[−–]", "-")
+    return pc.replace_substring_regex(text, r"[\x{a0}\x{2009}\x{202f}]", " ")
+
+
 def _read(text: pa.ChunkedArray, mark: str) -> Parsed:
     valid = pc.if_else(matches(text, _PATTERNS[mark]), text, None)
-    commas = pc.any(pc.match_substring(valid, ",")).as_py()
-    for separator in " '’" + ("," if mark == "point" else "."):
-        valid = pc.replace_substring(valid, separator, "")
+    separator, other = (",", "commas") if mark == "point" else (".", "points")
+    notes = {"decimal commas": ","} if mark == "comma" else {}
+    notes[f"{other} between thousands"] = separator
+    seen = [note for note, sign in notes.items() if pc.any(pc.match_substring(valid, sign)).as_py()]
+    for sign in " '’" + separator:
+        valid = pc.replace_substring(valid, sign, "")
     values = np.asarray(pc.replace_substring(valid, ",", ".").cast(pa.float64()))
-    if mark == "comma":
-        rule = f"{_NOT_A_NUMBER} with a decimal comma"
-        return Parsed(values, rule, "decimal commas" if commas else "")
-    return Parsed(values, _NOT_A_NUMBER, "commas between thousands" if commas else "")
+    rule = NOT_A_NUMBER + (" with a decimal comma" if mark == "comma" else "")
+    return Parsed(values, rule, " and ".join(seen))

@@ -21,8 +21,8 @@ class Options:
     def __post_init__(self) -> None:
         if self.decimal not in (None, "point", "comma"):
             raise InputError(f"--decimal must be point or comma, not {self.decimal!r}")
-        if self.dates not in (None, "dmy", "mdy"):
-            raise InputError(f"--dates must be dmy or mdy, not {self.dates!r}")
+        if self.dates not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f"--dates must be dmy, mdy or ymd, not {self.dates!r}")
         if self.header_row is not None and self.header_row < 1:
             raise InputError(f"--header-row counts from 1, so it cannot be {self.header_row}")
         if self.timezone is not None:

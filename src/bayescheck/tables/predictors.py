@@ -40,14 +40,17 @@ def factor_levels(expression: Expression, table: Table, most: int) -> tuple[str,
 
 
 def _check_is_categorical(values: pd.Series, where: str, spelled: str) -> None:
-    """Dates and amounts such as '12 kg' become levels only on request."""
+    """Dates, amounts such as '12 kg' and numbers among words become levels only on request."""
     advice = f"convert them to plain numbers, or write C({spelled}) to use them as levels"
     if values.dtype.kind == "M":
         raise InputError(f"{where} holds dates; {advice}")
     if isinstance(values.dtype, pd.StringDtype):
-        amounts = [_AMOUNT.fullmatch(value) for value in values[:1000]]
-        if all(amounts) and len({match.groups() for match in amounts if match} - {("", "")}) == 1:
-            raise InputError(f"{where} holds amounts such as {quoted(values[0])}; {advice}")
+        distinct = values[:1000].unique()
+        units = {v: "".join(match.groups()) for v in distinct if (match := _AMOUNT.fullmatch(v))}
+        words = [value for value in distinct if units.get(value) != ""]
+        one_unit = len(units) == len(distinct) and len(set(units.values()) - {""}) == 1
+        if words and (one_unit or len(distinct) - len(words) > 2):
+            raise InputError(f"{where} mixes numbers and text, as in {quoted(words[0])}; {advice}")
 
 
 def factor_notes(

@@ -40,7 +40,7 @@ def read_table(
     """Open a file ("-" is standard input), a pandas or polars frame, or a mapping of columns.
 
     The options settle what a file leaves ambiguous: `decimal` is "point" or "comma", `dates` is
-    "dmy" or "mdy", and `timezone` is the zone of times that have no offset.
+    "dmy", "mdy" or "ymd", and `timezone` is the zone of times that have no offset.
     """
     if isinstance(source, Table):
         return source

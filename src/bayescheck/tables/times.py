@@ -21,9 +21,10 @@ _TIMESTAMP = (
     r"(?:[:.h](?P<minute>\d\d)(?:[:.](?P<seconds>\d\d(?:[.,]\d+)?))?)?"
     r"\pZ*(?:(?P<half>[ap])\.?m\.?)? *(?P<zone>[-+a-z][^ ]*(?: [^ ]+)?)?)?$"
 )
-DAY = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"  # a number that is surely a date
+_DAY = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)$"
 _COMPACT = r"^(\d{4})(\d\d)(\d\d)T(\d\d)(\d\d)(\d\d)"
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_ORDERS = {"dmy": "day, month, year", "mdy": "month, day, year", "ymd": "year, month, day"}
+_MONTHS = "january february march april may june july august september october november december"
 # Hours east of Greenwich. CST, IST and BST each name several zones, and are left out.
 _ZONES = {
     **{"Z": 0, "UTC": 0, "GMT": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3},
@@ -34,19 +35,21 @@ NOT_A_TIME = "expected a date or time such as 2024-03-31 14:05:00+02:00"
 
 
 def resembles_times(text: pa.ChunkedArray) -> bool:
-    return bool((matches(text, _TIMESTAMP) | matches(text, _COMPACT)).any())
+    """Whether any cell is spelled as a time, or all are numbers such as 20240331."""
+    spelled = matches(text, _TIMESTAMP) | matches(text, _COMPACT)
+    return bool(spelled.any() or matches(text, _DAY).all())
 
 
-def parse_times(cells: pa.ChunkedArray, options: Options) -> Parsed:
-    """Read a column of timestamps, dates or text."""
-    if not pa.types.is_string(cells.type):
+def plain_times(cells: pa.ChunkedArray, options: Options) -> Parsed | None:
+    """The quick reading of a column of timestamps, or of ISO 8601 text throughout."""
+    if pa.types.is_timestamp(cells.type) or pa.types.is_date(cells.type):
         zone = getattr(cells.type, "tz", None)
         return _instants(cells.cast(pa.timestamp("us", zone), safe=False), options)
-    for zone in (None, "UTC"):
-        with suppress(pa.ArrowInvalid):  # ISO 8601 throughout is the quick case
-            cells[:100].cast(pa.timestamp("us", zone))
+    for zone in (None, "UTC") if pa.types.is_string(cells.type) else ():
+        with suppress(pa.ArrowInvalid):
+            cells[:100].cast(pa.timestamp("us", zone))  # fail early
             return _instants(cells.cast(pa.timestamp("us", zone)), options)
-    return _spelled(cells, options)
+    return None
 
 
 def _instants(stamps: pa.ChunkedArray, options: Options) -> Parsed:
@@ -68,9 +71,12 @@ def _localise(clock: Floats, zone: str | None) -> Parsed:
     return Parsed(seconds, NOT_A_TIME, f"times taken as {zone}")
 
 
-def _spelled(text: pa.ChunkedArray, options: Options) -> Parsed:
+def parse_times(text: pa.ChunkedArray, options: Options) -> Parsed:
+    """Read trimmed text in any of the usual spellings."""
+    if plain := plain_times(text, options):
+        return plain
     text = pc.replace_substring_regex(text, _COMPACT, r"\1-\2-\3T\4:\5:\6")
-    text = pc.replace_substring_regex(text, DAY, r"\1-\2-\3")
+    text = pc.replace_substring_regex(text, _DAY, r"\1-\2-\3")
     fields = pc.extract_regex(text, _TIMESTAMP)
     parts = {field.name: pc.struct_field(fields, field.name) for field in fields.type}
     days = _days(parts, options.dates)
@@ -109,27 +115,34 @@ def _days(parts: dict[str, pa.ChunkedArray], order: str | None) -> Parsed:
     """The start of each day. One order of day and month must suit the whole column."""
     first, second, third = (_number(parts[name]) for name in ("first", "second", "third"))
     named_first, named_second = _month(parts["first"]), _month(parts["second"])
-    year_first = matches(parts["first"], r"^\d{4}$")
-    year = np.where(third < 69, third + 2000, third + 1900)
-    year = np.where(matches(parts["third"], r"^\d\d$"), year, np.nan)
-    year = np.where(matches(parts["third"], r"^\d{4}$"), third, year)
+    month = np.fmax(second, named_second)
+    year = _year(parts["third"])
+    readings = {
+        "dmy": _date(year, month, first),
+        "mdy": _date(year, np.fmax(first, named_first), second),
+        "ymd": _date(_year(parts["first"]), month, third),
+    }
+    # A four-digit year in front or a month's name leaves no doubt.
+    named = np.fmax(readings["dmy"], readings["mdy"])
+    known = np.where(np.isnan(np.fmax(named_first, named_second)), np.nan, named)
+    known = np.where(matches(parts["first"], r"^\d{4}$"), readings["ymd"], known)
+    readings = {key: np.where(np.isnan(known), days, known) for key, days in readings.items()}
 
-    day_first = _date(year, np.fmax(second, named_second), first)
-    month_first = _date(year, np.fmax(first, named_first), second)
-    iso = _date(np.where(year_first, first, np.nan), np.fmax(second, named_second), third)
-    clear = year_first | ~np.isnan(named_first) | ~np.isnan(named_second)
-    known = np.fmax(iso, np.fmax(day_first, month_first))
-    dmy, mdy = np.where(clear, known, day_first), np.where(clear, known, month_first)
-    if np.array_equal(dmy, mdy, equal_nan=True):
-        return Parsed(dmy, NOT_A_TIME)
+    misfits = {key: np.isnan(days).sum() for key, days in readings.items()}
+    best = [order] if order else [key for key in misfits if misfits[key] == min(misfits.values())]
+    days = readings[best[0]]
+    if all(np.array_equal(days, readings[key], equal_nan=True) for key in best):
+        evident = np.array_equal(days, known, equal_nan=True)
+        return Parsed(days, NOT_A_TIME, "" if evident else f"dates as {_ORDERS[best[0]]}")
+    doubtful = np.isnan(known) & ~np.isnan([readings[key] for key in best]).all(axis=0)
+    flags = " or ".join(f"--dates {key}" for key in best)
+    return Parsed(np.where(doubtful, np.inf, days), f"the date is ambiguous; pass {flags}")
 
-    lead = np.isnan(mdy).sum() - np.isnan(dmy).sum()
-    if order == "dmy" or (order is None and lead > 0):
-        return Parsed(dmy, NOT_A_TIME, "the day before the month")
-    if order == "mdy" or lead < 0:
-        return Parsed(mdy, NOT_A_TIME, "the month before the day")
-    rule = "the day or the month may come first; pass --dates dmy or --dates mdy"
-    return Parsed(np.where((dmy == mdy) | np.isnan(known), dmy, np.inf), rule)
+
+def _year(text: pa.ChunkedArray) -> Floats:
+    year = _number(text)
+    short = np.where(matches(text, r"^\d\d$"), year + np.where(year < 69, 2000, 1900), np.nan)
+    return np.where(matches(text, r"^\d{4}$"), year, short)
 
 
 def _date(year: Floats, month: Floats, day: Floats) -> Floats:
@@ -159,5 +172,7 @@ def _number(text: pa.ChunkedArray) -> Floats:
 
 
 def _month(text: pa.ChunkedArray) -> Floats:
-    short = pc.utf8_lower(pc.utf8_slice_codeunits(text, 0, 3))
-    return np.asarray(pc.index_in(short, pa.array(_MONTHS)).cast(pa.float64())) + 1
+    """The number of a month's English name, whole or cut to three letters or more."""
+    spellings = [name[:length] for name in _MONTHS.split() for length in range(3, 10)]
+    place = pc.index_in(pc.utf8_lower(text), pa.array(spellings))
+    return np.asarray(place.cast(pa.float64())) // 7 + 1

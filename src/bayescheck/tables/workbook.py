@@ -12,14 +12,19 @@ from bayescheck.tables.options import Options
 from bayescheck.tables.source import Cells, Source
 from bayescheck.tables.words import find, tidy
 
+MAX_CELLS = 100_000_000
+
 
 def read_workbook(name: str, raw: bytes, options: Options) -> Source:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         sheet = _choose_sheet(name, workbook, options.sheet)
-        grid = workbook.get_sheet_by_name(sheet).to_python(skip_empty_area=False)
+        cells = workbook.get_sheet_by_name(sheet, load_merged_cells=False)
     except CalamineError:
         raise InputError(f"{name} is not a workbook, or is damaged or has a password") from None
+    if cells.end and (cells.end[0] + 1) * (cells.end[1] + 1) > MAX_CELLS:
+        raise InputError(f"{name} spans over {MAX_CELLS:,} cells; save the table alone as CSV")
+    grid = cells.to_python(skip_empty_area=False)
 
     head = [_texts(row) for row in grid[: layout.HEAD_ROWS]]
     position = layout.find_header(name, head, options.header_row)
@@ -49,7 +54,7 @@ def _choose_sheet(name: str, workbook: CalamineWorkbook, given: str | int | None
         return find(f"sheet in {name}", str(given), names)
     visible = [s.name for s in workbook.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
     if len(visible) > 1:
-        sheets = [workbook.get_sheet_by_name(sheet) for sheet in visible]
+        sheets = [workbook.get_sheet_by_name(sheet, load_merged_cells=False) for sheet in visible]
         tall = [sheet for sheet in sheets if sheet.height > 1]
         visible = [sheet.name for sheet in [sheet for sheet in tall if sheet.width > 1] or tall]
     if len(visible) > 1:

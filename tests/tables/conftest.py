@@ -1,0 +1,16 @@
+import pytest
+
+from bayescheck.tables import read_table
+
+
+@pytest.fixture(scope="session")
+def saved(tmp_path_factory):
+    """Save text or bytes as a file, and open it."""
+    folder = tmp_path_factory.mktemp("tables")
+
+    def save(content, name="data.csv", **options):
+        path = folder / name
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_table(path, **options)
+
+    return save
