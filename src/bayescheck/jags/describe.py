@@ -1,0 +1,73 @@
+"""How the model was understood, in plain words for the report."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescheck.jags.build import Builder
+from bayescheck.jags.evaluate import Evaluator
+from bayescheck.jags.nodes import Block
+from bayescheck.jags.syntax import Call, Expression
+
+
+@dataclass(frozen=True)
+class Term:
+    """A parameter: a number where the data fixes one, otherwise its text."""
+
+    expression: Expression
+    number: float | None
+
+    def __format__(self, form: str) -> str:
+        if self.number is not None:
+            power = {"": 1, "inverse": -1, "sd": -0.5}[form]
+            return f"{self.number**power:.6g}"
+        text = self.expression.source.text
+        grouped = f"({text})" if isinstance(self.expression, Call) else text
+        return {"": text, "inverse": f"1/{grouped}", "sd": f"1/sqrt({text})"}[form]
+
+
+def priors(scope: Evaluator, blocks: list[Block]) -> list[tuple[str, str]]:
+    """Each relation that has unknown rows, other than those of missing data."""
+    data = {block.relation.target.source for block in blocks if block.observed}
+    parts: dict[tuple[int, int], list[Block]] = {}
+    for block in blocks:
+        if block.free and not block.censor and (at := block.relation.target.source) not in data:
+            parts.setdefault((at.line, at.column), []).append(block)
+    return [_prior(scope, parts[place]) for place in sorted(parts)]
+
+
+def _prior(scope: Evaluator, parts: list[Block]) -> tuple[str, str]:
+    def term(expression: Expression) -> Term:
+        values = np.concatenate([scope.value(expression, b.counters).ravel() for b in parts])
+        fixed = all(scope.known(expression, block.counters).all() for block in parts)
+        scalar = scope.value(expression, parts[0].counters).ndim == 1
+        return Term(expression, values[0] if fixed and scalar and np.ptp(values) == 0 else None)
+
+    block = parts[0]
+    written = block.call.source.text
+    meaning = block.family.meaning.format(*map(term, block.call.arguments))
+    if bounds := block.relation.bounds:
+        written += f" {bounds.source.text}"
+        ends = {"at least": bounds.lower, "at most": bounds.upper}
+        if cuts := [f"{words} {term(end)}" for words, end in ends.items() if end]:
+            meaning += f", truncated to {' and '.join(cuts)}"
+    return block.relation.target.source.text, f"{written}: {meaning}"
+
+
+def notes(builder: Builder) -> list[str]:
+    blocks = builder.plan.order
+    data = {block.relation.target.source for block in blocks if block.observed}
+    missing = [b for b in blocks if b.free and not b.censor and b.relation.target.source in data]
+    kinds = {
+        "Censored, and integrated out of the likelihood": [b for b in blocks if b.censor],
+        "Missing from the data, and treated as unknown": missing,
+        "Summed out of the likelihood, and drawn given the rest": list(builder.sums),
+    }
+    return [f"{kind}: {_counted(found)}." for kind, found in kinds.items() if found]
+
+
+def _counted(blocks: list[Block]) -> str:
+    totals: dict[str, int] = {}
+    for block in blocks:
+        totals[block.array.name] = totals.get(block.array.name, 0) + block.positions.size
+    return ", ".join(f"{n:,} value{'s' * (n != 1)} of {name}" for name, n in totals.items())

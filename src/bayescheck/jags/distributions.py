@@ -1,0 +1,287 @@
+"""JAGS's distributions, in JAGS's parameterisation, as PyMC's.
+
+Parameters arrive with one leading axis that runs over the rows of a loop.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+
+from bayescheck.errors import unknown
+from bayescheck.jags.syntax import Call
+
+type Value = Any  # a NumPy array where it is known, otherwise a PyTensor variable
+type Limits = tuple[Value | None, Value | None]
+
+
+@dataclass(frozen=True)
+class Distribution:
+    parameters: str  # "name:domain" for each, in JAGS's order; the domains are DOMAINS's keys
+    pymc: Callable[..., tuple[Any, dict[str, Value]]]  # the PyMC class and its arguments
+    meaning: str  # in plain words; {1:sd} is the second parameter, a precision, as an sd
+    start: Callable[..., Value]  # where a chain may start
+    support: Callable[..., Limits] = lambda *_: (None, None)
+    discrete: bool = False
+    rank: int = 0  # of one draw: scalar, vector or matrix
+
+    @property
+    def domains(self) -> dict[str, "Domain"]:
+        pairs = (parameter.split(":") for parameter in self.parameters.split())
+        return {name: DOMAINS[domain] for name, domain in pairs}
+
+    def dist(self, parameters: list[Value], **options: Any) -> Value:
+        family, arguments = self.pymc(*map(pt.as_tensor, parameters))
+        return family.dist(**arguments, **options)
+
+
+@dataclass(frozen=True)
+class Domain:
+    """What a parameter must be: `holds` gives one truth value for each row."""
+
+    wording: str
+    holds: Callable[[Value], Value]
+    rank: int = 0
+
+
+def _positive_definite(matrices: Value) -> Value:
+    symmetric = np.isclose(matrices, matrices.mT, atol=1e-7).all(axis=(1, 2))
+    return symmetric & (np.linalg.eigvalsh(np.nan_to_num(matrices))[:, 0] > 0)
+
+
+DOMAINS = {
+    "real": Domain("finite", np.isfinite),
+    "+": Domain("positive", lambda x: x > 0),
+    "0+": Domain("zero or more", lambda x: x >= 0),
+    "count": Domain("a whole number, zero or more", lambda x: (x >= 0) & (x == np.round(x))),
+    "unit": Domain("between 0 and 1", lambda x: (x >= 0) & (x <= 1)),
+    "vector": Domain("finite", lambda x: np.isfinite(x).all(axis=1), 1),
+    "weights": Domain("zero or more, and not all zero", lambda x: (x.min(1) >= 0) & x.any(1), 1),
+    "matrix": Domain("symmetric and positive definite", _positive_definite, 2),
+}
+
+
+def _positive(*_: Value) -> Limits:
+    return 0.0, None
+
+
+def _unit(*_: Value) -> Limits:
+    return 0.0, 1.0
+
+
+def _first(location: Value, *_: Value) -> Value:
+    return location
+
+
+def _near_one(shape: Value, rate: Value) -> Value:
+    """The point nearest 1 within an sd of a gamma's mean: a vague prior's mean may be huge."""
+    return np.clip(1.0, (shape - np.sqrt(shape)) / rate, (shape + np.sqrt(shape)) / rate)
+
+
+def _shares(weights: Value) -> Value:
+    return weights / weights.sum(axis=-1, keepdims=True)
+
+
+def _from_one(weights: Value) -> Value:
+    """PyMC counts categories from 0 and JAGS from 1, so category 0 gets no weight."""
+    return pt.concatenate([pt.zeros_like(weights[..., :1]), _shares(weights)], axis=-1)
+
+
+def _apportion(weights: Value, size: Value) -> Value:
+    """Whole counts that add up to `size`, in proportion to the weights."""
+    return np.diff(np.round(_shares(weights).cumsum(axis=1) * size[:, None]), prepend=0)
+
+
+DISTRIBUTIONS = {
+    "dnorm": Distribution(
+        "mean:real precision:+",
+        lambda mu, tau: (pm.Normal, {"mu": mu, "sigma": tau**-0.5}),
+        "normal with mean {0} and sd {1:sd}",
+        _first,
+    ),
+    "dt": Distribution(
+        "centre:real precision:+ degrees:+",
+        lambda mu, tau, k: (pm.StudentT, {"nu": k, "mu": mu, "sigma": tau**-0.5}),
+        "Student t with centre {0}, scale {1:sd} and degrees of freedom {2}",
+        _first,
+    ),
+    "dlogis": Distribution(
+        "centre:real rate:+",
+        lambda mu, tau: (pm.Logistic, {"mu": mu, "s": 1 / tau}),
+        "logistic with centre {0} and scale {1:inverse}",
+        _first,
+    ),
+    "ddexp": Distribution(
+        "centre:real rate:+",
+        lambda mu, tau: (pm.Laplace, {"mu": mu, "b": 1 / tau}),
+        "Laplace with centre {0} and scale {1:inverse}",
+        _first,
+    ),
+    "dunif": Distribution(
+        "lower:real upper:real",
+        lambda a, b: (pm.Uniform, {"lower": a, "upper": b}),
+        "uniform between {0} and {1}",
+        lambda a, b: (a + b) / 2,
+        lambda a, b: (a, b),
+    ),
+    "dbeta": Distribution(
+        "a:+ b:+",
+        lambda a, b: (pm.Beta, {"alpha": a, "beta": b}),
+        "beta with shapes {0} and {1}",
+        lambda a, b: a / (a + b),
+        _unit,
+    ),
+    "dgamma": Distribution(
+        "shape:+ rate:+",
+        lambda shape, rate: (pm.Gamma, {"alpha": shape, "beta": rate}),
+        "gamma with shape {0} and rate {1}",
+        _near_one,
+        _positive,
+    ),
+    "dexp": Distribution(
+        "rate:+",
+        lambda rate: (pm.Exponential, {"lam": rate}),
+        "exponential with rate {0}, so mean {0:inverse}",
+        lambda rate: _near_one(1.0, rate),
+        _positive,
+    ),
+    "dchisqr": Distribution(
+        "degrees:+",
+        lambda k: (pm.Gamma, {"alpha": k / 2, "beta": 0.5}),
+        "chi-squared with degrees of freedom {0}",
+        _first,
+        _positive,
+    ),
+    "dlnorm": Distribution(
+        "mean:real precision:+",
+        lambda mu, tau: (pm.LogNormal, {"mu": mu, "sigma": tau**-0.5}),
+        "log-normal, whose log has mean {0} and sd {1:sd}",
+        lambda mu, _: np.exp(mu),
+        _positive,
+    ),
+    "dweib": Distribution(
+        "shape:+ rate:+",
+        lambda v, rate: (pm.Weibull, {"alpha": v, "beta": rate ** (-1 / v)}),
+        "Weibull with survival function exp(-{1} * x^{0})",
+        lambda v, rate: rate ** (-1 / v),
+        _positive,
+    ),
+    "dpar": Distribution(
+        "shape:+ minimum:+",
+        lambda alpha, c: (pm.Pareto, {"alpha": alpha, "m": c}),
+        "Pareto with shape {0} and minimum {1}",
+        lambda alpha, c: c * (1 + 1 / alpha),
+        lambda _, c: (c, None),
+    ),
+    "dbern": Distribution(
+        "probability:unit",
+        lambda p: (pm.Bernoulli, {"p": p}),
+        "1 with probability {0}, otherwise 0",
+        lambda p: p >= 0.5,
+        _unit,
+        discrete=True,
+    ),
+    "dbin": Distribution(
+        "probability:unit trials:count",
+        lambda p, n: (pm.Binomial, {"n": n, "p": p}),
+        "binomial with probability {0} in {1} trials",
+        lambda p, n: np.round(p * n),
+        lambda _, n: (0.0, n),
+        discrete=True,
+    ),
+    "dpois": Distribution(
+        "mean:0+",
+        lambda mean: (pm.Poisson, {"mu": mean}),
+        "Poisson with mean {0}",
+        np.round,
+        _positive,
+        discrete=True,
+    ),
+    "dnegbin": Distribution(
+        "probability:unit size:+",
+        lambda p, r: (pm.NegativeBinomial, {"n": r, "p": p}),
+        "negative binomial: the failures before {1} successes of probability {0}",
+        lambda p, r: np.round(r * (1 - p) / p),
+        _positive,
+        discrete=True,
+    ),
+    "dcat": Distribution(
+        "weights:weights",
+        lambda weights: (pm.Categorical, {"p": _from_one(weights)}),
+        "one of 1, 2, ... with probabilities in proportion to {0}",
+        lambda weights: 1 + weights.argmax(axis=1),
+        lambda weights: (1.0, weights.shape[-1]),
+        discrete=True,
+    ),
+    "dmulti": Distribution(
+        "weights:weights trials:count",
+        lambda weights, n: (pm.Multinomial, {"n": n, "p": _shares(weights)}),
+        "multinomial in {1} trials with probabilities in proportion to {0}",
+        _apportion,
+        _positive,
+        discrete=True,
+        rank=1,
+    ),
+    "ddirch": Distribution(
+        "weights:weights",
+        lambda alpha: (pm.Dirichlet, {"a": alpha}),
+        "Dirichlet with weights {0}",
+        _shares,
+        _unit,
+        rank=1,
+    ),
+    "dmnorm": Distribution(
+        "mean:vector precision:matrix",
+        lambda mu, omega: (pm.MvNormal, {"mu": mu, "tau": omega}),
+        "multivariate normal with mean {0} and covariance the inverse of {1}",
+        _first,
+        rank=1,
+    ),
+    "dmnorm.vcov": Distribution(
+        "mean:vector covariance:matrix",
+        lambda mu, sigma: (pm.MvNormal, {"mu": mu, "cov": sigma}),
+        "multivariate normal with mean {0} and covariance {1}",
+        _first,
+        rank=1,
+    ),
+    "dmt": Distribution(
+        "centre:vector precision:matrix degrees:+",
+        lambda mu, omega, k: (pm.MvStudentT, {"nu": k, "mu": mu, "tau": omega}),
+        "multivariate t with centre {0}, scale the inverse of {1} and degrees of freedom {2}",
+        _first,
+        rank=1,
+    ),
+    "dwish": Distribution(
+        "R:matrix degrees:count",  # PyMC would cut fractional degrees to a whole number
+        lambda r, k: (pm.Wishart, {"nu": k, "V": pt.linalg.inv(r)}),
+        "Wishart with degrees of freedom {1} and mean {1} times the inverse of {0}",
+        lambda r, k: k[:, None, None] * np.linalg.inv(r),
+        rank=2,
+    ),
+}
+ALIASES = {
+    "dbinom": "dbin",
+    "dchisq": "dchisqr",
+    "ddirich": "ddirch",
+    "dnbinom": "dnegbin",
+    "dweibull": "dweib",
+}
+UNSUPPORTED = (
+    "dbetabin df dgen.gamma dhyper dmstate dnchisqr dnormmix dnt dround dsample dscaled.gamma "
+    "dscaled.wishart dsum sum"
+)
+
+
+def distribution(call: Call) -> Distribution:
+    """The distribution that a call names, once its arguments have been counted."""
+    found = DISTRIBUTIONS.get(ALIASES.get(call.name, call.name))
+    if call.name in UNSUPPORTED.split():
+        raise call.source.error(f"the distribution {call.name} is not supported")
+    if found is None:
+        raise call.source.error(unknown("distribution", call.name, DISTRIBUTIONS))
+    if len(call.arguments) != len(found.domains):
+        raise call.source.error(f"write {call.name}({', '.join(found.domains)})")
+    return found

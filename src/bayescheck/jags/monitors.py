@@ -1,0 +1,59 @@
+"""Which elements of which arrays are reported."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescheck.arrays import Booleans, Integers
+from bayescheck.errors import InputError, unknown
+from bayescheck.jags.evaluate import Evaluator
+from bayescheck.jags.nodes import Array, Block
+from bayescheck.jags.syntax import parse_name
+
+DEVIANCE = "deviance"
+
+
+@dataclass(frozen=True)
+class Monitor:
+    """The smallest grid that holds the chosen elements. Its other positions are -1."""
+
+    array: Array
+    positions: Integers
+    coords: dict[str, Integers]  # counted from 1
+
+    @classmethod
+    def of(cls, array: Array, chosen: Booleans) -> "Monitor":
+        if chosen.size == 1:
+            return cls(array, np.array(0), {})
+        axes = [np.unique(along) for along in np.nonzero(chosen.reshape(array.shape))]
+        grid = np.ravel_multi_index(np.ix_(*axes), array.shape)
+        coords = {f"{array.name}#axis{n}": along + 1 for n, along in enumerate(axes, 1)}
+        return cls(array, np.where(chosen[grid], grid, -1), coords)
+
+
+def by_default(blocks: list[Block]) -> dict[str, Monitor]:
+    """The unknown stochastic nodes that are not censored, and the unknown scalars."""
+    chosen: dict[Array, Booleans] = {}
+    for block in sorted(blocks, key=lambda block: block.relation.target.source.line):
+        scalar = block.array.values.size == 1 and not block.observed
+        if (block.free or scalar) and not block.censor:
+            chosen.setdefault(block.array, np.zeros_like(block.array.known))[block.positions] = True
+    return {array.name: Monitor.of(array, mask) for array, mask in chosen.items()}
+
+
+def by_name(scope: Evaluator, names: Iterable[str]) -> dict[str, Monitor]:
+    chosen: dict[Array, Booleans] = {}
+    for text in names:
+        try:
+            name = parse_name(text)
+            if name.name not in scope.arrays:
+                raise unknown("node", name.name, [*scope.arrays, DEVIANCE])
+            read = scope.locate(name, {})
+            if read.unknown_axes:
+                raise InputError("its indices must be fixed")
+        except InputError as error:
+            problem = str(error).split(": ", 1)[-1]
+            raise InputError(f"cannot monitor {text}: {problem}") from None
+        chosen.setdefault(read.array, np.zeros_like(read.array.known))[read.positions] = True
+    return {array.name: Monitor.of(array, mask) for array, mask in chosen.items()}
