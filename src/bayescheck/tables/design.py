@@ -66,6 +66,8 @@ class Design:
     def apply(self, new: Table) -> tuple[Floats, tuple[Integers, ...]]:
         """The matrix and group codes of new rows, coded as at the fit. A new group is -1."""
         new.load(self.predictors + _columns(self._formula.groups))
+        if not len(new):
+            raise InputError(f"{new.name} has no rows of data")
         return _matrix(self._coding, new), tuple(group.apply(new) for group in self.groups)
 
 

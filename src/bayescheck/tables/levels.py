@@ -1,6 +1,7 @@
 """Text as levels: which words are missing, which are one level, and their order."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -31,7 +32,7 @@ def yes_no_pair(words: Iterable[str]) -> tuple[str, str] | None:
 
 def stem(level: str) -> str:
     """What a level keeps however it is typed."""
-    return level.casefold().removesuffix(".")
+    return unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
 
 
 def merge(spellings: Sequence[str]) -> dict[str, str]:

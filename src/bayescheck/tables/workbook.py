@@ -12,18 +12,16 @@ from bayescheck.tables.options import Options
 from bayescheck.tables.source import Cells, Source
 from bayescheck.tables.words import find, tidy
 
-MAX_CELLS = 100_000_000
-
 
 def read_workbook(name: str, raw: bytes, options: Options) -> Source:
     try:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(raw))
         sheet = _choose_sheet(name, workbook, options.sheet)
         cells = workbook.get_sheet_by_name(sheet, load_merged_cells=False)
-    except CalamineError:
-        raise InputError(f"{name} is not a workbook, or is damaged or has a password") from None
-    if cells.end and (cells.end[0] + 1) * (cells.end[1] + 1) > MAX_CELLS:
-        raise InputError(f"{name} spans over {MAX_CELLS:,} cells; save the table alone as CSV")
+    except CalamineError as error:
+        raise InputError(
+            f"{name} is damaged, too large or not a workbook: {tidy(str(error))}"
+        ) from None
     grid = cells.to_python(skip_empty_area=False)
 
     head = [_texts(row) for row in grid[: layout.HEAD_ROWS]]
