@@ -139,7 +139,9 @@ def solve(
         return MIN_ESS if isinstance(reference(), str) else TEST_ESS
 
     with serial_blas():
-        sampled = sample(problem, settings, generator(settings.seed, "sample"), wanted_ess, progress)
+        sampled = sample(
+            problem, settings, generator(settings.seed, "sample"), wanted_ess, progress
+        )
         attempt, found = sampled.attempt, reference()
         if not isinstance(found, str):
             found = found.of(attempt.columns)

@@ -49,7 +49,9 @@ class Settings:
             raise unknown("proposal", self.proposal, PROPOSALS)
         for name, (least, most) in BOUNDS.items():
             value = getattr(self, name)
-            if value is not None and not (isinstance(value, Integral) and least <= int(value) <= most):
+            if value is not None and not (
+                isinstance(value, Integral) and least <= int(value) <= most
+            ):
                 raise InputError(f"{name} is {value}; give a whole number from {least} to {most:,}")
         for name in ("level", "target_accept"):
             if (value := getattr(self, name)) is not None and not 0 < value < 1:

@@ -1,7 +1,7 @@
 """Summaries of one parameter, and how many of their digits to show."""
 
 from dataclasses import dataclass
-from math import floor, isfinite, log10, nan
+from math import exp, floor, isfinite, log10, nan
 from typing import Self
 
 from bayescheck.distributions import Distribution
@@ -41,6 +41,11 @@ class Estimate:
         if not isfinite(self.sd):
             return significant(value, 2)
         return rounded(value, max(self.mcse, self.sd / 10))
+
+    def say_ratio(self, value: float) -> str:
+        """The exponential of one of these numbers, to the same relative precision."""
+        ratio = exp(min(value, 700))
+        return rounded(ratio, ratio * max(self.mcse, self.sd / 10))
 
     def sentence(self, level: float, unit: str = "") -> str:
         """For instance `1.57 per hour (95% interval 1.29 to 1.89)`."""

@@ -26,7 +26,9 @@ def tails(observed: ArrayLike, replicated: Floats) -> tuple[float, float]:
     return float(low + 1) / (len(replicated) + 1), float(high + 1) / (len(replicated) + 1)
 
 
-def envelope(x: ArrayLike, observed: Floats, replicated: Floats, marks: str = "line") -> list[Layer]:
+def envelope(
+    x: ArrayLike, observed: Floats, replicated: Floats, marks: str = "line"
+) -> list[Layer]:
     """The data over the band that holds 95% of the replicates (replicate, x)."""
     lower, upper = np.quantile(replicated, [0.025, 0.975], axis=0)
     return [

@@ -77,7 +77,9 @@ class Compiled(Density):
 
     def parameters(self, points: Floats, normals: Floats) -> Floats:
         with np.errstate(all="ignore"):
-            return np.array([self._values(point)[0].copy() for point in np.ascontiguousarray(points)])
+            return np.array(
+                [self._values(point)[0].copy() for point in np.ascontiguousarray(points)]
+            )
 
     def locate(self, values: Mapping[str, float]) -> Floats:
         from scipy.optimize import least_squares
@@ -91,7 +93,11 @@ class Compiled(Density):
             return self.parameters(point[None], point[None, :0])[0, columns] - wanted
 
         point = least_squares(gap, self.mode.point).x
-        return point if np.allclose(gap(point), 0, atol=1e-5 * np.abs(wanted).max() + 1e-9) else point * np.nan
+        return (
+            point
+            if np.allclose(gap(point), 0, atol=1e-5 * np.abs(wanted).max() + 1e-9)
+            else point * np.nan
+        )
 
     def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
         """Differences of PyMC's gradient, with steps cut down to each coordinate's own scale."""

@@ -103,7 +103,7 @@ def _waits(table: Table, arguments: dict[str, Any]) -> Events:
     ended = np.ones(len(waits), bool)
     for role, meaning in (("event", "an event"), ("censored", "a censored wait")):
         if role in arguments:
-            marked, level = table.binary(arguments[role], arguments["success"])
+            marked, level = table.binary(arguments[role], arguments["success"], meaning=meaning)
             ended = marked if role == "event" else ~marked
             facts.append(f"In column {arguments[role]!r}, {level} marks {meaning}.")
     count = int(np.count_nonzero(ended))
@@ -128,7 +128,7 @@ def _counts(table: Table, arguments: dict[str, Any]) -> Events:
 
 def _times(table: Table, arguments: dict[str, Any]) -> Events:
     column, unit, per = arguments["times"], arguments["unit"], arguments["per"]
-    if table.is_numeric(column):
+    if table.is_numeric(column) and not table.is_time(column):
         instants, scale = table.numbers(column), units(unit, per)
         start, until = (_number(arguments[end]) for end in ("start", "until"))
     else:
@@ -142,7 +142,9 @@ def _times(table: Table, arguments: dict[str, Any]) -> Events:
         raise InputError("--from must come before --until")
     inside = (start is None or instants >= start) & (until is None or instants <= until)
     kept = np.sort(instants[np.broadcast_to(inside, instants.shape)])
-    edges = np.concatenate([[] if start is None else [start], kept, [] if until is None else [until]])
+    edges = np.concatenate(
+        [[] if start is None else [start], kept, [] if until is None else [until]]
+    )
     if len(edges) == 0 or (len(kept) == 0 and len(edges) < 2):
         raise InputError(f"{table.name}: no time in column {column!r} lies within the window")
     waits = np.diff(edges) * scale.factor

@@ -76,7 +76,9 @@ class Model(SavedModel):
             raise InputError("the model has no unknowns")
         hints = getattr(model, "bayescheck", {})
         self.model = model
-        self.reported = hints.get("monitor") or [v.name for v in model.free_RVs + model.deterministics]
+        self.reported = hints.get("monitor") or [
+            v.name for v in model.free_RVs + model.deterministics
+        ]
         shapes = _shapes(model, [*self.reported, *(v.name for v in model.free_RVs)])
         super().__init__([_variable(model, name, shapes[name]) for name in self.reported])
         self.dimensions = sum(int(np.prod(shapes[v.name])) for v in model.free_RVs)

@@ -6,7 +6,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayescheck.arrays import Floats
-from bayescheck.distributions import Beta, Gamma, HalfCauchy, HalfNormal, InverseGamma, Normal, Prior
+from bayescheck.distributions import (
+    Beta,
+    Gamma,
+    HalfCauchy,
+    HalfNormal,
+    InverseGamma,
+    Normal,
+    Prior,
+)
 from bayescheck.exhibits import Check, StatedPrior
 from bayescheck.problems import checks
 from bayescheck.problems.base import Variable
@@ -59,13 +67,21 @@ def predictive_checks(
     from pymc.pytensorf import compile
 
     ends = np.cumsum([len(variable.labels) for variable in variables])
-    columns = dict(zip((v.name for v in variables), np.split(draws, ends[:-1], axis=1), strict=True))
+    columns = dict(
+        zip((v.name for v in variables), np.split(draws, ends[:-1], axis=1), strict=True)
+    )
     shapes = {v.name: tuple(map(len, v.coords.values())) for v in variables}
     observed = [v for v in model.observed_RVs if 5 <= observed_sizes(model)[v.name] <= 200_000][:3]
     inputs = _inputs(model, observed, set(columns))
     if not observed or inputs is None or model.potentials:
         return []
-    simulate = compile(inputs, observed, random_seed=rng, mode="FAST_COMPILE", on_unused_input="ignore")
+    simulate = compile(
+        inputs,
+        observed,
+        random_seed=int(rng.integers(2**31)),
+        mode="FAST_COMPILE",
+        on_unused_input="ignore",
+    )
     try:
         replicates = [
             simulate(*(columns[v.name][i].reshape(shapes[v.name]).astype(v.dtype) for v in inputs))

@@ -114,7 +114,9 @@ class Proportion(ScalarProblem):
         return model
 
     def answer(self, estimates: Mapping[str, Estimate], level: float) -> str:
-        return f"The proportion of {self.data.subject} is {estimates['proportion'].sentence(level)}."
+        return (
+            f"The proportion of {self.data.subject} is {estimates['proportion'].sentence(level)}."
+        )
 
     def exhibits(self, draws: Floats, level: float, rng: np.random.Generator) -> Sequence[Exhibit]:
         text = f"The prior {self.prior.prior} and the data give the posterior {self.posterior}."
@@ -131,7 +133,8 @@ class Proportion(ScalarProblem):
             advice = "The rows differ: try a logistic regression with (1|row), or --by."
             observed = self.data.successes[rows]
             found.insert(
-                0, checks.dispersion_check(observed, replicated, means, means * (1 - chances), advice)
+                0,
+                checks.dispersion_check(observed, replicated, means, means * (1 - chances), advice),
             )
         return found
 

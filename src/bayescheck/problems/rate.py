@@ -74,7 +74,9 @@ class Rate(ScalarProblem):
         count, time, units = self.events.count, self.events.time, self.events.units
         self.table, self.seconds = self.events.table, {"read": perf_counter() - began}
         if prior is None and time == 0:
-            raise InputError("no time was observed, so the default prior has no scale; give --prior")
+            raise InputError(
+                "no time was observed, so the default prior has no scale; give --prior"
+            )
         if time == inf:
             raise InputError("the total time overflows; give the times in a larger unit")
         prior = prior or Chosen(Gamma(shape=0.5, rate=time / (count + 1) / 100), default=True)
@@ -158,7 +160,9 @@ class Rate(ScalarProblem):
         simulated = np.quantile(rng.exponential(draws[:, 1]), level)
         bound = f"{significant(simulated, 2)} {unit}, by simulation from the chains"
         if self.exact:
-            bound = f"{significant(self.next_wait.quantile(level).item(), 5)} {unit} exactly ({bound})"
+            bound = (
+                f"{significant(self.next_wait.quantile(level).item(), 5)} {unit} exactly ({bound})"
+            )
             text = (
                 "A gamma prior acts as so many events in so much time. Both add to the data's, so "
                 "the posterior mean is the average of the two rates, weighted by their times."

@@ -94,7 +94,9 @@ def shape_check(
     waits, ended = np.sort(events.times[rows]), np.sort(events.times[rows][events.counts[rows]])
     if len(ended) < FEWEST_EVENTS or waits[-1] == 0:
         return Check(True, "There are too few events to judge the waits' distribution.")
-    x = np.append(np.unique(np.quantile(ended, np.arange(1, STEPS) / STEPS, method="lower")), np.inf)
+    x = np.append(
+        np.unique(np.quantile(ended, np.arange(1, STEPS) / STEPS, method="lower")), np.inf
+    )
     x = np.unique(np.minimum(x, waits[-1]))
     over = np.searchsorted(waits, x, "right")
     total = np.append(0, np.cumsum(hazard(waits)))[over] + (len(waits) - over) * hazard(x)

@@ -29,14 +29,16 @@ class Successes:
         return [self.fact, f"In all, {total}."]
 
 
-def read_successes(table: Table, outcome: str, trials: str | None, success: str | None) -> Successes:
+def read_successes(
+    table: Table, outcome: str, trials: str | None, success: str | None
+) -> Successes:
     if trials is None:
         values, level = table.binary(outcome, success)
         fact = f"In column {outcome!r}, {level} counts as a success."
         ones = np.broadcast_to(1.0, values.shape)
         return Successes(values.view(np.uint8), ones, fact, f"{outcome} = {level}")  # type: ignore[arg-type]
     refuse("names a level, but with --trials the outcome is a count", success=success)
-    if table.resolve(outcome) == table.resolve(trials):
+    if outcome == trials:
         raise InputError("the outcome and --trials must be different columns")
     counts, sizes = table.counts(outcome), table.counts(trials)
     table.require(counts <= sizes, outcome, f"successes cannot exceed the trials in {trials!r}")

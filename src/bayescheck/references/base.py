@@ -39,7 +39,9 @@ class Reference:
         kept = [index for index, name in enumerate(self.names) if name in names]
         if len(kept) == len(self.names):
             return self
-        return replace(self, names=tuple(self.names[i] for i in kept), points=self.points[..., kept])
+        return replace(
+            self, names=tuple(self.names[i] for i in kept), points=self.points[..., kept]
+        )
 
     def column(self, name: str) -> Floats:
         return np.ascontiguousarray(self.points[..., self.names.index(name)])

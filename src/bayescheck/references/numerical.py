@@ -11,7 +11,9 @@ MAX_IMPORTANCE_DIMENSIONS = 200
 MAX_QUADRATURE_COST = 20_000  # with more rows the posterior is nearly normal, and cells are dear
 
 
-def numerical_reference(density: Density, rng: np.random.Generator, integrated: str = "") -> Reference:
+def numerical_reference(
+    density: Density, rng: np.random.Generator, integrated: str = ""
+) -> Reference:
     """`integrated` says what was integrated out of the density beforehand."""
     size = len(density.start)
     if size > MAX_IMPORTANCE_DIMENSIONS:

@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from bayescheck.arrays import Booleans, Floats, Integers
-from bayescheck.density import Density
+from bayescheck.density import Density, Surface
 from bayescheck.errors import InputError, unknown
 from bayescheck.samplers.base import Draws, Plan, UnsuitedError
 from bayescheck.student import Mixture, fit_mixture
@@ -51,7 +51,7 @@ class Path:
 
 
 def advance(
-    density: Density, proposal: Proposal, before: Path, most: int, rng: np.random.Generator
+    density: Surface, proposal: Proposal, before: Path, most: int, rng: np.random.Generator
 ) -> Path:
     """Continue the chains by one block of at most `most` Metropolis-Hastings steps."""
     candidates = proposal.propose(before.points[:, -1], most, rng)

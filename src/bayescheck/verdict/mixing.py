@@ -48,7 +48,10 @@ def summarise(chains: Floats, level: float) -> ChainEstimate:
 
 
 def diagnose(
-    columns: Mapping[str, Floats], level: float, divergences: int = 0, may_rest: Collection[str] = ()
+    columns: Mapping[str, Floats],
+    level: float,
+    divergences: int = 0,
+    may_rest: Collection[str] = (),
 ) -> Mixing:
     """Judge draws (chain, draw) by name. Those in `may_rest` are discrete or derived."""
     summaries = threaded(lambda chains: summarise(chains, level), columns.values())

@@ -1,0 +1,95 @@
+"""Successes out of trials, with a logit link."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from bayescheck.arrays import Floats
+from bayescheck.errors import InputError
+from bayescheck.problems.regression.family import Model, Outcome, Solver
+from bayescheck.problems.regression.glm import GlmSolver
+from bayescheck.problems.regression.likelihood import SmoothFamily
+from bayescheck.problems.successes import read_successes
+from bayescheck.tables.design import Design
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
+
+FACTORS = 16  # multiplied together before one log is taken
+
+
+def softplus(eta: Floats) -> Floats:
+    """log(1 + exp(eta)) without overflow, several times faster than `np.logaddexp`."""
+    return np.log(1 + np.exp(-np.abs(eta))) + np.maximum(eta, 0)
+
+
+class Logistic(SmoothFamily):
+    title = "Logistic regression"
+    sentence = "binomial with a logit link"
+    size_option = "trials"
+    options = ("success",)
+    ratio = "odds ratio"
+    merges = True
+
+    def read(self, design: Design, size: str | None, **options: Any) -> Outcome:
+        if design.response_column is None:
+            raise InputError(f"a logistic outcome must be a column, and {design.response} is not")
+        data = read_successes(design.table, design.response_column, size, options["success"])
+        successes, trials = data.totals
+        information = (successes + 0.5) * (trials - successes + 0.5) / (trials + 1)
+        y, sizes = data.successes.astype(float), np.array(data.trials)
+        return Outcome(y, sizes, data.subject, data.facts, 0.0, 1.0, information)
+
+    def solver(self, model: Model) -> Solver:
+        return GlmSolver(self, model)
+
+    def observe(
+        self, eta: "TensorVariable", outcome: Outcome, scales: Sequence["TensorVariable"]
+    ) -> None:
+        import pymc as pm
+
+        # Written out, so that it stays exact where a probability rounds to 0 or 1.
+        y, trials = pm.Data("y", outcome.y), pm.Data("trials", outcome.size)
+        pm.Potential("outcome", y * eta - trials * pm.math.log1pexp(eta))
+
+    def kernel(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        return y * eta - size * softplus(eta)
+
+    def total(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        """One exponential a cell; with single trials, one log for every 16 cells."""
+        odds = np.exp(eta)
+        odds += 1
+        if (size == 1).all():
+            whole = len(y) - len(y) % FACTORS
+            products = odds[:, :whole].reshape(len(eta), FACTORS, -1).prod(axis=1)
+            normaliser = np.log(products).sum(axis=1) + np.log(odds[:, whole:]).sum(axis=1)
+        else:
+            normaliser = np.log(odds, out=odds) @ size
+        if not (finite := np.isfinite(normaliser)).all():
+            normaliser[~finite] = softplus(eta[~finite]) @ size
+        return eta @ y - normaliser
+
+    def score(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        return y - self.mean(eta, size)
+
+    def weight(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        smaller = np.exp(-np.abs(eta))
+        return size * smaller / (1 + smaller) ** 2
+
+    def wishes(self, y: Floats, size: Floats) -> Floats:
+        return (y == size).astype(float) - (y == 0)
+
+    def log_likelihood(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        ways = -np.log1p(size) - special.betaln(y + 1, size - y + 1)
+        return self.kernel(eta, y, size, scales) + ways
+
+    def mean(self, eta: Floats, size: Floats) -> Floats:
+        with np.errstate(over="ignore"):
+            return size / (1 + np.exp(-eta))
+
+    def simulate(
+        self, eta: Floats, size: Floats, scales: Floats, rng: np.random.Generator
+    ) -> Floats:
+        return rng.binomial(size.astype(np.int64), special.expit(eta)).astype(float)

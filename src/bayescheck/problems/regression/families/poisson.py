@@ -1,0 +1,78 @@
+"""Counts over an exposure, with a log link."""
+
+from collections.abc import Sequence
+from math import log
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from scipy import special
+
+from bayescheck.arrays import Floats
+from bayescheck.errors import InputError
+from bayescheck.problems.regression.family import Model, Outcome, Solver
+from bayescheck.problems.regression.glm import GlmSolver
+from bayescheck.problems.regression.likelihood import SmoothFamily
+from bayescheck.summaries import counted
+from bayescheck.tables.design import Design
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
+
+LARGEST_MEAN = 1e18  # that NumPy can simulate
+
+
+class Poisson(SmoothFamily):
+    title = "Poisson regression"
+    sentence = "Poisson with a log link"
+    size_option = "exposure"
+    ratio = "rate ratio"
+    merges = True
+
+    def read(self, design: Design, size: str | None, **options: Any) -> Outcome:
+        if (column := design.response_column) is None:
+            raise InputError(f"counts must be a column, and {design.response} is not")
+        y, exposure = design.table.counts(column), np.ones(len(design.table))
+        facts = [f"Counts are in column {column!r}: {counted(y.sum(), 'event')} in all."]
+        if size is not None:
+            exposure = design.table.numbers(size)
+            design.table.require(exposure > 0, size, "an exposure must be positive")
+            facts.append(f"Rates are per unit of the exposure in column {size!r}.")
+        events = float(y.sum()) + 0.5
+        return Outcome(y, exposure, column, facts, log(events / exposure.sum()), 1.0, events)
+
+    def solver(self, model: Model) -> Solver:
+        return GlmSolver(self, model)
+
+    def observe(
+        self, eta: "TensorVariable", outcome: Outcome, scales: Sequence["TensorVariable"]
+    ) -> None:
+        import pymc as pm
+
+        mean = pm.Data("exposure", outcome.size) * pm.math.exp(eta)
+        pm.Poisson("outcome", mean, observed=pm.Data("y", outcome.y.astype(np.int64)))
+
+    def kernel(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        return y * eta - self.mean(eta, size)
+
+    def total(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        return eta @ y - np.exp(eta) @ size
+
+    def score(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        return y - self.mean(eta, size)
+
+    def weight(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        return self.mean(eta, size)
+
+    def wishes(self, y: Floats, size: Floats) -> Floats:
+        return -(y == 0).astype(float)
+
+    def log_likelihood(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        return self.kernel(eta, y, size, scales) + y * np.log(size) - special.gammaln(y + 1)
+
+    def mean(self, eta: Floats, size: Floats) -> Floats:
+        return size * np.exp(eta)
+
+    def simulate(
+        self, eta: Floats, size: Floats, scales: Floats, rng: np.random.Generator
+    ) -> Floats:
+        return rng.poisson(np.minimum(self.mean(eta, size), LARGEST_MEAN)).astype(float)

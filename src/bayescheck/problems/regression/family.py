@@ -1,0 +1,137 @@
+"""What a regression family must provide, and the numerical form of a regression."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import log
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+import numpy as np
+
+from bayescheck.arrays import Floats, Integers
+from bayescheck.distributions import PositivePrior
+from bayescheck.priors import Chosen
+from bayescheck.problems.regression.coefficients import Coefficients
+from bayescheck.references.base import Reference
+from bayescheck.samplers.base import Sampler
+from bayescheck.tables.design import Design
+
+if TYPE_CHECKING:
+    from pytensor.tensor import TensorVariable
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The response, with each row's size: its trials, its exposure, or its known sd."""
+
+    y: Floats
+    size: Floats
+    subject: str  # what is modelled, in words
+    facts: Sequence[str]
+    baseline: float  # the linear predictor of a model with no predictors
+    spread: float  # the unit of the linear predictor, for default priors
+    information: float  # the precision with which the data fix the baseline
+    scales: Mapping[str, PositivePrior] = field(default_factory=dict)  # own, with default priors
+    mixing: Floats | None = None  # the Cholesky factor of a known correlation between rows
+
+
+@dataclass(frozen=True)
+class Scale:
+    """A positive parameter. With `power` 2, the prior is on its square."""
+
+    name: str
+    chosen: Chosen[PositivePrior]
+    power: int = 1
+
+    def log_prior(self, log_scale: Floats) -> Floats:
+        return self.chosen.prior.log_density_of_log(self.power * log_scale) + log(self.power)
+
+    @property
+    def median(self) -> float:
+        return float(np.clip(self.chosen.prior.quantile(0.5), 1e-100, 1e100) ** (1 / self.power))
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The linear predictor is `z @ w` plus one effect from each grouping.
+
+    `names` are the coefficients, the family's scales, each grouping's sd, then the effects.
+    """
+
+    names: tuple[str, ...]
+    z: Floats
+    outcome: Outcome
+    coefficients: Coefficients
+    scales: Sequence[Scale]
+    codes: Sequence[Integers]
+    sizes: Sequence[int]  # groups in each grouping
+
+    @property
+    def width(self) -> int:
+        return self.z.shape[1]
+
+    @property
+    def own_scales(self) -> int:
+        """How many of the scales are the family's."""
+        return len(self.scales) - len(self.codes)
+
+    def log_scale_prior(self, log_scales: Floats) -> Floats:
+        terms = (scale.log_prior(s) for scale, s in zip(self.scales, log_scales.T, strict=False))
+        return sum(terms, np.zeros(len(log_scales)))
+
+    def report(self, w: Floats, log_scales: Floats, *effects: Floats) -> Floats:
+        return np.hstack([w @ self.coefficients.to_user.T, np.exp(log_scales), *effects])
+
+
+@dataclass(frozen=True, eq=False)
+class Working:
+    """A normal stand-in for the likelihood: `z @ (w - self.w)` plus effects fits `residuals`."""
+
+    w: Floats
+    residuals: Floats
+    weights: Floats
+    log_scales: Floats
+
+
+class Solver(Protocol):
+    """The samplers and the reference that exploit a family's structure."""
+
+    @property
+    def working(self) -> Working: ...
+    def samplers(self) -> Sequence[Sampler]: ...
+    def reference(self, rng: np.random.Generator) -> Reference: ...
+    def notes(self) -> Sequence[str]: ...
+
+
+class Family(ABC):
+    """A likelihood. `eta` is the linear predictor (draw, row), and `scales` is (draw, scale)."""
+
+    title: ClassVar[str]
+    sentence: ClassVar[str]  # completes "the outcome was modelled as"
+    size_option: ClassVar[str]  # the keyword that names the column of sizes
+    options: ClassVar[tuple[str, ...]] = ()  # other keywords that it takes
+    ratio: ClassVar[str | None] = None  # the name of a slope's exponential
+
+    @abstractmethod
+    def read(self, design: Design, size: str | None, **options: Any) -> Outcome: ...
+
+    @abstractmethod
+    def solver(self, model: Model) -> Solver: ...
+
+    @abstractmethod
+    def observe(
+        self, eta: "TensorVariable", outcome: Outcome, scales: Sequence["TensorVariable"]
+    ) -> None:
+        """Add the likelihood to the current PyMC model."""
+
+    @abstractmethod
+    def log_likelihood(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
+        """Of each row, constants included."""
+
+    @abstractmethod
+    def mean(self, eta: Floats, size: Floats) -> Floats: ...
+
+    @abstractmethod
+    def simulate(
+        self, eta: Floats, size: Floats, scales: Floats, rng: np.random.Generator
+    ) -> Floats: ...

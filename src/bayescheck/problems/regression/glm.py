@@ -1,0 +1,101 @@
+"""Regression in a family that is not normal: its density, samplers and reference."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from bayescheck.arrays import Floats
+from bayescheck.density import Plain
+from bayescheck.problems.base import metropolis_samplers
+from bayescheck.problems.regression.family import Model, Working
+from bayescheck.problems.regression.integrated import integrated_density
+from bayescheck.problems.regression.joint import Joint
+from bayescheck.problems.regression.latent import LatentGaussian, linearise, refine
+from bayescheck.problems.regression.likelihood import SmoothFamily, merge
+from bayescheck.problems.regression.separation import separating_columns
+from bayescheck.problems.regression.system import feasible
+from bayescheck.references.base import NoReferenceError, Reference
+from bayescheck.references.numerical import numerical_reference
+from bayescheck.samplers.base import Draws, Plan, Sampler
+from bayescheck.samplers.hamiltonian import hamiltonian_metropolis
+
+
+class Fixed(Joint):
+    """The density of the coefficients and the family's log scales, ignoring any groups."""
+
+    def __init__(self, family: SmoothFamily, model: Model) -> None:
+        self.rows = merge(family, model)
+        level = np.linalg.lstsq(self.rows.z[:5000], np.ones(len(self.rows.z[:5000])), rcond=1e-6)[0]
+        super().__init__(model, model.outcome.baseline * level, np.zeros(model.own_scales))
+        self.cost = len(self.rows.y) * (1 + model.width // 30 + 8 * model.own_scales)
+
+    def log(self, points: Floats) -> Floats:
+        w, log_scales = self.split(points)
+        return self.rows.total(w, np.exp(log_scales)) + self.log_prior(points)
+
+    def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
+        """Leaves out the curvature between coefficients and scales, whose expectation is 0."""
+        w, log_scales = self.split(point)
+        prior = self.model.coefficients
+        gradient, curvature = self.rows.derivatives(w, np.exp(log_scales))
+        gradient, curvature = gradient + prior.gradient(w), curvature + prior.rows.T @ prior.rows
+        if not len(log_scales):
+            return gradient, curvature
+        along = Plain(lambda s: self.log(np.hstack([np.tile(w, (len(s), 1)), s])), log_scales)
+        slope, bend = along.derivatives(log_scales)
+        return np.append(gradient, slope), block_diag(curvature, bend)
+
+
+class GlmSolver:
+    def __init__(self, family: SmoothFamily, model: Model) -> None:
+        self.family, self.model = family, model
+
+    @cached_property
+    def fixed(self) -> Fixed:
+        return Fixed(self.family, self.model)
+
+    @cached_property
+    def working(self) -> Working:
+        model = self.model
+        w, log_scales = self.fixed.split(self.fixed.mode.point)
+        log_sds = np.log([min(0.5, 3 * s.median) for s in model.scales[model.own_scales :]])
+        working = linearise(self.family, model, w, model.z @ w, np.append(log_scales, log_sds))
+        return refine(self.family, model, working) if model.codes and feasible(model) else working
+
+    def samplers(self) -> Sequence[Sampler]:
+        hamiltonian = Sampler("metropolis", self.hamiltonian, "hamiltonian", 16_000)
+        if self.model.codes:
+            return [hamiltonian] if feasible(self.model) else []
+        return [*metropolis_samplers(self.fixed), hamiltonian]
+
+    def hamiltonian(self, plan: Plan, rng: np.random.Generator) -> Draws:
+        latent = LatentGaussian(self.family, self.model, self.working)
+        return hamiltonian_metropolis(latent, plan, rng)
+
+    def reference(self, rng: np.random.Generator) -> Reference:
+        if not self.model.codes:
+            return numerical_reference(self.fixed, rng)
+        if len(self.model.codes) > 1 or not feasible(self.model):
+            raise NoReferenceError("these groups' effects cannot be integrated one at a time")
+        density = integrated_density(self.family, self.model, self.working)
+        how = f"each group's effect integrated on {density.nodes} Gauss-Hermite nodes"
+        return numerical_reference(density, rng, how)
+
+    def notes(self) -> Sequence[str]:
+        rows, prior, mode = self.fixed.rows, self.model.coefficients, self.fixed.mode
+        # Along a separating direction, only the prior holds the posterior in.
+        if np.linalg.norm(mode.root[:, : self.model.width] @ prior.rows.T, 2) ** 2 < 0.02:
+            return ()
+        wishes = self.family.wishes(rows.y, rows.size)
+        informative = rows.size > 0
+        z = rows.z if informative.all() else rows.z[informative]
+        columns = separating_columns(z, wishes[informative], prior.to_user)
+        names = [self.model.names[column] for column in columns]
+        names = [name for name in names if name != "Intercept"] or names
+        note = (
+            f"The outcome is separated by {', '.join(names)}: the data fit better the further "
+            "these coefficients go, so the far end of their posterior comes from the prior."
+        )
+        return [note] if names else []

@@ -1,0 +1,171 @@
+"""Normal regression without groups, from sufficient statistics."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+
+from bayescheck.arrays import Floats
+from bayescheck.density import Density, Mode, Plain
+from bayescheck.distributions import InverseGamma
+from bayescheck.errors import InputError
+from bayescheck.problems.base import metropolis_samplers
+from bayescheck.problems.regression.family import Model, Scale, Working
+from bayescheck.problems.regression.joint import Joint
+from bayescheck.references.base import Reference
+from bayescheck.references.numerical import numerical_reference
+from bayescheck.samplers.base import Draws, Plan, Sampler
+from bayescheck.samplers.gibbs import Diagonal, VariancePrior, gibbs
+
+
+class LinearSolver:
+    """The coefficients are `w = origin + c @ vectors.T`, where `diagonal` describes c."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        z, y = _independent(model)
+        rows, means = model.coefficients.rows, model.coefficients.means
+        gram = z.T @ z
+        unit = model.outcome.spread**2 if model.own_scales else 1.0
+        shares, self.vectors = linalg.eigh(gram / unit, gram / unit + rows.T @ rows)
+        information, rows = shares.clip(0) * unit, rows @ self.vectors
+        precision = np.vecdot(rows.T, rows.T)
+        # Sums of squares are taken about the least-squares fit, so that none cancels. Where
+        # the data say nothing, the prior's mean stands in for that fit.
+        known = shares > 1e-11
+        origin = np.where(known, y @ z @ self.vectors, means @ rows)
+        origin /= np.where(known, information, precision)
+        self.origin = self.vectors @ origin
+        residuals = y - z @ self.origin
+        rss, fit = float(residuals @ residuals), residuals @ z @ self.vectors
+        pull = (means - rows @ origin) @ rows
+        self.diagonal = Diagonal(len(y), rss, fit, information, pull, precision)
+        self.spare_rows = len(y) - int(known.sum())
+        self.exact_fit = self.spare_rows > 0 and rss <= 1e-28 * float(y @ y)
+
+    def w(self, c: Floats) -> Floats:
+        return self.origin + c @ self.vectors.T
+
+    @cached_property
+    def log_sigma(self) -> Floats:
+        """A first guess: empty if the sds are known."""
+        if not self.model.own_scales:
+            return np.empty(0)
+        if self.exact_fit and not isinstance(self.model.scales[0].chosen.prior, InverseGamma):
+            raise InputError(
+                f"the predictors fit {self.model.outcome.subject} exactly, so sigma has no "
+                "posterior; check that the outcome varies and is not among the predictors"
+            )
+        if self.exact_fit or self.spare_rows < 1:
+            return np.log([self.model.outcome.spread])
+        return np.log([self.diagonal.rss / self.spare_rows]) / 2
+
+    @cached_property
+    def marginal(self) -> "Marginal":
+        return Marginal(self)
+
+    @cached_property
+    def working(self) -> Working:
+        log_sigma = self.marginal.mode.point if self.model.own_scales else self.log_sigma
+        variance = np.exp([2 * log_sigma.sum()])
+        w = self.w(self.diagonal.given_variance(variance)[0][0])
+        outcome = self.model.outcome
+        return Working(w, outcome.y - self.model.z @ w, 1 / (variance * outcome.size**2), log_sigma)
+
+    def samplers(self) -> Sequence[Sampler]:
+        metropolis = metropolis_samplers(Both(self))
+        return [Sampler("gibbs", self.gibbs), *metropolis] if self.model.own_scales else metropolis
+
+    def gibbs(self, plan: Plan, rng: np.random.Generator) -> Draws:
+        mode, warmup = self.marginal.mode, plan.warmup_or(100)
+        prior = _variance_prior(self.model.scales[0], mode.point[0], self.diagonal.rows)
+        starts = np.exp(2 * (mode.point + 3 * mode.root[0] * rng.standard_normal(plan.chains)))
+        chains = gibbs(self.diagonal, prior, starts, warmup + plan.steps, rng)
+        c, variances, accepted = map(plan.kept, chains)
+        w = self.w(c.reshape(variances.size, -1))
+        values = self.model.report(w, np.log(variances).reshape(-1, 1) / 2)
+        method = "Gibbs sampling" + (" with a Metropolis step for sigma" * bool(prior.remainder))
+        acceptance = {"sigma": float(accepted.mean())} if prior.remainder else {}
+        return Draws(values.reshape(*variances.shape, -1), method, warmup, acceptance)
+
+    def reference(self, rng: np.random.Generator) -> Reference:
+        if not self.model.own_scales:
+            return numerical_reference(Both(self), rng)
+        return numerical_reference(self.marginal, rng, "the coefficients integrated exactly")
+
+    def notes(self) -> Sequence[str]:
+        return ()
+
+
+class Marginal(Density):
+    """The density of log sigma, with the coefficients integrated out."""
+
+    def __init__(self, solver: LinearSolver) -> None:
+        self.solver, model = solver, solver.model
+        self.names, self.free = model.names, (model.scales[0].name,)
+        self.start, self.hidden, self.cost = solver.log_sigma, model.width, model.width
+
+    def log(self, points: Floats) -> Floats:
+        diagonal, variance = self.solver.diagonal, np.exp(2 * points[:, 0])
+        mean, precision = diagonal.given_variance(variance)
+        integral = (mean**2 * precision - np.log(precision)).sum(axis=1) / 2
+        likelihood = -diagonal.rows * points[:, 0] - diagonal.rss / variance / 2
+        return likelihood + integral + self.solver.model.log_scale_prior(points)
+
+    def parameters(self, points: Floats, normals: Floats) -> Floats:
+        mean, precision = self.solver.diagonal.given_variance(np.exp(2 * points[:, 0]))
+        return self.solver.model.report(self.solver.w(mean + normals / np.sqrt(precision)), points)
+
+
+class Both(Joint):
+    """The density of the coefficients and log sigma together."""
+
+    def __init__(self, solver: LinearSolver) -> None:
+        super().__init__(solver.model, solver.origin, solver.log_sigma)
+        self.solver, self.cost = solver, solver.model.width
+        self.to_c = np.linalg.inv(solver.vectors).T
+
+    def log(self, points: Floats) -> Floats:
+        w, log_scales = self.split(points)
+        log_sigma, diagonal = log_scales.sum(axis=1), self.solver.diagonal
+        squares = diagonal.squares((w - self.solver.origin) @ self.to_c)
+        likelihood = -diagonal.rows * log_sigma - squares * np.exp(-2 * log_sigma) / 2
+        return likelihood + self.log_prior(points)
+
+    @cached_property
+    def mode(self) -> Mode:
+        """Built on sigma's own mode: with few rows the joint one lies far down a funnel."""
+        solver, working = self.solver, self.solver.working
+        precision = solver.diagonal.given_variance(np.exp([2 * working.log_scales.sum()]))[1][0]
+        roots = [(solver.vectors / np.sqrt(precision)).T]
+        roots += [solver.marginal.mode.root] if len(working.log_scales) else []
+        point = np.append(working.w, working.log_scales)
+        return Mode(point, linalg.block_diag(*roots), float(self(point[None])[0]))
+
+
+def _independent(model: Model) -> tuple[Floats, Floats]:
+    """The design and response, transformed to have independent errors of one variance."""
+    outcome = model.outcome
+    z, y = model.z, outcome.y
+    if not model.own_scales:
+        z, y = z / outcome.size[:, None], y / outcome.size
+    if outcome.mixing is not None:
+        z, y = (linalg.solve_triangular(outcome.mixing, part, lower=True) for part in (z, y))
+    return z, y
+
+
+def _variance_prior(scale: Scale, log_sigma: float, rows: int) -> VariancePrior:
+    """The prior as an inverse gamma with its slope and curvature at the mode, and a remainder."""
+    prior = scale.chosen.prior
+    if isinstance(prior, InverseGamma) and scale.power == 2:
+        return VariancePrior(prior.shape, prior.scale)
+    at = 2 * log_sigma
+    slope, curvature = Plain(lambda s: scale.log_prior(s[:, 0] / 2), np.zeros(1)).derivatives(
+        np.array([at])
+    )
+    bend = max(curvature.item(), 0)
+    shape, inverse = max(bend - slope.item(), 0.5 - rows / 2), bend * np.exp(at)
+    return VariancePrior(
+        shape, inverse, lambda s: scale.log_prior(s / 2) + shape * s + inverse * np.exp(-s)
+    )

@@ -1,0 +1,104 @@
+"""Normal regression with varying intercepts: only the scales need sampling."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.arrays import Floats
+from bayescheck.density import Density
+from bayescheck.parallel import blocks, threaded
+from bayescheck.problems.base import metropolis_samplers
+from bayescheck.problems.regression.family import Model, Working
+from bayescheck.problems.regression.linear import LinearSolver
+from bayescheck.problems.regression.system import Gaussian, System, feasible
+from bayescheck.references.base import NoReferenceError, Reference
+from bayescheck.references.numerical import numerical_reference
+from bayescheck.samplers.base import Draws, Plan, Sampler
+from bayescheck.samplers.metropolis import independence_metropolis
+
+
+class Collapsed(Density):
+    """The density of the log scales, with coefficients and effects integrated out."""
+
+    def __init__(self, model: Model, working: Working) -> None:
+        self.model, self.system = model, System(model, working)
+        self.names, self.free = model.names, tuple(scale.name for scale in model.scales)
+        self.start, self.hidden = working.log_scales, self.system.size
+        dense = len(self.system.within)
+        self.cost = (
+            dense**2 * (dense + len(self.system.distinct)) // 50 + len(self.system.distinct) + 100
+        )
+        self.block = 2**17 // (dense**2 + self.system.size) + 1
+
+    def _log_ratio(self, points: Floats) -> Floats:
+        """Log sigma, less that which the working weights hold."""
+        return (points - self.start)[:, : self.model.own_scales].sum(axis=1)
+
+    def _each(self, points: Floats, work: Callable[[Gaussian, slice], Floats]) -> Floats:
+        def piece(rows: slice) -> Floats:
+            log_sds = points[rows, self.model.own_scales :]
+            return work(self.system.given(log_sds, self._log_ratio(points[rows])), rows)
+
+        return np.concatenate(threaded(piece, blocks(len(points), self.block)))
+
+    def log(self, points: Floats) -> Floats:
+        evidence = self._each(points, lambda gaussian, _: gaussian.log_evidence)
+        likelihood = evidence - len(self.model.z) * self._log_ratio(points)
+        return likelihood + self.model.log_scale_prior(points)
+
+    def parameters(self, points: Floats, normals: Floats) -> Floats:
+        def report(gaussian: Gaussian, rows: slice) -> Floats:
+            change, effects = np.hsplit(gaussian.colour(normals[rows]), [self.model.width])
+            return self.model.report(self.system.working.w + change, points[rows], effects)
+
+        return self._each(points, report)
+
+
+class MixedSolver:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+
+    @cached_property
+    def _pooled(self) -> Working:
+        """The fit that ignores the groups, with a first guess at their sds."""
+        model = self.model
+        pooled = LinearSolver(replace(model, scales=model.scales[: model.own_scales], codes=()))
+        working = pooled.working
+        guess = np.sqrt(np.mean(working.residuals**2) + np.mean(1 / working.weights)) / 2
+        log_sds = np.log([min(guess, 3 * s.median) for s in model.scales[model.own_scales :]])
+        return replace(working, log_scales=np.append(working.log_scales, log_sds))
+
+    @cached_property
+    def collapsed(self) -> Collapsed:
+        return Collapsed(self.model, self._pooled)
+
+    @cached_property
+    def working(self) -> Working:
+        if not feasible(self.model):
+            return self._pooled
+        log_scales = self.collapsed.mode.point
+        change = (log_scales - self._pooled.log_scales)[: self.model.own_scales].sum()
+        weights = self._pooled.weights * np.exp(-2 * change)
+        return replace(self._pooled, weights=weights, log_scales=log_scales)
+
+    def samplers(self) -> Sequence[Sampler]:
+        if not feasible(self.model):
+            return []
+        return [Sampler("gibbs", self.gibbs), *metropolis_samplers(self.collapsed)]
+
+    def gibbs(self, plan: Plan, rng: np.random.Generator) -> Draws:
+        draws = independence_metropolis(self.collapsed, plan, rng)
+        method = "collapsed Gibbs sampling with a Metropolis step for the scales"
+        return replace(draws, method=method, acceptance={"scales": draws.acceptance["all"]})
+
+    def reference(self, rng: np.random.Generator) -> Reference:
+        if not feasible(self.model):
+            raise NoReferenceError("there are too many crossed groups to integrate")
+        return numerical_reference(
+            self.collapsed, rng, "coefficients and effects integrated exactly"
+        )
+
+    def notes(self) -> Sequence[str]:
+        return ()

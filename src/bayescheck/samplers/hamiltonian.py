@@ -1,0 +1,123 @@
+"""Metropolis-Hastings with a Hamiltonian proposal, for many coefficients and a few scales.
+
+Given the scales, the coefficients are written as a transform of z, which is nearly standard
+normal. The normal part of the dynamics is a rotation and is done exactly, so only the remainder
+needs small steps (Shahbaba, Lan, Johnson and Neal's split HMC). The scales then move with z
+held fixed, which carries the coefficients along and so avoids the funnel.
+"""
+
+from math import ceil, cos, exp, pi, sin
+from typing import Protocol
+
+import numpy as np
+
+from bayescheck.arrays import Floats
+from bayescheck.density import Plain
+from bayescheck.samplers.base import Draws, Plan
+from bayescheck.samplers.metropolis import Independence, Path, advance
+from bayescheck.student import Mixture, StudentT
+
+TARGET_ACCEPTANCE = 0.8
+MOST_LEAPS = 32
+DF = 6.0
+
+
+class Conditional(Protocol):
+    """The joint density as a function of z (chain, coordinate), at fixed scales."""
+
+    def log(self, z: Floats) -> Floats: ...
+    def gradient(self, z: Floats) -> Floats: ...
+    def parameters(self, z: Floats) -> Floats: ...
+
+
+class Latent(Protocol):
+    size: int  # of z
+    scales: Floats  # a guess at the log scales, of which there may be none
+
+    def given(self, scales: Floats) -> Conditional: ...
+    def at_centre(self, scales: Floats) -> Floats: ...
+
+
+def hamiltonian_metropolis(latent: Latent, plan: Plan, rng: np.random.Generator) -> Draws:
+    warmup = plan.warmup_or(200)
+    z = rng.standard_normal((plan.chains, latent.size))
+    law = _scales_law(latent) if len(latent.scales) else None
+    scales = law.draw(plan.chains, rng) if law else np.empty((plan.chains, 0))
+    given = latent.given(scales)
+    step, visited, kept, rates = pi / 4, [], [], []
+    with plan.ticker(warmup + plan.steps) as tick, np.errstate(all="ignore"):
+        heights, slope = given.log(z), given.gradient(z)
+        for sweep in range(-warmup, plan.steps):
+            z, heights, slope, moved = _trajectory(given, z, heights, slope, step, rng)
+            jumped = 1.0
+            if law:
+                surface = Plain(lambda points, z=z: latent.given(points).log(z), law.centre)  # type: ignore[misc]
+                here = Path(scales[:, None], heights[:, None], np.ones((plan.chains, 1), bool))
+                path = advance(surface, Independence(Mixture([law])), here, 1, rng)
+                scales, heights, jumped = (
+                    path.points[:, 0],
+                    path.heights[:, 0],
+                    path.accepted.mean(),
+                )
+                given = latent.given(scales)
+                slope = given.gradient(z)
+            if sweep < 0:
+                step *= exp((moved - TARGET_ACCEPTANCE) / (warmup + sweep + 2) ** 0.6)
+                step = min(step, pi / 2)
+                visited.append(scales)
+                if law and len(visited) >= 50 and sweep in (-warmup // 2, -1):
+                    law = _refit(law, np.concatenate(visited[len(visited) // 3 :]))
+            else:
+                rates.append((moved, jumped))
+                if sweep % plan.thin == plan.thin - 1:
+                    kept.append(given.parameters(z))
+            tick(1)
+    updates = ("coefficients", "scales") if law else ("all",)
+    acceptance = dict(zip(updates, np.mean(rates, axis=0).tolist(), strict=False))
+    method = "Metropolis-Hastings with a Hamiltonian proposal"
+    return Draws(np.stack(kept, axis=1), method, warmup, acceptance)
+
+
+def _scales_law(latent: Latent) -> StudentT:
+    mode = Plain(latent.at_centre, latent.scales).mode
+    return StudentT(mode.point, mode.root, DF)
+
+
+def _refit(law: StudentT, points: Floats) -> StudentT:
+    """Follow the chains, keeping a little of the old spread in case they have barely moved."""
+    seen = StudentT.matching(points, np.full(len(points), 1 / len(points)), DF)
+    return StudentT(seen.centre, np.linalg.qr(np.vstack([seen.root, 0.3 * law.root]), mode="r"), DF)
+
+
+def _trajectory(
+    given: Conditional,
+    z: Floats,
+    heights: Floats,
+    slope: Floats,
+    step: float,
+    rng: np.random.Generator,
+) -> tuple[Floats, Floats, Floats, float]:
+    """About a quarter turn, which takes a normal variable to an independent one."""
+    turn = pi / 2 * rng.uniform(0.85, 1.15)
+    leaps = min(ceil(turn / step), MOST_LEAPS)
+    angle = min(turn / leaps, step)
+    momentum = rng.standard_normal(z.shape)
+    before = heights - np.vecdot(momentum, momentum) / 2
+    end, end_slope = z, slope
+    for _ in range(leaps):
+        momentum = momentum + angle / 2 * (end_slope + end)
+        end, momentum = (
+            cos(angle) * end + sin(angle) * momentum,
+            cos(angle) * momentum - sin(angle) * end,
+        )
+        end_slope = given.gradient(end)
+        momentum += angle / 2 * (end_slope + end)
+    reached = given.log(end)
+    after = reached - np.vecdot(momentum, momentum) / 2
+    accept = before < after + rng.standard_exponential(len(z))  # NaN is a rejection
+    return (
+        np.where(accept[:, None], end, z),
+        np.where(accept, reached, heights),
+        np.where(accept[:, None], end_slope, slope),
+        float(accept.mean()),
+    )
