@@ -9,11 +9,14 @@ from bayescheck.summaries import significant
 
 REPLICATES = 1000
 ALARM = 0.005  # the chance that a check fails a model that is right
-MOST_ROWS = 2000  # replicated row by row; a larger table is sampled
+# Replicating row by row is dear, so it takes a sample of rows, and the fewest replicates
+# among which a value can be as rare as ALARM.
+MOST_ROWS = 1000
+ROW_REPLICATES = 400
 
 
-def some_draws(draws: Floats, rng: np.random.Generator) -> Floats:
-    return draws[rng.integers(len(draws), size=REPLICATES)]
+def some_draws(draws: Floats, rng: np.random.Generator, count: int = REPLICATES) -> Floats:
+    return draws[rng.integers(len(draws), size=count)]
 
 
 def some_rows(count: int, rng: np.random.Generator, most: int = MOST_ROWS) -> Integers:
@@ -31,20 +34,31 @@ def envelope(
 ) -> list[Layer]:
     """The data over the band that holds 95% of the replicates (replicate, x)."""
     lower, upper = np.quantile(replicated, [0.025, 0.975], axis=0)
+    observed = np.atleast_2d(observed).mean(axis=0)
     return [
         Layer("band", "posterior", x, lower, upper, "95% of simulated data"),
         Layer("points" if marks == "points" else "line", "data", x, observed, label="the data"),
     ]
 
 
+def worst_gap(observed: Floats, replicated: Floats) -> tuple[int, int]:
+    """The side on which a curve strays, as in `strays`, and the place where it is furthest out.
+
+    A curve that depends on the parameters has a row for each replicate, and is judged against it.
+    """
+    curves = np.vstack([observed, replicated])
+    pool = curves if observed.ndim == 1 else replicated
+    gaps = (curves - pool.mean(axis=0)) / np.maximum(pool.std(axis=0), 1e-150)
+    seen, simulated = np.split(gaps, [-len(replicated)])
+    typical = seen.mean(axis=0)
+    place = int(np.abs(typical).argmax())
+    share = tails(np.abs(seen).max(axis=1), np.abs(simulated).max(axis=1))[1]
+    return int(np.sign(typical[place])) if share <= ALARM else 0, place
+
+
 def strays(observed: Floats, replicated: Floats) -> int:
     """+1 or -1 if a curve leaves its replicates, above or below, by more than chance; else 0."""
-    curves = np.vstack([observed, replicated])
-    gaps = (curves - curves.mean(axis=0)) / np.maximum(curves.std(axis=0), 1e-300)
-    widest = np.abs(gaps).max(axis=1)
-    if tails(widest[0], widest[1:])[1] > ALARM:
-        return 0
-    return int(np.sign(gaps[0, np.abs(gaps[0]).argmax()]))
+    return worst_gap(observed, replicated)[0]
 
 
 def total_check(observed: float, replicated: Floats, noun: str) -> Check:
@@ -73,7 +87,7 @@ def dispersion_check(
     """Whether counts scatter about their means as the model says. Arrays are (replicate, row)."""
 
     def scatter(counts: Floats) -> Floats:
-        return ((counts - means) ** 2 / np.maximum(variances, 1e-300)).mean(axis=1)
+        return ((counts - means) ** 2 / np.maximum(variances, 1e-150)).mean(axis=1)
 
     seen, simulated = scatter(observed), scatter(replicated)
     low, high = tails(seen, simulated)
@@ -103,11 +117,15 @@ def distribution_check(observed: Floats, replicated: Floats, name: str, advice: 
 
 def _distributions(observed: Floats, replicated: Floats) -> tuple[Floats, Floats, Floats]:
     """A grid, and on it the distribution functions of the data and of each replicate."""
-    pooled = np.append(replicated[:20], observed)
+    pooled = np.append(replicated[:20], np.atleast_2d(observed)[0])
     ends = np.quantile(pooled, [0.001, 0.999], method="nearest")
     x = np.linspace(*ends, 80)
     if (pooled == np.round(pooled)).all():
         x = np.unique(np.round(x))
     rows = np.sort(np.vstack([observed, replicated]), axis=1)
-    curves = np.array([np.searchsorted(row, x, "right") for row in rows]) / len(observed)
-    return x, curves[0], curves[1:]
+    curves = np.array([row.searchsorted(x, "right") for row in rows]) / rows.shape[1]
+    return (
+        x,
+        curves[0] if observed.ndim == 1 else curves[: len(observed)],
+        curves[-len(replicated) :],
+    )

@@ -10,10 +10,13 @@ import numpy as np
 
 from bayescheck.arrays import Floats, Integers
 from bayescheck.distributions import PositivePrior
+from bayescheck.exhibits import Check
 from bayescheck.priors import Chosen
 from bayescheck.problems.regression.coefficients import Coefficients
+from bayescheck.problems.regression.replicates import Replicates
 from bayescheck.references.base import Reference
 from bayescheck.samplers.base import Sampler
+from bayescheck.tables import Table
 from bayescheck.tables.design import Design
 
 if TYPE_CHECKING:
@@ -46,9 +49,12 @@ class Scale:
     def log_prior(self, log_scale: Floats) -> Floats:
         return self.chosen.prior.log_density_of_log(self.power * log_scale) + log(self.power)
 
+    def quantile(self, p: Floats | float) -> Floats:
+        return np.clip(self.chosen.prior.quantile(p), 1e-100, 1e100) ** (1 / self.power)
+
     @property
     def median(self) -> float:
-        return float(np.clip(self.chosen.prior.quantile(0.5), 1e-100, 1e100) ** (1 / self.power))
+        return float(self.quantile(0.5))
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,6 +88,28 @@ class Model:
     def report(self, w: Floats, log_scales: Floats, *effects: Floats) -> Floats:
         return np.hstack([w @ self.coefficients.to_user.T, np.exp(log_scales), *effects])
 
+    def parts(self, draws: Floats) -> list[Floats]:
+        """The coefficients, the family's scales, the groupings' sds, then each one's effects."""
+        widths = [self.width, self.own_scales, len(self.codes), *self.sizes]
+        return np.split(draws, np.cumsum(widths[:-1]), axis=1)
+
+    def log_prior(self, draws: Floats) -> Floats:
+        """Of the coefficients and the scales, each on the scale that its prior was given on."""
+        w = np.linalg.solve(self.coefficients.to_user, draws[:, : self.width].T).T
+        pairs = zip(self.scales, draws[:, self.width :].T, strict=False)
+        terms = (scale.chosen.prior.log_density(values**scale.power) for scale, values in pairs)
+        return sum(terms, self.coefficients.log_prior(w))
+
+    def prior_draws(self, count: int, rng: np.random.Generator) -> Floats:
+        prior = self.coefficients
+        w = np.linalg.solve(prior.rows, (prior.means + rng.standard_normal((count, self.width))).T)
+        scales = np.empty((count, len(self.scales)))
+        for column, scale in zip(scales.T, self.scales, strict=True):
+            column[:] = scale.quantile(rng.random(count))
+        pairs = zip(scales.T[self.own_scales :], self.sizes, strict=True)
+        effects = (sd[:, None] * rng.standard_normal((count, size)) for sd, size in pairs)
+        return self.report(w.T, np.log(scales), *effects)
+
 
 @dataclass(frozen=True, eq=False)
 class Working:
@@ -111,6 +139,16 @@ class Family(ABC):
     size_option: ClassVar[str]  # the keyword that names the column of sizes
     options: ClassVar[tuple[str, ...]] = ()  # other keywords that it takes
     ratio: ClassVar[str | None] = None  # the name of a slope's exponential
+    mean_label: ClassVar[str]  # the mean of a row of size 1, with {} for the subject
+    discrete: ClassVar[bool] = True
+
+    def amounts(self, size: Floats) -> Floats:
+        """What each row's mean is proportional to."""
+        return size
+
+    @abstractmethod
+    def sizes(self, table: Table, column: str) -> Floats:
+        """The sizes in a column, of fitted rows or of new ones."""
 
     @abstractmethod
     def read(self, design: Design, size: str | None, **options: Any) -> Outcome: ...
@@ -130,6 +168,13 @@ class Family(ABC):
 
     @abstractmethod
     def mean(self, eta: Floats, size: Floats) -> Floats: ...
+
+    @abstractmethod
+    def variance(self, mean: Floats, size: Floats, scales: Floats) -> Floats: ...
+
+    @abstractmethod
+    def checks(self, replicates: Replicates) -> Sequence[Check]:
+        """The predictive checks that suit the family."""
 
     @abstractmethod
     def simulate(

@@ -1,6 +1,8 @@
 """The regression problem: a formula, a table, a family and priors."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self
@@ -8,13 +10,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayescheck.arrays import Floats
 from bayescheck.distributions import MultivariateNormal
 from bayescheck.errors import InputError, unknown
-from bayescheck.exhibits import Description
+from bayescheck.exhibits import Check, Description, Exhibit
 from bayescheck.parallel import serial_blas
 from bayescheck.priors import Chosen
-from bayescheck.problems.base import Problem, Variable
+from bayescheck.problems.base import Variable
+from bayescheck.problems.generative import Forecast, Generative, Observed, Rows
 from bayescheck.problems.inputs import refuse
+from bayescheck.problems.regression import pictures
+from bayescheck.problems.regression.cases import Cases
 from bayescheck.problems.regression.choices import GivenPriors, choose_priors
 from bayescheck.problems.regression.coefficients import stated, whiten
 from bayescheck.problems.regression.definition import define, reported_variables
@@ -31,7 +37,7 @@ if TYPE_CHECKING:
     import pymc as pm
 
 
-class Regression(Problem):
+class Regression(Generative):
     """The keywords are the flags of `bayescheck regress`.
 
         Regression("dead ~ dose + (1|tank)", frame, family="logistic", trials="exposed")
@@ -72,7 +78,8 @@ class Regression(Problem):
             if not self.design.names:
                 raise InputError("the formula needs an intercept or a predictor beside its groups")
             self.table = self.design.table
-            self.model = self._numerical(size and self.table.resolve(size), options, priors or {})
+            self.size_column = size and self.table.resolve(size)
+            self.model = self._numerical(self.size_column, options, priors or {})
         self.seconds = {"read": read - began, "sample": perf_counter() - read}
 
     def _numerical(self, size: str | None, options: dict[str, Any], priors: GivenPriors) -> Model:
@@ -155,6 +162,73 @@ class Regression(Problem):
         lead = f"The {ratio} of {subject} is" if ratio else f"The mean of {subject} changes by"
         rest = f" These are the clearest 3 of {len(slopes):,} effects." if len(slopes) > 3 else ""
         return f"{lead} {'; '.join(parts)}.{rest}"
+
+    @property
+    def cases(self) -> Cases:
+        model = self.model
+        return Cases(self.family, model, self.design.matrix, model.codes, model.outcome.size)
+
+    def exhibits(self, draws: Floats, level: float, rng: np.random.Generator) -> Sequence[Exhibit]:
+        return [
+            *pictures.effects(self.design, self.cases, draws, level, rng),
+            *pictures.forests(self.design, self.cases, self.slopes, draws, level),
+        ]
+
+    def checks(self, draws: Floats, rng: np.random.Generator) -> Sequence[Check]:
+        if not self.observed.independent:
+            return ()
+        return self.family.checks(self.cases.replicates(self.design, draws, rng))
+
+    @property
+    def observed(self) -> Observed:
+        outcome = self.model.outcome
+        independent = outcome.mixing is None
+        return Observed(outcome.subject, outcome.y, self.family.discrete, independent=independent)
+
+    def log_likelihood(self, draws: Floats, rows: Rows) -> Floats:
+        cases, outcome = self.cases[rows], self.model.outcome
+        eta, y = cases.eta(draws), outcome.y[rows]
+        if outcome.mixing is not None:  # each row given those before it
+            residuals = (outcome.y - self.cases.eta(draws)) / outcome.size
+            innovations = residuals @ self._unmixing[rows].T
+            size = cases.size * np.diag(outcome.mixing)[rows]
+            return self.family.log_likelihood(y - size * innovations, y, size, cases.scales(draws))
+        return self.family.log_likelihood(eta, y, cases.size, cases.scales(draws))
+
+    @cached_property
+    def _unmixing(self) -> Floats:
+        return np.linalg.inv(np.asarray(self.model.outcome.mixing, float))
+
+    def log_prior(self, draws: Floats) -> Floats:
+        return self.model.log_prior(draws)
+
+    def prior_draws(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.model.prior_draws(count, rng)
+
+    def replicate(self, draws: Floats, rows: Rows, rng: np.random.Generator) -> Floats:
+        outcome = self.model.outcome
+        if outcome.mixing is None:
+            return self.cases.outcomes(draws, rows, rng)["new"]
+        expected, new = self.cases.outcomes(draws, slice(None), rng).values()
+        errors = (new - expected) / outcome.size @ outcome.mixing.T
+        return (expected + errors * outcome.size)[:, rows]
+
+    def with_outcomes(self, values: Floats) -> Self:
+        other = copy(self)
+        other.model = replace(self.model, outcome=replace(self.model.outcome, y=values))
+        other.solver = self.family.solver(other.model)
+        return other
+
+    def forecast(self, new: Table) -> Forecast:
+        matrix, codes = self.design.apply(new)
+        column = self.size_column
+        size = self.family.sizes(new, column) if column else np.ones(len(new))
+        groups = zip(self.design.groups, codes, strict=True)
+        flags = {f"unseen_{group.name}": own < 0 for group, own in groups}
+        text = f"The expected value of {self.model.outcome.subject}, and a new observation."
+        if any(flag.any() for flag in flags.values()):
+            text += " A group that the fit did not see is drawn from the population of groups."
+        return Forecast(text, Cases(self.family, self.model, matrix, codes, size).outcomes, flags)
 
     def specification(self) -> dict[str, Any]:
         def listed(values: Any) -> Any:

@@ -8,10 +8,13 @@ from scipy import special
 
 from bayescheck.arrays import Floats
 from bayescheck.errors import InputError
+from bayescheck.exhibits import Check
 from bayescheck.problems.regression.family import Model, Outcome, Solver
 from bayescheck.problems.regression.glm import GlmSolver
 from bayescheck.problems.regression.likelihood import SmoothFamily
+from bayescheck.problems.regression.replicates import Replicates, count_checks, trend_check
 from bayescheck.problems.successes import read_successes
+from bayescheck.tables import Table
 from bayescheck.tables.design import Design
 
 if TYPE_CHECKING:
@@ -31,7 +34,11 @@ class Logistic(SmoothFamily):
     size_option = "trials"
     options = ("success",)
     ratio = "odds ratio"
+    mean_label = "chance of {}"
     merges = True
+
+    def sizes(self, table: Table, column: str) -> Floats:
+        return table.counts(column)
 
     def read(self, design: Design, size: str | None, **options: Any) -> Outcome:
         if design.response_column is None:
@@ -89,7 +96,19 @@ class Logistic(SmoothFamily):
         with np.errstate(over="ignore"):
             return size / (1 + np.exp(-eta))
 
+    def variance(self, mean: Floats, size: Floats, scales: Floats) -> Floats:
+        return mean * (1 - mean / size.clip(1))
+
+    def checks(self, replicates: Replicates) -> Sequence[Check]:
+        passed = "The chances are calibrated: outcomes happen as often as predicted."
+        found = trend_check(replicates, "Calibration", passed, "The chances are poorly calibrated")
+        if replicates.amounts.max() <= 1:
+            return found
+        return count_checks(replicates, "Try a (1|row) term, with one group a row.", found)
+
     def simulate(
         self, eta: Floats, size: Floats, scales: Floats, rng: np.random.Generator
     ) -> Floats:
+        if (size == 1).all():
+            return (rng.random(eta.shape) < self.mean(eta, size)).astype(float)
         return rng.binomial(size.astype(np.int64), special.expit(eta)).astype(float)

@@ -9,10 +9,14 @@ import numpy as np
 from bayescheck.arrays import Floats
 from bayescheck.distributions import HalfNormal
 from bayescheck.errors import InputError
+from bayescheck.exhibits import Check
+from bayescheck.problems.checks import distribution_check
 from bayescheck.problems.regression.coefficients import SLOPE_SD, cholesky
 from bayescheck.problems.regression.family import Family, Model, Outcome, Solver
 from bayescheck.problems.regression.linear import LinearSolver
 from bayescheck.problems.regression.mixed import MixedSolver
+from bayescheck.problems.regression.replicates import Replicates, mean_check, spread_check
+from bayescheck.tables import Table
 from bayescheck.tables.design import Design
 
 if TYPE_CHECKING:
@@ -24,6 +28,16 @@ class Gaussian(Family):
     sentence = "normal"
     size_option = "known_sd"
     options = ("correlation",)
+    mean_label = "{}"
+    discrete = False
+
+    def amounts(self, size: Floats) -> Floats:
+        return np.ones(len(size))
+
+    def sizes(self, table: Table, column: str) -> Floats:
+        sds = table.numbers(column)
+        table.require(sds > 0, column, "a standard deviation must be positive")
+        return sds
 
     def read(self, design: Design, size: str | None, **options: Any) -> Outcome:
         y, table = design.response_values(), design.table
@@ -35,8 +49,7 @@ class Gaussian(Family):
             sds, scales = np.ones(len(y)), {"sigma": HalfNormal(SLOPE_SD * spread)}
             information = len(y) / spread**2
         else:
-            sds, scales = table.numbers(size), {}
-            table.require(sds > 0, size, "a standard deviation must be positive")
+            sds, scales = self.sizes(table, size), {}
             facts.append(f"Column {size!r} holds each row's known standard deviation.")
             spread, information = max(spread, float(np.median(sds))), float((sds**-2).sum())
         mixing = None
@@ -74,7 +87,15 @@ class Gaussian(Family):
     def mean(self, eta: Floats, size: Floats) -> Floats:
         return eta
 
+    def variance(self, mean: Floats, size: Floats, scales: Floats) -> Floats:
+        return (size * scales.prod(axis=1, keepdims=True)) ** 2
+
+    def checks(self, replicates: Replicates) -> Sequence[Check]:
+        advice = "Look for outliers, or try the log of the outcome."
+        shape = distribution_check(*replicates.residuals, "the residuals", advice)
+        return [*mean_check(replicates), *spread_check(replicates), shape]
+
     def simulate(
         self, eta: Floats, size: Floats, scales: Floats, rng: np.random.Generator
     ) -> Floats:
-        return rng.normal(eta, size * scales.prod(axis=1, keepdims=True))
+        return eta + size * scales.prod(axis=1, keepdims=True) * rng.standard_normal(eta.shape)

@@ -9,16 +9,19 @@ from scipy import special
 
 from bayescheck.arrays import Floats
 from bayescheck.errors import InputError
+from bayescheck.exhibits import Check
+from bayescheck.problems.checks import distribution_check
+from bayescheck.problems.generative import poisson
 from bayescheck.problems.regression.family import Model, Outcome, Solver
 from bayescheck.problems.regression.glm import GlmSolver
 from bayescheck.problems.regression.likelihood import SmoothFamily
+from bayescheck.problems.regression.replicates import Replicates, count_checks, mean_check
 from bayescheck.summaries import counted
+from bayescheck.tables import Table
 from bayescheck.tables.design import Design
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
-
-LARGEST_MEAN = 1e18  # that NumPy can simulate
 
 
 class Poisson(SmoothFamily):
@@ -26,7 +29,14 @@ class Poisson(SmoothFamily):
     sentence = "Poisson with a log link"
     size_option = "exposure"
     ratio = "rate ratio"
+    mean_label = "rate of {}"
+    advice = "Try --family negbinomial."  # for counts that scatter too much
     merges = True
+
+    def sizes(self, table: Table, column: str) -> Floats:
+        exposure = table.numbers(column)
+        table.require(exposure > 0, column, "an exposure must be positive")
+        return exposure
 
     def read(self, design: Design, size: str | None, **options: Any) -> Outcome:
         if (column := design.response_column) is None:
@@ -34,8 +44,7 @@ class Poisson(SmoothFamily):
         y, exposure = design.table.counts(column), np.ones(len(design.table))
         facts = [f"Counts are in column {column!r}: {counted(y.sum(), 'event')} in all."]
         if size is not None:
-            exposure = design.table.numbers(size)
-            design.table.require(exposure > 0, size, "an exposure must be positive")
+            exposure = self.sizes(design.table, size)
             facts.append(f"Rates are per unit of the exposure in column {size!r}.")
         events = float(y.sum()) + 0.5
         return Outcome(y, exposure, column, facts, log(events / exposure.sum()), 1.0, events)
@@ -72,7 +81,15 @@ class Poisson(SmoothFamily):
     def mean(self, eta: Floats, size: Floats) -> Floats:
         return size * np.exp(eta)
 
+    def variance(self, mean: Floats, size: Floats, scales: Floats) -> Floats:
+        return mean
+
+    def checks(self, replicates: Replicates) -> Sequence[Check]:
+        advice = f"There may be too many zeros, or too long a tail. {self.advice}"
+        shape = distribution_check(replicates.y, replicates.simulated, "the counts", advice)
+        return count_checks(replicates, self.advice, [*mean_check(replicates), shape])
+
     def simulate(
         self, eta: Floats, size: Floats, scales: Floats, rng: np.random.Generator
     ) -> Floats:
-        return rng.poisson(np.minimum(self.mean(eta, size), LARGEST_MEAN)).astype(float)
+        return poisson(self.mean(eta, size), rng)
