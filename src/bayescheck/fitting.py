@@ -58,7 +58,9 @@ class Result:
     seconds: Mapping[str, float]
     versions: Mapping[str, str] = field(default_factory=versions)
     command: str = ""  # that reproduces the run
+    title: str = ""  # of the report, in place of the problem's own
     extras: Sequence[Exhibit] = ()  # added to the report by an analysis or a workflow
+    saved_checks: Sequence[Check] | None = None  # those of a run that was read from disk
 
     @property
     def verdict(self) -> Verdict:
@@ -81,6 +83,8 @@ class Result:
     @cached_property
     def checks(self) -> Sequence[Check]:
         """Whether the model suits the data, which the verdict does not say."""
+        if self.saved_checks is not None:
+            return self.saved_checks
         return self.problem.checks(self.draws.pooled, generator(self.settings.seed, "checks"))
 
     @cached_property

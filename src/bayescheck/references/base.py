@@ -58,7 +58,7 @@ class Reference:
         lower, median, upper = self.quantile(name, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
         sd = variance**0.5
         # A mean can be known far better than the quantiles that are shown beside it.
-        return Estimate(mean, sd, lower, median, upper, max(error, sd / self.weights.size**0.75))
+        return Estimate(mean, sd, lower, median, upper, max(error, sd / self.weights.size**0.6))
 
 
 def expectation(values: Floats, weights: Floats) -> tuple[float, float, float]:

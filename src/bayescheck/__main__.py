@@ -1,0 +1,5 @@
+import sys
+
+from bayescheck.cli import main
+
+sys.exit(main())

@@ -1,0 +1,132 @@
+"""The commands that fit: flags to a problem, then printing and saving."""
+
+import re
+import shlex
+import sys
+from argparse import Namespace
+from contextlib import redirect_stdout
+from dataclasses import replace
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+from bayescheck.api import Fit, load
+from bayescheck.cli.flags import TABLE_OPTIONS
+from bayescheck.errors import InputError
+from bayescheck.fitting import solve
+from bayescheck.folders import check_folder
+from bayescheck.problems.base import Problem
+from bayescheck.report.summary import json_text, summary
+from bayescheck.report.terminal import closing_text, opening_text
+from bayescheck.settings import Settings, fresh_seed
+from bayescheck.tables import Table, read_table
+
+
+def rate(arguments: Namespace) -> int:
+    from bayescheck.problems.rate import Rate
+
+    flags = _picked(arguments, "waits event censored success times until counts exposure")
+    flags |= _picked(arguments, "events total_time unit per prior")
+    settings, began = _settings(arguments), perf_counter()
+    problem = Rate(open_table(arguments), start=arguments.start_time, **flags)
+    return _fit(problem, settings, began, arguments)
+
+
+def proportion(arguments: Namespace) -> int:
+    from bayescheck.problems.proportion import Proportion
+
+    flags = _picked(arguments, "outcome trials success successes out_of prior")
+    settings, began = _settings(arguments), perf_counter()
+    return _fit(Proportion(open_table(arguments), **flags), settings, began, arguments)
+
+
+def regress(arguments: Namespace) -> int:
+    from bayescheck.problems.regression import Regression
+
+    flags = _picked(arguments, "family trials success exposure known_sd")
+    priors = dict(map(_named_prior, arguments.prior))
+    if len(priors) < len(arguments.prior):
+        raise InputError("one parameter is given two priors")
+    settings, began = _settings(arguments), perf_counter()
+    problem = Regression(arguments.formula, open_table(arguments), priors=priors, **flags)
+    return _fit(problem, settings, began, arguments)
+
+
+def run(arguments: Namespace) -> int:
+    from bayescheck.cli.model_file import read_model
+
+    settings, began = _settings(arguments), perf_counter()
+    with redirect_stdout(sys.stderr):  # a model file may print
+        problem = read_model(arguments.model, arguments.data, arguments.inits, arguments.monitor)
+    return _fit(problem, settings, began, arguments)
+
+
+def report(arguments: Namespace) -> int:
+    fit = load(arguments.run)
+    if not arguments.json:
+        print(opening_text(fit.problem, fit.settings.level), end="\n\n")
+    folder = arguments.run if arguments.run.is_dir() else arguments.run.parent
+    return _finish(fit, arguments.json, arguments.out or folder)
+
+
+def open_table(arguments: Namespace) -> Table | None:
+    if arguments.file is None:
+        return None
+    return read_table(arguments.file, **{name: getattr(arguments, name) for name in TABLE_OPTIONS})
+
+
+def _picked(arguments: Namespace, names: str) -> dict[str, Any]:
+    return {name: getattr(arguments, name) for name in names.split()}
+
+
+def _named_prior(text: str) -> tuple[str, str]:
+    if found := re.fullmatch(r"(.+)=\s*(\w+\s*\([^()]*\))\s*", text):
+        return found[1].strip(), found[2]
+    raise InputError(f'--prior {text!r} is not NAME=DIST, such as "dose=normal(0, 2)"')
+
+
+def _settings(arguments: Namespace) -> Settings:
+    """Checked before the data are read, as is the folder, so that no work is lost."""
+    if arguments.out:
+        check_folder(arguments.out)
+    jumps = dict(arguments.jump or ())
+    if "" in jumps and len(jumps) > 1:
+        raise InputError("give one --jump for all parameters, or one NAME=SD for each")
+    return Settings(
+        **_picked(arguments, "sampler chains draws warmup thin level proposal"),
+        **_picked(arguments, "one_at_a_time target_accept"),
+        seed=fresh_seed() if arguments.seed is None else arguments.seed,
+        start=dict(arguments.start or ()) or None,
+        jump=jumps.get("", jumps or None),
+    )
+
+
+def _fit(problem: Problem, settings: Settings, began: float, arguments: Namespace) -> int:
+    prepared = problem.seconds.get("sample", 0.0)
+    problem.seconds = {"read": perf_counter() - began - prepared, "sample": prepared}
+    if not arguments.json:
+        print(opening_text(problem, settings.level), end="\n\n", flush=True)
+    result = solve(problem, settings, progress=sys.stderr.isatty())
+    fit = Fit.of(replace(result, command=_command(arguments, settings.seed)))
+    return _finish(fit, arguments.json, arguments.out)
+
+
+def _finish(fit: Fit, as_json: bool, folder: Path | None) -> int:
+    # The answer is shown first, so that it is not lost if the disk is full.
+    print(json_text(summary(fit)) if as_json else closing_text(fit) + "\n", end="", flush=True)
+    if folder:
+        page = fit.save(folder)
+        if not as_json:
+            print(f"Report: {page}")
+    return 0 if fit.judgement.sound else 1
+
+
+def _command(arguments: Namespace, seed: int) -> str:
+    """What was typed, with its seed, and with absolute paths cut to their last part."""
+    paths = (getattr(arguments, name, None) for name in ("file", "model", "data", "inits", "out"))
+    absolute = {Path(path) for path in paths if path and Path(path).is_absolute()}
+    words = ["bayescheck"]
+    for word in arguments.argv:
+        flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
+        words.append(flag + equals + Path(value).name if Path(value) in absolute else word)
+    return shlex.join(words + ["--seed", str(seed)] * (arguments.seed is None))

@@ -1,0 +1,159 @@
+"""The commands and their flags."""
+
+from argparse import Action, ArgumentParser, ArgumentTypeError
+from pathlib import Path
+from typing import Any, NoReturn
+
+from bayescheck.errors import InputError
+
+TABLE_OPTIONS = ("sheet", "decimal", "dates", "timezone", "encoding", "delimiter", "header_row")
+FILE_HELP = "CSV, TSV, xlsx or Parquet; - for standard input"
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise InputError(f"{message} (see {self.prog} --help)")
+
+
+class Version(Action):
+    def __call__(self, parser: ArgumentParser, *_: Any) -> NoReturn:  # type: ignore[override]
+        from importlib.metadata import version
+
+        print(f"bayescheck {version('bayescheck')}")
+        parser.exit()
+
+
+def build_parser() -> Parser:
+    parser = Parser(
+        prog="bayescheck",
+        description="Bayesian analyses that check their own answers.",
+        epilog="Exit status: 0 verified or converged, 1 inconclusive or mismatch, 2 bad input.",
+    )
+    parser.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, handler: str, purpose: str) -> Parser:
+        added = commands.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        added.set_defaults(handler=handler, command=name)
+        return added
+
+    _rate(command("rate", "fits:rate", "an event rate, from waits, times, counts or totals"))
+    _proportion(command("proportion", "fits:proportion", "a proportion, from a table or totals"))
+    _regress(command("regress", "fits:regress", "a regression, by formula"))
+    _run(command("run", "fits:run", "your own model, in PyMC or JAGS"))
+    report = command("report", "fits:report", "show a saved run, and write its report again")
+    report.add_argument("run", metavar="RUN", type=Path, help="a folder written by --out")
+    add_output_flags(report, "write the run here instead")
+    return parser
+
+
+def _rate(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
+    add = parser.add_argument_group("the data, in one of four forms").add_argument
+    add("--waits", metavar="COL", help="times to an event, or between events")
+    add("--event", metavar="COL", help="yes where the wait ended in an event")
+    add("--censored", metavar="COL", help="yes where the wait was cut short")
+    add("--success", metavar="LEVEL", help="the level of that column that means yes")
+    add("--times", metavar="COL", help="when each event happened")
+    add("--from", metavar="T", dest="start_time", help="when watching began")
+    add("--until", metavar="T", help="when watching ended")
+    add("--counts", metavar="COL", help="events in each row")
+    add("--exposure", metavar="COL", help="each row's time at risk")
+    add("--events", metavar="N", type=float, help="the total of events")
+    add("--total-time", metavar="T", type=float, help="the total time at risk")
+    add = parser.add_argument_group("the model").add_argument
+    add("--unit", help="the unit that the data's times are in, such as minutes")
+    add("--per", metavar="UNIT", help="the unit of the rate and its prior, such as hour")
+    add("--prior", metavar="DIST", help='such as "gamma(shape=4, rate=3)"')
+    add_fit_flags(parser)
+
+
+def _proportion(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
+    add = parser.add_argument_group("the data and the prior").add_argument
+    add("--outcome", metavar="COL", help="yes or no; with --trials, the count of successes")
+    add("--trials", metavar="COL", help="trials in each row")
+    add("--success", metavar="LEVEL", help="the level that counts as a success")
+    add("--successes", metavar="N", type=float, help="the total of successes")
+    add("--out-of", metavar="N", type=float, help="the total of trials")
+    add("--prior", metavar="DIST", help='such as "beta(5, 5)"; flat by default')
+    add_fit_flags(parser)
+
+
+def _regress(parser: Parser) -> None:
+    parser.add_argument("file", metavar="FILE", help=FILE_HELP)
+    parser.add_argument("formula", metavar="FORMULA", help='such as "y ~ x + (1|g)"')
+    add = parser.add_argument_group("the model").add_argument
+    add("--family", default="normal", help="normal (default), logistic or poisson")
+    add("--trials", metavar="COL", help="logistic: trials in each row")
+    add("--success", metavar="LEVEL", help="logistic: the level that counts as a success")
+    add("--exposure", metavar="COL", help="poisson: each row's time at risk")
+    add("--known-sd", metavar="COL", help="normal: each row's known standard deviation")
+    add(
+        "--prior",
+        metavar="NAME=DIST",
+        action="append",
+        default=[],
+        help="NAME is a term, Intercept, coefficients, sigma, variance or sd(g); may be repeated",
+    )
+    add_fit_flags(parser)
+
+
+def _run(parser: Parser) -> None:
+    parser.add_argument("model", metavar="MODEL", type=Path, help=".py, .jags, .bug or .txt")
+    add = parser.add_argument_group("the model").add_argument
+    add("--data", metavar="FILE", help="JSON, an R dump or a table")
+    add("--inits", metavar="FILE", help="JAGS: initial values")
+    add("--monitor", metavar="A,B", help="the variables to report")
+    add_fit_flags(parser, tables=False)
+
+
+def add_fit_flags(parser: Parser, tables: bool = True) -> None:
+    add = parser.add_argument_group("sampling").add_argument
+    add("--sampler", default="auto", help="auto (default), nuts, gibbs or metropolis")
+    add("--chains", metavar="N", type=int, default=4, help="default 4")
+    add("--draws", metavar="N", type=int, help="kept per chain; by default as many as are needed")
+    add("--warmup", metavar="N", type=int, help="burn-in iterations per chain")
+    add("--thin", metavar="N", type=int, default=1, help="keep one iteration in N")
+    add("--seed", metavar="N", type=int, help="by default a new one, which is printed")
+    add("--level", metavar="P", type=float, default=0.95, help="of intervals; default 0.95")
+    add("--target-accept", metavar="P", type=float, help="NUTS: raise it against divergences")
+    add("--proposal", help="Metropolis: independence, random-walk or hamiltonian")
+    add = parser.add_argument_group("the random walk").add_argument
+    add("--start", metavar="NAME=X", action="append", type=_setting, help="a starting value")
+    add(
+        "--jump",
+        metavar="[NAME=]SD",
+        action="append",
+        type=_setting,
+        help="the jump's sd, for all parameters or for each; by default tuned",
+    )
+    add("--one-at-a-time", action="store_true", help="update each parameter in turn")
+    add_output_flags(parser, "write report.html, summary.json and posterior.nc here")
+    if tables:
+        add_table_flags(parser)
+
+
+def add_output_flags(parser: Parser, out_help: str) -> None:
+    add = parser.add_argument_group("output").add_argument
+    add("--json", action="store_true", help="print the summary as JSON, and nothing else")
+    add("--out", metavar="DIR", type=Path, help=out_help)
+
+
+def add_table_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("where a file is ambiguous").add_argument
+    add("--sheet", metavar="NAME", help="the workbook's sheet")
+    add("--decimal", metavar="MARK", help="point or comma")
+    add("--dates", metavar="ORDER", help="dmy, mdy or ymd")
+    add("--timezone", metavar="ZONE", help="of times without an offset, such as Europe/Paris")
+    add("--encoding", metavar="NAME", help="such as cp1251")
+    add("--delimiter", metavar="CHAR", help="a character, tab or space")
+    add("--header-row", metavar="N", type=int, help="the row that names the columns")
+
+
+def _setting(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    try:
+        return name.strip(), float(value)
+    except ValueError:
+        raise ArgumentTypeError(f"{text!r} is not NAME=NUMBER") from None

@@ -1,0 +1,160 @@
+"""Charts drawn with Matplotlib, as images that a page can hold inside itself."""
+
+import warnings
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from io import BytesIO
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from bayescheck.exhibits import Chart, Layer
+
+# Okabe and Ito's colours, which stay apart under colour blindness.
+COLOURS = {
+    "prior": "#e69f00",
+    "data": "#22272e",
+    "posterior": "#0072b2",
+    "reference": "#d55e00",
+    "truth": "#009e73",
+}
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,  # a user's $x$ is text
+    "text.usetex": False,
+    "axes.formatter.use_mathtext": False,
+    "axes.formatter.useoffset": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "bayescheck",
+    "font.family": "sans-serif",
+    "font.size": 9.5,
+    "axes.titlesize": 10.5,
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.edgecolor": "#6a737d",
+    "xtick.color": "#57606a",
+    "ytick.color": "#57606a",
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+    "lines.linewidth": 1.6,
+}
+WIDTH, HEIGHT = 4.6, 3.0  # inches
+LONGEST_LABEL = 24
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    # A glyph that Matplotlib's font lacks is still shown by the browser's.
+    with mpl.rc_context(STYLE), warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def data_uri(figure: Figure, kind: str = "svg") -> str:
+    buffer = BytesIO()
+    metadata: dict[str, Any] = {"Date": None, "Creator": None, "Type": None, "Format": None}
+    figure.savefig(
+        buffer, format=kind, dpi=130, metadata=metadata if kind == "svg" else {"Software": None}
+    )
+    mime = "svg+xml" if kind == "svg" else kind
+    return f"data:image/{mime};base64,{b64encode(buffer.getvalue()).decode()}"
+
+
+def chart_uri(chart: Chart) -> str:
+    with styled():
+        return data_uri(draw(chart))
+
+
+def draw(chart: Chart) -> Figure:
+    """Margins are set by rule: Matplotlib's automatic layout would draw everything twice."""
+    rows = _row_labels(chart)
+    height = max(1.4 + 0.2 * len(rows), 1.9) if rows else HEIGHT
+    left = 0.25 + 0.075 * max(len(shortened(row)) for row in rows) if rows else 0.72
+    labelled = {layer.label for layer in chart.layers if layer.label}
+    legend_rows = -(-len(labelled) // 2) if sum(map(len, labelled)) > 42 else min(len(labelled), 1)
+    top = 0.1 + 0.25 * bool(chart.title) + 0.2 * legend_rows
+    figure = Figure((WIDTH, height))
+    axes = figure.add_axes(
+        (left / WIDTH, 0.5 / height, 1 - (left + 0.2) / WIDTH, 1 - (0.5 + top) / height)
+    )
+    for layer in chart.layers:
+        _mark(axes, layer, rows)
+    axes.set(xlabel=shortened(chart.x_label, 60), ylabel=shortened(chart.y_label, 36))
+    for axis, log in ((axes.xaxis, chart.log_x), (axes.yaxis, chart.log_y)):
+        if log:
+            axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+            axis.set_major_formatter("{x:g}")
+            axis.set_minor_formatter("")
+        else:
+            axis.get_major_locator().set_params(nbins=5)
+    if rows:
+        axes.set_yticks(range(len(rows)), map(shortened, rows))
+        axes.set_ylim(len(rows) - 0.4, -0.6)
+    if chart.y_label == "density":
+        axes.set_ylim(0, _ceiling(chart))
+    figure.text(0.02, 1 - 0.08 / height, shortened(chart.title, 56), va="top", weight="bold")
+    if labelled:
+        handles = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
+        figure.legend(
+            *(handles.values(), [shortened(label, 30) for label in handles]),
+            loc="upper left",
+            bbox_to_anchor=(0, 1 - 0.25 * bool(chart.title) / height),
+            ncols=2 if legend_rows > 1 else len(handles),
+            handlelength=1.4,
+            columnspacing=1.2,
+        )
+    return figure
+
+
+def shortened(text: str, most: int = LONGEST_LABEL) -> str:
+    """Cut from the middle, since labels often differ only at the end."""
+    text = "".join(letter if letter.isprintable() else " " for letter in text)
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def _row_labels(chart: Chart) -> list[str]:
+    texts = (np.asarray(layer.y) for layer in chart.layers)
+    return list(dict.fromkeys(str(y) for ys in texts if ys.dtype.kind in "UO" for y in ys))
+
+
+def _ceiling(chart: Chart) -> float | None:
+    """A prior's spike at the edge should not flatten the posterior."""
+    others = [np.max(np.asarray(k.y, float), initial=0) for k in chart.layers if k.role != "prior"]
+    priors = [
+        np.median(np.asarray(k.y, float))
+        for k in chart.layers
+        if k.role == "prior" and np.size(k.y)
+    ]
+    top = 1.08 * max([*others, *priors], default=0)
+    return float(top) if 0 < top < np.inf else None
+
+
+def _mark(axes: Axes, layer: Layer, rows: list[str]) -> None:
+    x, y, upper = np.asarray(layer.x, float), np.asarray(layer.y), np.asarray(layer.upper, float)
+    if y.dtype.kind in "UO":
+        y = np.array([rows.index(str(label)) for label in y])
+    style: dict[str, Any] = {"color": COLOURS[layer.role], "label": layer.label}
+    dense = len(x) > 1500
+    match layer.kind:
+        case "line" | "steps":
+            dashes = "--" if layer.role in ("reference", "truth") else "-"
+            drawstyle = "steps-post" if layer.kind == "steps" else "default"
+            width = 0.4 if dense else 1.6
+            axes.plot(x, y, dashes, drawstyle=drawstyle, lw=width, rasterized=dense, **style)
+        case "points":
+            size, alpha = (4, 1) if len(x) < 100 else (2.5, 0.35)
+            axes.plot(x, y, "o", ms=size, alpha=alpha, mew=0, rasterized=len(x) > 300, **style)
+        case "bars":
+            half = (np.diff(np.sort(x)).min() if len(x) > 1 else 1) / 2
+            outline = np.column_stack([x - half, x - half, x + half, x + half]).ravel()
+            axes.fill_between(outline, np.outer(y, [0, 1, 1, 0]).ravel(), alpha=0.35, lw=0, **style)
+        case "band":
+            axes.fill_between(x, y, upper, alpha=0.2, lw=0, **style)
+        case "intervals":
+            axes.hlines(y, x, upper, lw=2 if len(x) < 60 else 0.5, **style)
+        case "rules":
+            for at in x:
+                axes.axvline(at, lw=1.3, ls="-" if layer.role == "data" else "--", **style)

@@ -1,0 +1,51 @@
+"""A result's draws as the tree that ArviZ takes."""
+
+from collections.abc import Collection, Sequence
+from math import prod
+
+import numpy as np
+import xarray as xr
+
+from bayescheck.fitting import Result
+
+SAMPLE_DIMS = ("chain", "draw")
+
+
+def inference_tree(result: Result) -> xr.DataTree:
+    """A variable keeps its own name where netCDF allows, and always has it as `long_name`."""
+    values = result.draws.values
+    coords: dict[str, Sequence[object]] = dict(
+        zip(SAMPLE_DIMS, map(range, values.shape), strict=False)
+    )
+    stats = {name: (SAMPLE_DIMS, stat) for name, stat in result.draws.stats.items()}
+    groups = {"sample_stats": xr.Dataset(stats, coords)} if stats else {}
+    taken = {variable.name for variable in result.problem.variables} | set(SAMPLE_DIMS)
+    dims: dict[str, str] = {}
+    arrays, start = {}, 0
+    for variable in result.problem.variables:
+        for dim, labels in variable.coords.items():
+            if dim not in dims:
+                dims[dim] = _free_name(dim, taken | set(coords))
+                whole = all(label.isdecimal() and str(int(label)) == label for label in labels)
+                coords[dims[dim]] = [int(label) for label in labels] if whole else list(labels)
+        shape = [len(labels) for labels in variable.coords.values()]
+        block = values[..., start : start + prod(shape)].reshape(*values.shape[:2], *shape)
+        name = _free_name(variable.name, (taken - {variable.name}) | set(SAMPLE_DIMS) | set(arrays))
+        own_dims = (*SAMPLE_DIMS, *(dims[dim] for dim in variable.coords))
+        arrays[name] = own_dims, block, {"long_name": variable.name}
+        start += prod(shape)
+    posterior = xr.Dataset(arrays, coords, {"inference_library": "bayescheck"})
+    return xr.DataTree.from_dict({"posterior": posterior} | groups)
+
+
+def draws_of(posterior: xr.Dataset, names: Sequence[str]) -> np.ndarray:
+    """The array (chain, draw, parameter) again, from the variables in this order."""
+    shape = posterior.sizes["chain"], posterior.sizes["draw"], -1
+    return np.concatenate([posterior[name].values.reshape(shape) for name in names], axis=-1)
+
+
+def _free_name(label: str, taken: Collection[str]) -> str:
+    name = label.replace("/", " per ").strip(". ") or "_"
+    while name in taken:
+        name += "_"
+    return name

@@ -1,0 +1,158 @@
+"""The tables and sentences that the terminal and the page share."""
+
+from collections.abc import Sequence
+from math import isfinite
+
+from bayescheck.exhibits import Check, Description
+from bayescheck.fitting import Result
+from bayescheck.summaries import Estimate, counted, percent, significant
+
+type Cells = list[list[str]]
+
+
+def main_names(result: Result, most: int) -> list[str]:
+    """The parameters for a short summary: scalars before array elements, no group effects."""
+    minor = set(result.problem.description.minor)
+    names = [name for name in result.mcmc if name not in minor]
+    if len(names) <= most:
+        return names
+    chosen = set(sorted(names, key=lambda name: name.endswith("]"))[:most])
+    return [name for name in names if name in chosen]
+
+
+def reference_label(result: Result) -> str:
+    exact = result.reference is not None and result.reference.method == "closed form"
+    return "exact" if exact else "reference"
+
+
+def _ends(level: float) -> tuple[str, str]:
+    return percent((1 - level) / 2), percent((1 + level) / 2)
+
+
+def _five(estimate: Estimate) -> list[str]:
+    values = estimate.mean, estimate.sd, estimate.lower, estimate.median, estimate.upper
+    return [estimate.show(value) for value in values]
+
+
+def comparison(result: Result, names: Sequence[str]) -> Cells:
+    """For each parameter a row from the chains, and under it one from the reference."""
+    lower, upper = _ends(result.settings.level)
+    rows = [["", "", "mean", "sd", lower, "median", upper, "MCSE", "ESS", "R-hat"]]
+    for name in names:
+        own = result.mcmc[name]
+        ess = f"{own.ess_bulk:,.0f}" if isfinite(own.ess_bulk) else "–"
+        r_hat = f"{own.r_hat:.3f}" if own.r_hat < 100 else significant(own.r_hat)
+        rows.append([name, "MCMC", *_five(own), significant(own.mcse, 1), ess, r_hat])
+        if name in result.expected:
+            rows.append(["", reference_label(result), *_five(result.expected[name]), "", "", ""])
+    return rows
+
+
+def posterior(result: Result, names: Sequence[str]) -> Cells:
+    """The best summary of each parameter, to the precision that its spread warrants."""
+    description, level = result.problem.description, result.settings.level
+    interval = f"{percent(level)} interval"
+    ratio = next((description.ratios[name] for name in names if name in description.ratios), None)
+    rows = [["", "mean", "sd", interval, *([ratio, interval] if ratio else [])]]
+    for name in names:
+        own = result.expected[name] if name in result.problem.exact else result.mcmc[name]
+        label = f"{name} ({unit})" if (unit := description.units.get(name)) else name
+        row = [
+            label,
+            own.say(own.mean),
+            own.say(own.sd),
+            _span(own.say(own.lower), own.say(own.upper)),
+        ]
+        if ratio:
+            row += ratio_cells(own) if name in description.ratios else ["", ""]
+        rows.append(row)
+    return rows
+
+
+def ratio_cells(own: Estimate) -> list[str]:
+    return [own.say_ratio(own.median), _span(own.say_ratio(own.lower), own.say_ratio(own.upper))]
+
+
+def _span(lower: str, upper: str) -> str:
+    return f"{lower} to {upper}"
+
+
+def priors(description: Description) -> Cells:
+    rows = []
+    for prior in description.priors:
+        ends = significant(prior.lower), significant(prior.upper)
+        numbers = [significant(prior.mean), significant(prior.sd), _span(*ends)]
+        rows.append([prior.name, prior.text + ", the default" * prior.default, *numbers])
+    if not any(isfinite(prior.lower) for prior in description.priors):
+        return [["", "prior"], *(row[:2] for row in rows)]
+    return [["", "prior", "mean", "sd", "95% range"], *rows]
+
+
+def rows_sentence(description: Description) -> str:
+    if description.rows_used is None:
+        return ""
+    return f"{counted(description.rows_used, 'row')} used, {description.rows_dropped:,} dropped."
+
+
+def sampling_sentence(result: Result) -> str:
+    draws, thin = result.draws, result.settings.thin
+    chains, length, _ = draws.values.shape
+    sentence = f"{counted(chains, 'chain')} of {length:,} draws after {draws.warmup:,} of warm-up"
+    sentence += f", keeping 1 in {thin:,}" * (thin > 1) + f", by {draws.method}"
+    rates = [
+        f"{rate:.0%}" + f" for {name}" * (name != "all") for name, rate in draws.acceptance.items()
+    ]
+    if len(rates) > 6:
+        rates = [_span(*(f"{end(draws.acceptance.values()):.0%}" for end in (min, max)))]
+    return sentence + (f" (acceptance {', '.join(rates)})" if rates else "")
+
+
+def model_verdict(checks: Sequence[Check]) -> str:
+    """Kept apart from the verdict, which speaks only of the computation."""
+    if failed := [check.sentence for check in checks if not check.passed]:
+        return f"The model fails its predictive check. {' '.join(failed)}"
+    if not checks:
+        return "No predictive check could be made for this model."
+    passed = "its predictive check" if len(checks) == 1 else f"its {len(checks)} predictive checks"
+    return f"The model passes {passed}."
+
+
+def methods(result: Result) -> str:
+    """A paragraph for a paper."""
+    description, versions = result.problem.description, result.versions
+    stated = [f"{prior.name} ~ {prior.text}" for prior in description.priors]
+    listed = "; ".join(stated[:12]) + (f"; and {len(stated) - 12} more" if len(stated) > 12 else "")
+    parts = [
+        description.model,
+        f"The priors were {listed}." if len(stated) > 1 else f"The prior was {listed}.",
+    ]
+    parts.append(f"We drew {sampling_sentence(result)}.")
+    if all(isfinite(own.r_hat) for own in result.mcmc.values()):
+        r_hat = max(own.r_hat for own in result.mcmc.values())
+        ess = min(min(own.ess_bulk, own.ess_tail) for own in result.mcmc.values())
+        parts.append(
+            f"The largest rank-normalised R-hat was {r_hat:.3f}, and the smallest bulk or tail "
+            f"effective sample size was {ess:,.0f}."
+        )
+    if result.reference and (test := result.judgement.agreement):
+        parts.append(
+            f"The draws were compared with an independent posterior, {result.reference.detail}, "
+            f"and {'agreed' if test.agrees else 'did not agree'} within Monte Carlo error on "
+            f"{test.tests:,} Bonferroni-corrected tests."
+        )
+    else:
+        parts.append(result.explanation)
+    parts.append(
+        f"Intervals are {percent(result.settings.level)} equal-tailed credible intervals. We used "
+        f"bayescheck {versions['bayescheck']}, with PyMC {versions['pymc']} and ArviZ {versions['arviz']}."
+    )
+    return " ".join(parts)
+
+
+def column_kinds(cells: Sequence[Sequence[str]]) -> list[str]:
+    """For each column: "prose" to be wrapped, "words", or "" for numbers."""
+    kinds = []
+    for place, column in enumerate(zip(*cells[1:], strict=True)):
+        words = place == 0 or any(cell[:1].isalpha() and cell != "inf" for cell in column)
+        kinds.append("" if not words else "prose" if max(map(len, column)) > 32 else "words")
+    return kinds or ["words"] * len(cells[0])
