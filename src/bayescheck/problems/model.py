@@ -1,7 +1,8 @@
 """A user's own PyMC model.
 
 The model may carry a dict `bayescheck`, with `monitor` (the variables to report), `priors`
-(pairs of a name and its prior in words) and `notes`. Models read from JAGS text do.
+(pairs of a name and its prior in words), `notes`, and `checks` (false to make no predictive
+check). Models read from JAGS text carry one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -127,6 +128,8 @@ class Model(SavedModel):
         return numerical_reference(self.density, rng)
 
     def checks(self, draws: Floats, rng: np.random.Generator) -> Sequence[Check]:
+        if not getattr(self.model, "bayescheck", {}).get("checks", True):
+            return ()
         return predictive_checks(self.model, self.variables, draws, rng)
 
 

@@ -104,7 +104,9 @@ def arviz_pictures(result: Result, names: Sequence[str]) -> list[Picture]:
 
     with styled(), plt.ioff(), np.errstate(all="ignore"):
         traces = plot(arviz_plots.plot_trace, visuals={"trace": {"width": 0.5, "alpha": 0.7}})
-        lags = plot(arviz_plots.plot_autocorr, max_lag=min(40, posterior.sizes["draw"] - 1))
+        # ArviZ sizes its band by the number of lags rather than of draws, so leave it out.
+        most = min(40, posterior.sizes["draw"] - 1)
+        lags = plot(arviz_plots.plot_autocorr, max_lag=most, visuals={"credible_interval": False})
     return [
         Picture(
             traces,

@@ -17,6 +17,7 @@ def summary(result: Result) -> dict[str, Any]:
     description, judgement = result.problem.description, result.judgement
     chains, draws, _ = result.draws.values.shape
     return {
+        "title": result.title or description.title,
         "verdict": result.verdict,
         "explanation": result.explanation,
         "answer": result.answer,

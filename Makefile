@@ -1,0 +1,81 @@
+.DEFAULT_GOAL := all
+.DELETE_ON_ERROR:
+
+PYTHON := .venv/bin/python
+READY := .venv/.installed
+# uv builds the environments. Where it is not installed, pip puts a copy in .tools.
+UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
+# PyMC needs Python 3.12 or newer: uv finds one, among pyenv's too, or downloads one.
+PYENV := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[2-4].*/bin)
+NEW_ENV := PATH="$$(printf '%s\n' $(PYENV) | sort -r | tr '\n' :)$$PATH" \
+	$(UV) venv --quiet --allow-existing --python '>=3.12,<3.15'
+INSTALL := $(UV) pip install --quiet --compile-bytecode
+
+SOURCE := $(shell find src -type f ! -name '*.pyc')
+ANALYSES := $(filter-out publish,$(basename $(notdir $(wildcard analyses/*.py))))
+
+.PHONY: all setup test lint jags calibrate bench package lock clean help $(ANALYSES)
+
+all: reports/index.html ## Set up, run every analysis and write reports/index.html
+
+setup: $(READY) ## Make the environment in .venv
+
+test: $(READY) ## Run the tests
+	$(PYTHON) -m pytest -n auto --dist worksteal -rs
+
+lint: $(READY) ## Run ruff on all code and mypy on the source
+	$(PYTHON) -m ruff check .
+	$(PYTHON) -m ruff format --check .
+	$(PYTHON) -m mypy
+
+jags: $(READY) ## Compare the PyMC mirrors with real JAGS
+	@if command -v jags >/dev/null; then $(PYTHON) -m pytest -n auto -k real_jags; \
+	else echo "JAGS is not installed, so nothing was compared. On Debian: apt install jags"; fi
+
+calibrate: $(READY) ## Measure the verdict's error rates
+	$(PYTHON) -m benchmarks.calibration $(ARGS)
+
+bench: $(READY) .tools/peers/.installed ## Time bayescheck beside its peers
+	$(PYTHON) -m benchmarks.speed $(ARGS)
+
+package: | $(UV) ## Install the wheel and the git repository in clean environments, and try them
+	NEW_ENV='$(subst ','\'',$(NEW_ENV))' UV='$(abspath $(UV))' bash .ci/package
+
+lock: | $(UV) ## Pin the newest versions in requirements.lock
+	$(UV) pip compile --quiet --universal --no-header --no-annotate --upgrade \
+		--python-version 3.12 pyproject.toml --all-extras --group dev -o requirements.lock
+
+clean: ## Remove the generated reports
+	rm -rf $(filter-out reports/README.md,$(wildcard reports/*))
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-18s %s\n", $$1, $$2}' Makefile
+	@echo; echo "One analysis, if its inputs have changed:"
+	@for name in $(ANALYSES); do \
+		printf "  make %-18s %s\n" $$name "$$(sed -n '1s/"""//gp' analyses/$$name.py)"; done
+
+.tools/uv/bin/uv:
+	python3 -m venv .tools/uv
+	.tools/uv/bin/pip install --quiet --disable-pip-version-check 'uv>=0.9'
+
+$(READY): requirements.lock pyproject.toml | $(UV)
+	$(NEW_ENV) .venv
+	$(INSTALL) --python .venv --exact -r requirements.lock -e .
+	$(PYTHON) -m compileall -q src
+	touch $@
+
+.tools/peers/.installed: benchmarks/requirements.txt | $(UV)
+	$(NEW_ENV) .tools/peers
+	$(INSTALL) --python .tools/peers -r $<
+	touch $@
+
+$(ANALYSES): %: reports/%/report.html
+
+# An analysis depends on the data and the models that its script names.
+inputs = $(shell sed -nE 's|.*"(data/[a-z_]+\.csv)".*|\1|p; s|^from models\.([a-z_]+) .*|models/\1.py|p' $(1))
+.SECONDEXPANSION:
+reports/%/report.html: analyses/%.py $$(call inputs,analyses/$$*.py) analyses/publish.py $(SOURCE) $(READY)
+	$(PYTHON) -m analyses.$*
+
+reports/index.html: $(ANALYSES:%=reports/%/report.html)
+	$(PYTHON) -m bayescheck.report.index reports
