@@ -111,7 +111,7 @@ def _fit_student(
     count = int(np.clip(2e6 / density.cost, 256, 1024 + 64 * size))
     heavy = min(lightest, HEAVIEST + size / 2)
     best, efficiency = StudentT(mode.point, mode.root, heavy), 0.0
-    for attempt in range(10):
+    for attempt in range(12):
         pilot = replace(best, df=min(best.df, heavy))
         points = pilot.draw(count, rng)
         heights = density(points)
@@ -128,7 +128,8 @@ def _fit_student(
                 scores[replace(shape, df=df)] = np.exp(-optimism) / (weights @ np.exp(excess))
         best = max(scores, key=lambda law: scores[law])
         efficiency, achieved = float(scores[best]), 1 / (weights @ weights) / count
-        if efficiency > 0.7 or (attempt > 0 and efficiency < 1.15 * achieved and achieved > 0.2):
+        # Only a pilot that did nearly as well itself has seen enough to be believed.
+        if achieved > 0.65 or (attempt > 0 and efficiency < 1.25 * achieved and achieved > 0.2):
             break
         if attempt > 1 and best.centre is pilot.centre:  # no refit was any better
             break
@@ -141,7 +142,7 @@ def _refits(law: StudentT, points: Floats, weights: Floats) -> list[tuple[Studen
 
     Each comes with how far it flatters itself: about (numbers fitted) / (effective draws).
     """
-    size, effective = len(law.centre), 1 / (weights @ weights)
+    size, effective = len(law.centre), float(1 / (weights @ weights))
     if effective < size + 1:
         return [(law, 0.0)]
     moved = replace(law, centre=weights @ points)

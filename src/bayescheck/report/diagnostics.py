@@ -49,9 +49,9 @@ def _against(result: Result, reference: Reference, name: str) -> list[Chart]:
     points, weights = reference.column(name), reference.weights
     shares = np.linspace(0, 1, 101)[1:-1]
     gaps = np.searchsorted(draws, reference.quantile(name, shares), "right") / len(draws) - shares
-    noise = 2 * np.sqrt(shares * (1 - shares) / np.nan_to_num(result.mcmc[name].ess_bulk, nan=1))
+    noise = 3 * np.sqrt(shares * (1 - shares) / np.nan_to_num(result.mcmc[name].ess_bulk, nan=1))
     difference = [
-        Layer("band", "reference", shares, -noise, noise, "±2 standard errors"),
+        Layer("band", "reference", shares, -noise, noise, "±3 standard errors"),
         Layer("line", "posterior", shares, gaps, label=f"MCMC minus {label}"),
     ]
     charts = [Chart(name, f"{label} cumulative probability", "difference", difference)]

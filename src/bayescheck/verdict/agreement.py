@@ -48,7 +48,7 @@ def compare(
     # Draws and reference points lie end to end, so that each function is applied once.
     used = chains * per_chain * length
     both = {
-        name: np.append(columns[name][:, -per_chain * length :], reference.column(name))
+        name: _coarse(np.append(columns[name][:, -per_chain * length :], reference.column(name)))
         for name in reference.names
     }
     labels, rows = [], []
@@ -67,15 +67,20 @@ def compare(
     )
 
 
+def _coarse(values: Floats) -> Floats:
+    """Rounded to 44 bits: a proportion of 1 - 1e-16 is rounding error, not a different answer."""
+    mantissas, exponents = np.frexp(values)
+    return np.ldexp(np.round(mantissas * 2**44), exponents - 44)
+
+
 def _difference(batches: Floats, points: Floats, weights: Floats) -> tuple[float, float, float]:
     """Chains minus reference, its standard error, and Welch's degrees of freedom."""
     expected, variance, reference_error = expectation(points, weights)
-    means = batches.mean(axis=1)
-    seen = batches.var()
+    means, seen = batches.mean(axis=1), float(batches.var())
     if seen > 0:
         # Chains that by chance missed a tail underrate their own error, so use the variance
         # that the reference gives them where that is larger.
-        own = means.var(ddof=1) / len(means) * max(1, variance / seen)
+        own = float(means.var(ddof=1)) / len(means) * max(1, variance / seen)
     else:
         own = variance / len(means)
     own, other = own + 1e-20, reference_error**2

@@ -50,7 +50,8 @@ def causes(columns: Mapping[str, Floats], draws: Draws, mixing: Mixing) -> dict[
     if not found:
         factor = max(2, 2 * MIN_ESS / max(mixing.least_ess, 1))
         wanted = float(f"{factor * draws.values.shape[1]:.1g}")
-        found["too few draws"] = f"There are too few draws: try --draws {wanted:.0f}."
+        step = f"--draws {wanted:.0f}" if wanted <= 200_000 else "another --sampler"
+        found["too few draws"] = f"There are too few draws: try {step}."
     return found
 
 

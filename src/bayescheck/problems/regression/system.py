@@ -7,6 +7,7 @@ closed form. What remains is one small Cholesky factorisation, whatever the numb
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -95,7 +96,7 @@ class System:
     def effects(self, x: Floats) -> Sequence[Floats]:
         """Each grouping's part of x."""
         edges = self.model.width + np.cumsum([0, *self.model.sizes])
-        return [x[:, start:stop] for start, stop in zip(edges, edges[1:], strict=False)]
+        return [x[:, start:stop] for start, stop in pairwise(edges)]
 
 
 @dataclass(frozen=True, eq=False)
