@@ -1,10 +1,12 @@
 """Bayesian analyses that check their own answers."""
 
+# ruff: noqa: F401
+
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from bayescheck.api import Fit, fit, load
+    from bayescheck.api import Fit, fit, fit_groups, load
     from bayescheck.distributions import (
         Beta,
         Gamma,
@@ -21,11 +23,15 @@ if TYPE_CHECKING:
     from bayescheck.problems.proportion import Proportion
     from bayescheck.problems.rate import Rate
     from bayescheck.problems.regression import Regression
+    from bayescheck.problems.weibull import Weibull
     from bayescheck.tables import read_table
+    from bayescheck.workflow.compare import compare
+    from bayescheck.workflow.finding import Finding
+    from bayescheck.workflow.prior_predictive import prior_predictive
 
 # Names are imported on first use, so that the command line starts at once.
 _HOMES = {
-    "api": "Fit fit load",
+    "api": "Fit fit fit_groups load",
     "distributions": "Beta Gamma HalfCauchy HalfNormal InverseGamma MultivariateNormal Normal",
     "errors": "InputError",
     "exhibits": "Chart Exhibit Layer",
@@ -34,7 +40,11 @@ _HOMES = {
     "problems.proportion": "Proportion",
     "problems.rate": "Rate",
     "problems.regression": "Regression",
+    "problems.weibull": "Weibull",
     "tables": "read_table",
+    "workflow.compare": "compare",
+    "workflow.finding": "Finding",
+    "workflow.prior_predictive": "prior_predictive",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_HOME_OF)

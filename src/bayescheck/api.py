@@ -1,12 +1,13 @@
 """`fit` and `load`, and the `Fit` that they return."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.distributions import Distribution
@@ -14,7 +15,11 @@ from bayescheck.errors import InputError
 from bayescheck.exhibits import Exhibit
 from bayescheck.fitting import Result, solve
 from bayescheck.problems.base import Problem
+from bayescheck.problems.generative import Generative
 from bayescheck.settings import Settings, fresh_seed
+from bayescheck.tables import TableLike
+from bayescheck.workflow import ask, calibrate, groups, predict, prior_predictive, sensitivity
+from bayescheck.workflow.finding import Finding
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -23,7 +28,7 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Fit(Result):
-    """A result that can show itself and save itself."""
+    """A result that can show itself, save itself and answer further questions."""
 
     @classmethod
     def of(cls, result: Result) -> Self:
@@ -39,6 +44,57 @@ class Fit(Result):
     def showing(self, *exhibits: Exhibit) -> Self:
         """The same fit, with more for its report to show."""
         return replace(self, extras=(*self.extras, *exhibits))
+
+    @cached_property
+    def exhibits(self) -> Sequence[Exhibit]:
+        """The problem's own, then those on its priors."""
+        own = super().exhibits
+        if not (isinstance(self.problem, Generative) and self.judgement.sound):
+            return own
+        return [*own, *self.prior_predictive().exhibits, *self.sensitivity().exhibits]
+
+    def ask(self, question: str) -> ask.Probability:
+        """The probability of a statement such as "rate > 1.5", with its Monte Carlo error."""
+        return ask.ask(self, question)
+
+    def asking(self, *questions: str) -> Self:
+        """The same fit, with the answers in its report, in place of any earlier ones."""
+        others = [shown for shown in self.extras if shown.title != ask.TITLE]
+        return replace(self, extras=[*others, ask.answers(self, questions)]) if questions else self
+
+    def predict(
+        self,
+        new: TableLike | None = None,
+        *,
+        within: ArrayLike | None = None,
+        out_of: ArrayLike | None = None,
+        level: float | None = None,
+    ) -> Finding:
+        """Predictions for a table of new rows; or for periods of a rate, or numbers of trials."""
+        given = {"within": within, "out_of": out_of}
+        columns = {name: np.atleast_1d(own) for name, own in given.items() if own is not None}
+        if (new is not None) + len(columns) != 1:
+            raise InputError("give one of: a file of new rows, --within, --out-of")
+        return predict.predict(self, columns if new is None else new, level)
+
+    def prior_predictive(self) -> Finding:
+        """What the priors expected of the data."""
+        return prior_predictive.prior_predictive(self.problem, self.settings.seed)
+
+    def sensitivity(self) -> Finding:
+        """How far each parameter depends on the prior, and whether prior and data conflict."""
+        return sensitivity.sensitivity(self)
+
+    def calibrate(
+        self,
+        simulations: int = calibrate.SIMULATIONS,
+        *,
+        seed: int | None = None,
+        scheduler: str | None = None,
+        progress: bool = False,
+    ) -> Finding:
+        """Simulation-based calibration, on the local cores or on the Dask `scheduler`."""
+        return calibrate.calibrate(self, simulations, seed, scheduler, progress)
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write the run: `report.html`, `summary.json` and `posterior.nc`. Returns the report."""
@@ -93,6 +149,28 @@ def fit(
         *(proposal, start, jump, one_at_a_time, target_accept),
     )
     return Fit.of(solve(problem, settings, progress))
+
+
+def fit_groups(
+    problem: Problem,
+    by: str,
+    *,
+    ask: Sequence[str] = (),
+    sampler: str = "auto",
+    chains: int = 4,
+    draws: int | None = None,
+    warmup: int | None = None,
+    thin: int = 1,
+    seed: int | None = None,
+    level: float = 0.95,
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Finding:
+    """Fit and verify a `Rate` or a `Proportion` in each group of its table's column `by`."""
+    seed = fresh_seed() if seed is None else seed
+    settings = Settings(sampler, chains, draws, warmup, thin, seed, level)
+    questions = [ask] if isinstance(ask, str) else ask
+    return groups.fit_groups(problem, by, settings, questions, scheduler, progress)
 
 
 def load(folder: str | PathLike[str]) -> Fit:

@@ -50,6 +50,7 @@ class Exhibit:
     text: str = ""
     charts: Sequence[Chart] = ()
     table: Sequence[Sequence[str]] = ()
+    numbers: Mapping[str, object] = field(default_factory=dict)  # more keys for summary.json
 
     @classmethod
     def of_frame(cls, title: str, text: str, frame: "pd.DataFrame", digits: int = 3) -> Self:

@@ -36,6 +36,7 @@ from bayescheck.verdict.judgement import Judgement
 # The only classes that a saved run can name, and their modules under `problems`.
 KINDS = {
     "Rate": "rate",
+    "Weibull": "weibull",
     "Proportion": "proportion",
     "Regression": "regression",
     "SavedModel": "model",

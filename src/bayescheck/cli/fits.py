@@ -4,32 +4,44 @@ import re
 import shlex
 import sys
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from bayescheck.api import Fit, load
 from bayescheck.cli.flags import TABLE_OPTIONS
+from bayescheck.cli.output import check_output, finish
 from bayescheck.errors import InputError
 from bayescheck.fitting import solve
 from bayescheck.folders import check_folder
 from bayescheck.problems.base import Problem
+from bayescheck.problems.inputs import refuse
 from bayescheck.report.summary import json_text, summary
 from bayescheck.report.terminal import closing_text, opening_text
 from bayescheck.settings import Settings, fresh_seed
 from bayescheck.tables import Table, read_table
+from bayescheck.workflow.groups import fit_groups
+from bayescheck.workflow.question import parse_question
 
 
 def rate(arguments: Namespace) -> int:
     from bayescheck.problems.rate import Rate
+    from bayescheck.problems.weibull import Weibull
 
     flags = _picked(arguments, "waits event censored success times until counts exposure")
     flags |= _picked(arguments, "events total_time unit per prior")
+    kind: Callable[..., Problem] = Rate
+    if arguments.family == "weibull":
+        kind = partial(Weibull, shape_prior=arguments.shape_prior)
+    else:
+        refuse("goes with --family weibull", shape_prior=arguments.shape_prior)
     settings, began = _settings(arguments), perf_counter()
-    problem = Rate(open_table(arguments), start=arguments.start_time, **flags)
-    return _fit(problem, settings, began, arguments)
+    problem = kind(open_table(arguments), start=arguments.start_time, **flags)
+    return _fit_whole_or_groups(problem, settings, began, arguments)
 
 
 def proportion(arguments: Namespace) -> int:
@@ -37,7 +49,8 @@ def proportion(arguments: Namespace) -> int:
 
     flags = _picked(arguments, "outcome trials success successes out_of prior")
     settings, began = _settings(arguments), perf_counter()
-    return _fit(Proportion(open_table(arguments), **flags), settings, began, arguments)
+    problem = Proportion(open_table(arguments), **flags)
+    return _fit_whole_or_groups(problem, settings, began, arguments)
 
 
 def regress(arguments: Namespace) -> int:
@@ -62,7 +75,7 @@ def run(arguments: Namespace) -> int:
 
 
 def report(arguments: Namespace) -> int:
-    fit = load(arguments.run)
+    fit = load(arguments.run).asking(*arguments.ask)
     if not arguments.json:
         print(opening_text(fit.problem, fit.settings.level), end="\n\n")
     folder = arguments.run if arguments.run.is_dir() else arguments.run.parent
@@ -101,13 +114,26 @@ def _settings(arguments: Namespace) -> Settings:
     )
 
 
+def _fit_whole_or_groups(
+    problem: Problem, settings: Settings, began: float, arguments: Namespace
+) -> int:
+    if arguments.by is None:
+        refuse("goes with --by", scheduler=arguments.scheduler, csv=arguments.csv or None)
+        return _fit(problem, settings, began, arguments)
+    check_output(arguments)
+    options = arguments.ask, arguments.scheduler, sys.stderr.isatty()
+    return finish(fit_groups(problem, arguments.by, settings, *options), arguments)
+
+
 def _fit(problem: Problem, settings: Settings, began: float, arguments: Namespace) -> int:
+    for question in arguments.ask:
+        parse_question(question, problem.names)
     prepared = problem.seconds.get("sample", 0.0)
     problem.seconds = {"read": perf_counter() - began - prepared, "sample": prepared}
     if not arguments.json:
         print(opening_text(problem, settings.level), end="\n\n", flush=True)
     result = solve(problem, settings, progress=sys.stderr.isatty())
-    fit = Fit.of(replace(result, command=_command(arguments, settings.seed)))
+    fit = Fit.of(replace(result, command=_command(arguments, settings.seed))).asking(*arguments.ask)
     return _finish(fit, arguments.json, arguments.out)
 
 

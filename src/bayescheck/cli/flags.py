@@ -1,12 +1,14 @@
 """The commands and their flags."""
 
 from argparse import Action, ArgumentParser, ArgumentTypeError
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
 from bayescheck.errors import InputError
 
 TABLE_OPTIONS = ("sheet", "decimal", "dates", "timezone", "encoding", "delimiter", "header_row")
+RUN_HELP = "a folder written by --out"
 FILE_HELP = "CSV, TSV, xlsx or Parquet; - for standard input"
 
 
@@ -42,8 +44,17 @@ def build_parser() -> Parser:
     _regress(command("regress", "fits:regress", "a regression, by formula"))
     _run(command("run", "fits:run", "your own model, in PyMC or JAGS"))
     report = command("report", "fits:report", "show a saved run, and write its report again")
-    report.add_argument("run", metavar="RUN", type=Path, help="a folder written by --out")
+    report.add_argument("run", metavar="RUN", type=Path, help=RUN_HELP)
+    _ask(report.add_argument)
     add_output_flags(report, "write the run here instead")
+    _predict(command("predict", "workflows:predict", "predictions for new rows, from a saved run"))
+    compare = command("compare", "workflows:compare", "which run predicts best, by leave-one-out")
+    compare.add_argument("runs", metavar="RUN", type=Path, nargs="+", help=RUN_HELP)
+    add_table_output_flags(compare)
+    priors = command("priors", "workflows:priors", "what a run's priors expect, and if they matter")
+    priors.add_argument("run", metavar="RUN", type=Path, help=RUN_HELP)
+    add_table_output_flags(priors)
+    _calibrate(command("calibrate", "workflows:calibrate", "test a run's method on simulated data"))
     return parser
 
 
@@ -65,6 +76,9 @@ def _rate(parser: Parser) -> None:
     add("--unit", help="the unit that the data's times are in, such as minutes")
     add("--per", metavar="UNIT", help="the unit of the rate and its prior, such as hour")
     add("--prior", metavar="DIST", help='such as "gamma(shape=4, rate=3)"')
+    add("--family", choices=("exponential", "weibull"), default="exponential", help="of waits")
+    add("--shape-prior", metavar="DIST", help='weibull: such as "gamma(mean=2, sd=1)"')
+    _groups(parser)
     add_fit_flags(parser)
 
 
@@ -77,6 +91,7 @@ def _proportion(parser: Parser) -> None:
     add("--successes", metavar="N", type=float, help="the total of successes")
     add("--out-of", metavar="N", type=float, help="the total of trials")
     add("--prior", metavar="DIST", help='such as "beta(5, 5)"; flat by default')
+    _groups(parser)
     add_fit_flags(parser)
 
 
@@ -84,17 +99,17 @@ def _regress(parser: Parser) -> None:
     parser.add_argument("file", metavar="FILE", help=FILE_HELP)
     parser.add_argument("formula", metavar="FORMULA", help='such as "y ~ x + (1|g)"')
     add = parser.add_argument_group("the model").add_argument
-    add("--family", default="normal", help="normal (default), logistic or poisson")
+    add("--family", default="normal", help="normal (default), logistic, poisson or negbinomial")
     add("--trials", metavar="COL", help="logistic: trials in each row")
     add("--success", metavar="LEVEL", help="logistic: the level that counts as a success")
-    add("--exposure", metavar="COL", help="poisson: each row's time at risk")
+    add("--exposure", metavar="COL", help="counts: each row's time at risk")
     add("--known-sd", metavar="COL", help="normal: each row's known standard deviation")
     add(
         "--prior",
         metavar="NAME=DIST",
         action="append",
         default=[],
-        help="NAME is a term, Intercept, coefficients, sigma, variance or sd(g); may be repeated",
+        help="NAME is a term, Intercept, coefficients, sigma, variance, shape or sd(g); repeatable",
     )
     add_fit_flags(parser)
 
@@ -108,7 +123,44 @@ def _run(parser: Parser) -> None:
     add_fit_flags(parser, tables=False)
 
 
+def _predict(parser: Parser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", type=Path, help=RUN_HELP)
+    add("file", metavar="FILE", nargs="?", help=f"the new rows: {FILE_HELP}")
+    add("--within", metavar="T", type=float, nargs="+", help="a rate: periods, in the rate's unit")
+    add("--out-of", metavar="N", type=float, nargs="+", help="a proportion: numbers of trials")
+    add("--level", metavar="P", type=float, help="of intervals; by default the run's")
+    add_table_output_flags(parser)
+    add_table_flags(parser)
+
+
+def _calibrate(parser: Parser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", type=Path, help=RUN_HELP)
+    add("--simulations", metavar="N", type=int, default=200, help="data sets to fit; default 200")
+    add("--seed", metavar="N", type=int, help="by default the run's")
+    _scheduler(add)
+    add_table_output_flags(parser)
+
+
+def _groups(parser: Parser) -> None:
+    add = parser.add_argument_group("many groups").add_argument
+    add("--by", metavar="COL", help="fit each group of rows apart, and compare them")
+    add("--csv", action="store_true", help="print the table of groups as CSV")
+    _scheduler(add)
+
+
+def _scheduler(add: Callable[..., object]) -> None:
+    add("--scheduler", metavar="ADDRESS", help="run on this Dask cluster, not the local cores")
+
+
+def _ask(add: Callable[..., object]) -> None:
+    purpose = 'the probability of a statement, such as "rate > 1.5"; may be repeated'
+    add("--ask", metavar="TEXT", action="append", default=[], help=purpose)
+
+
 def add_fit_flags(parser: Parser, tables: bool = True) -> None:
+    _ask(parser.add_argument)
     add = parser.add_argument_group("sampling").add_argument
     add("--sampler", default="auto", help="auto (default), nuts, gibbs or metropolis")
     add("--chains", metavar="N", type=int, default=4, help="default 4")
@@ -138,6 +190,11 @@ def add_output_flags(parser: Parser, out_help: str) -> None:
     add = parser.add_argument_group("output").add_argument
     add("--json", action="store_true", help="print the summary as JSON, and nothing else")
     add("--out", metavar="DIR", type=Path, help=out_help)
+
+
+def add_table_output_flags(parser: Parser) -> None:
+    parser.add_argument("--csv", action="store_true", help="print the whole table as CSV")
+    add_output_flags(parser, "write report.html, summary.json and table.csv here")
 
 
 def add_table_flags(parser: Parser) -> None:

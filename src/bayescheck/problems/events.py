@@ -29,6 +29,11 @@ class Events:
     arguments: Mapping[str, Any] = field(default_factory=dict)  # that read the table again
     table: Table | None = None
     outside: int = 0  # rows that fall outside the window
+    instants: Floats | None = None  # of event times, in the table's order; NaN if outside
+
+    @property
+    def are_waits(self) -> bool:
+        return self.form in ("waits", "times")
 
     @cached_property
     def count(self) -> float:
@@ -164,7 +169,8 @@ def _times(table: Table, arguments: dict[str, Any]) -> Events:
     if outside := len(instants) - len(kept):
         facts.append(f"{counted(outside, 'row')} outside the window dropped.")
     arguments = arguments | {"start": start, "until": until}
-    return Events("times", ended, waits, scale, facts, arguments, table, outside)
+    seen = np.where(inside, instants, np.nan)
+    return Events("times", ended, waits, scale, facts, arguments, table, outside, seen)
 
 
 def _number(end: str | float | None) -> float | None:

@@ -1,13 +1,15 @@
 """A proportion. With y successes in n trials, a Beta(a, b) prior gives Beta(a + y, b + n - y)."""
 
 from collections.abc import Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from scipy import special
 
-from bayescheck.arrays import Floats
+from bayescheck.arrays import Floats, Integers
 from bayescheck.density import Density
 from bayescheck.distributions import Beta
 from bayescheck.errors import InputError
@@ -15,12 +17,14 @@ from bayescheck.exhibits import Check, Description, Exhibit
 from bayescheck.priors import Chosen, Given, choose
 from bayescheck.problems import checks
 from bayescheck.problems.base import Variable, pymc_prior
+from bayescheck.problems.generative import Forecast, Observed, Rows
 from bayescheck.problems.inputs import Column, gather, refuse, whole
 from bayescheck.problems.scalar import ScalarProblem
-from bayescheck.problems.successes import Successes, read_successes
+from bayescheck.problems.successes import Successes, log_ways, read_successes
 from bayescheck.references.closed_form import LARGEST
 from bayescheck.summaries import Estimate
-from bayescheck.tables import Table
+from bayescheck.tables import Table, read_table
+from bayescheck.tables.words import fold
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -71,7 +75,8 @@ class Proportion(ScalarProblem):
         self.arguments: dict[str, Any]
         if outcome is not None:
             refuse("does not go with --outcome", successes=successes, out_of=out_of)
-            self.table, columns = gather(table, outcome=outcome, trials=trials)
+            self.source = None if table is None else read_table(table)
+            self.table, columns = gather(self.source, outcome=outcome, trials=trials)
             self.arguments = {"trials": None} | columns | {"success": success}
             self.data = read_successes(self.table, **self.arguments)
         elif successes is not None and out_of is not None and table is None:
@@ -80,13 +85,9 @@ class Proportion(ScalarProblem):
             self.data = _totals(successes, out_of)
         else:
             raise InputError("give a file and --outcome, or else --successes and --out-of")
-        self.successes, self.trials = self.data.totals
         self.seconds = {"read": perf_counter() - began}
         self.prior = choose(prior or Chosen(Beta(1, 1), default=True), "a proportion", [Beta])
-        chosen = self.prior.prior
-        self.density = LogOdds(self.successes, self.trials, chosen)
-        self.posterior = Beta(chosen.a + self.successes, chosen.b + (self.trials - self.successes))
-        self.exact = {"proportion": self.posterior}
+        self._update()
         self.description = Description(
             "Proportion",
             "Trials were modelled as independent, with one chance of success.",
@@ -96,10 +97,17 @@ class Proportion(ScalarProblem):
             self.table.rows_dropped if self.table else 0,
         )
 
+    def _update(self) -> None:
+        self.successes, self.trials = self.data.totals
+        chosen = self.prior.prior
+        self.density = LogOdds(self.successes, self.trials, chosen)
+        self.posterior = Beta(chosen.a + self.successes, chosen.b + (self.trials - self.successes))
+        self.exact = {"proportion": self.posterior}
+
     def log_likelihood_at(self, values: Floats) -> Floats:
         y, n, constant = self.data.successes, self.data.trials, 0.0
         if len(n) < self.trials or n.max() > 1:  # binomial coefficients
-            constant = -(np.log1p(n) + special.betaln(y + 1, n - y + 1)).sum()
+            constant = log_ways(y, n).sum()
         failures = special.xlog1py(self.trials - self.successes, -values)
         return special.xlogy(self.successes, values) + failures + constant
 
@@ -129,7 +137,8 @@ class Proportion(ScalarProblem):
         rows = checks.some_rows(len(self.data.trials), rng)
         trials = self.data.trials[rows]
         if len(trials) > 1 and trials.max() > 1:
-            replicated, means = rng.binomial(trials.astype(int), chances), trials * chances
+            chances = chances[: checks.ROW_REPLICATES]
+            replicated, means = self.replicate(chances, rows, rng), trials * chances
             advice = "The rows differ: try a logistic regression with (1|row), or --by."
             observed = self.data.successes[rows]
             found.insert(
@@ -137,6 +146,45 @@ class Proportion(ScalarProblem):
                 checks.dispersion_check(observed, replicated, means, means * (1 - chances), advice),
             )
         return found
+
+    @property
+    def observed(self) -> Observed:
+        return Observed(self.data.subject, self.data.successes.astype(float), True)
+
+    def log_likelihood(self, draws: Floats, rows: Rows) -> Floats:
+        y, n = self.data.successes[rows].astype(float), self.data.trials[rows]
+        return special.xlogy(y, draws) + special.xlog1py(n - y, -draws) + log_ways(y, n)
+
+    def replicate(self, draws: Floats, rows: Rows, rng: np.random.Generator) -> Floats:
+        return rng.binomial(self.data.trials[rows].astype(np.int64), draws).astype(float)
+
+    def with_outcomes(self, values: Floats) -> Self:
+        other = copy(self)
+        other.data = replace(self.data, successes=values)
+        other._update()
+        return other
+
+    def forecast(self, new: Table) -> Forecast:
+        """The trials are in a column named `out_of`, or named as at the fit; or else one a row."""
+        if "within" in new.columns and len(new.columns) == 1:
+            raise InputError("--within is for a rate; give --out-of")
+        column = next((c for c in new.columns if fold(c) == "outof"), self.arguments.get("trials"))
+        trials = new.counts(column) if column else np.ones(len(new))
+
+        def draw(draws: Floats, rows: Rows, rng: np.random.Generator) -> dict[str, Floats]:
+            simulated = rng.binomial(trials[rows].astype(np.int64), draws).astype(float)
+            return {"expected": draws * trials[rows], "new": simulated}
+
+        among = f"the trials in column {column!r}" if column else "one trial"
+        return Forecast(f"The expected successes in {among}, and a new count of them.", draw)
+
+    def group_totals(self, codes: Integers) -> dict[str, Floats]:
+        columns = {"successes": self.data.successes, "trials": self.data.trials}
+        return {name: np.bincount(codes, own).astype(float) for name, own in columns.items()}
+
+    @classmethod
+    def of_totals(cls, totals: Sequence[float], prior: Chosen[Any]) -> Self:
+        return cls(successes=totals[0], out_of=totals[1], prior=prior)
 
     def specification(self) -> dict[str, Any]:
         return {"arguments": self.arguments, "prior": self.prior.to_json()}

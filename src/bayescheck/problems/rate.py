@@ -13,19 +13,21 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayescheck.arrays import Floats
+from bayescheck.arrays import Floats, Integers
 from bayescheck.density import Density
 from bayescheck.distributions import Gamma, InverseGamma, Lomax, PositivePrior
 from bayescheck.errors import InputError
 from bayescheck.exhibits import Check, Description, Exhibit
 from bayescheck.priors import POSITIVE, Chosen, Given, choose
+from bayescheck.problems import event_rows
 from bayescheck.problems.base import Variable, pymc_prior
 from bayescheck.problems.events import Events, describe, read_events
+from bayescheck.problems.generative import Forecast, Observed, Rows, poisson
 from bayescheck.problems.rate_checks import rate_checks
 from bayescheck.problems.scalar import ScalarProblem
 from bayescheck.references.closed_form import LARGEST
 from bayescheck.summaries import Estimate, percent, significant
-from bayescheck.tables import Table
+from bayescheck.tables import Table, read_table
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -34,7 +36,8 @@ NAMES = ("rate", "mean_wait", "median_wait")
 
 
 class LogRate(Density):
-    names, free = NAMES, NAMES[:1]
+    names: tuple[str, ...] = NAMES
+    free = NAMES[:1]
 
     def __init__(self, count: float, time: float, prior: PositivePrior) -> None:
         self.count, self.time, self.prior = count, time, prior
@@ -48,7 +51,8 @@ class LogRate(Density):
 
     def parameters(self, points: Floats, normals: Floats) -> Floats:
         rate = np.exp(points.clip(-700, 700))
-        return np.hstack([rate, 1 / rate, log(2) / rate]).clip(1 / LARGEST, LARGEST)
+        values = [rate, 1 / rate, log(2) / rate][: len(self.names)]
+        return np.hstack(values).clip(1 / LARGEST, LARGEST)
 
 
 class Rate(ScalarProblem):
@@ -70,7 +74,11 @@ class Rate(ScalarProblem):
 
     def __init__(self, table: Any = None, *, prior: Given | None = None, **columns: Any) -> None:
         began = perf_counter()
-        self.events: Events = read_events(table, **columns)
+        if isinstance(table, Events):
+            self.events = table
+        else:
+            self.source = None if table is None else read_table(table)
+            self.events = read_events(self.source, **columns)
         count, time, units = self.events.count, self.events.time, self.events.units
         self.table, self.seconds = self.events.table, {"read": perf_counter() - began}
         if prior is None and time == 0:
@@ -173,6 +181,51 @@ class Rate(ScalarProblem):
 
     def checks(self, draws: Floats, rng: np.random.Generator) -> Sequence[Check]:
         return rate_checks(self.events, draws[:, 0], rng)
+
+    @property
+    def observed(self) -> Observed:
+        return event_rows.observed(self.events)
+
+    def log_likelihood(self, draws: Floats, rows: Rows) -> Floats:
+        counts, times, rates = self.events.counts[rows], self.events.times[rows], draws[:, :1]
+        kernel = counts * np.log(rates) - rates * times
+        if self.events.are_waits:
+            return kernel
+        return kernel + special.xlogy(counts, times) - special.gammaln(counts + 1)
+
+    def replicate(self, draws: Floats, rows: Rows, rng: np.random.Generator) -> Floats:
+        if not self.events.are_waits:
+            return poisson(draws[:, :1] * self.events.times[rows], rng)
+        limits = event_rows.limits(self.events)[rows]
+        return np.minimum(
+            rng.standard_exponential((len(draws), len(limits))) / draws[:, :1], limits
+        )
+
+    def with_outcomes(self, values: Floats) -> Self:
+        return type(self)(event_rows.with_outcomes(self.events, values), prior=self.prior)
+
+    def forecast(self, new: Table) -> Forecast:
+        periods = event_rows.periods(self.events, new)
+
+        def draw(draws: Floats, rows: Rows, rng: np.random.Generator) -> dict[str, Floats]:
+            means = draws[:, :1] * periods[rows]
+            return {"expected": means, "new": poisson(means, rng), "chance": -np.expm1(-means)}
+
+        text = (
+            "The expected count in each period, a new count, and the chance of at least one event."
+        )
+        return Forecast(text, draw)
+
+    def group_totals(self, codes: Integers) -> dict[str, Floats]:
+        counts, times = event_rows.group_totals(self.events, codes)
+        return {"events": counts, "time": times}
+
+    @classmethod
+    def of_totals(cls, totals: Sequence[float], prior: Chosen[Any]) -> Self:
+        problem = cls(events=totals[0], total_time=totals[1], prior=prior)
+        problem.variables, problem.density.names = problem.variables[:1], NAMES[:1]
+        problem.exact = {name: own for name, own in problem.exact.items() if name == "rate"}
+        return problem
 
     def specification(self) -> dict[str, Any]:
         return {"arguments": dict(self.events.arguments), "prior": self.prior.to_json()}

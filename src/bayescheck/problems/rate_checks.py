@@ -13,22 +13,21 @@ from bayescheck.arrays import Floats
 from bayescheck.exhibits import Chart, Check
 from bayescheck.problems import checks
 from bayescheck.problems.events import Events
+from bayescheck.problems.generative import poisson
 
 FEWEST_EVENTS = 5
 STEPS = 60
 
+type Hazard = Callable[[Floats], Floats]  # of waits: proportional to their cumulative hazard
+
 
 def rate_checks(events: Events, rates: Floats, rng: np.random.Generator) -> list[Check]:
-    found = []
+    found = drift_checks(events, rng)
     rates = checks.some_draws(rates, rng)
-    if events.form != "totals" and events.count >= FEWEST_EVENTS and events.time > 0:
-        if len(events.times) >= FEWEST_EVENTS and (events.form == "times" or not _sorted(events)):
-            found.append(drift_check(events, rng))
-        if events.form != "counts":
-            found.append(shape_check(events, rng))
-        elif len(events.counts) > 1:
-            found.append(_dispersion(events, rates, rng))
-    totals = rng.poisson(np.minimum(rates * events.time, 1e18)).astype(float)
+    if events.count >= FEWEST_EVENTS and events.time > 0 and len(events.counts) > 1:
+        spread = shape_check(events, rng) if events.are_waits else _dispersion(events, rates, rng)
+        found.append(spread)
+    totals = poisson(rates * events.time, rng)
     return [*found, checks.total_check(events.count, totals, "events")]
 
 
@@ -44,10 +43,17 @@ def _accumulated(count: float, at_risk: Floats, rng: np.random.Generator) -> Flo
     return rng.multinomial(int(count), shares, checks.REPLICATES).cumsum(axis=1).astype(float)
 
 
-def drift_check(events: Events, rng: np.random.Generator) -> Check:
+def drift_checks(
+    events: Events, rng: np.random.Generator, hazard: Hazard = np.asarray
+) -> list[Check]:
+    """Whether events keep pace with `hazard` down the rows, if the rows' order can tell."""
     rows = len(events.times)
+    if min(rows, events.count) < FEWEST_EVENTS or events.time == 0:
+        return []
+    if events.form != "times" and _sorted(events):
+        return []
     starts = np.unique(np.arange(STEPS) * rows // STEPS)
-    at_risk = np.add.reduceat(events.times, starts)
+    at_risk = np.add.reduceat(hazard(events.times), starts)
     observed = np.cumsum([part.sum() for part in np.split(events.counts, starts[1:])], dtype=float)
     if events.form == "counts":
         replicated = _accumulated(events.count, at_risk, rng)
@@ -61,9 +67,9 @@ def drift_check(events: Events, rng: np.random.Generator) -> Check:
             f"The rate is not constant: it {'falls' if side > 0 else 'rises'} {along}, so one rate "
             "describes only the average. Fit periods apart, or a Poisson regression on time."
         )
-    layers = checks.envelope(at_risk.cumsum(), observed, replicated)
+    layers = checks.envelope(np.add.reduceat(events.times, starts).cumsum(), observed, replicated)
     chart = Chart("Drift", f"time at risk so far ({events.units.many})", "events so far", layers)
-    return Check(not side, sentence, [chart])
+    return [Check(not side, sentence, [chart])]
 
 
 def _waits_accumulated(
@@ -85,7 +91,7 @@ def _waits_accumulated(
 def shape_check(
     events: Events,
     rng: np.random.Generator,
-    hazard: Callable[[Floats], Floats] = np.asarray,
+    hazard: Hazard = np.asarray,
     law: str = "exponential",
     advice: str = "Try --family weibull.",
 ) -> Check:
@@ -113,7 +119,7 @@ def shape_check(
 
 def _dispersion(events: Events, rates: Floats, rng: np.random.Generator) -> Check:
     rows = checks.some_rows(len(events.counts), rng)
-    means = np.minimum(np.outer(rates, events.times[rows]), 1e18)
+    means = np.outer(rates[: checks.ROW_REPLICATES], events.times[rows])
     advice = "Try a regression with --family negbinomial."
-    replicated = rng.poisson(means).astype(float)
+    replicated = poisson(means, rng)
     return checks.dispersion_check(events.counts[rows], replicated, means, means, advice)

@@ -2,27 +2,29 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayescheck.arrays import Floats
+from bayescheck.arrays import Floats, Integers
 from bayescheck.density import Density
 from bayescheck.errors import InputError
 from bayescheck.exhibits import Chart, Layer
 from bayescheck.priors import Chosen
-from bayescheck.problems.base import Problem, metropolis_samplers
+from bayescheck.problems.base import metropolis_samplers
+from bayescheck.problems.generative import Generative
 from bayescheck.references.base import Reference
 from bayescheck.references.bayes_table import bayes_table
-from bayescheck.references.closed_form import closed_form
+from bayescheck.references.closed_form import LARGEST, closed_form
 from bayescheck.references.numerical import numerical_reference
 from bayescheck.samplers.base import Sampler
 from bayescheck.summaries import percent
+from bayescheck.tables import Table
 
 
-class ScalarProblem(Problem):
+class ScalarProblem(Generative):
     """The unknown is the first of `names`; the rest are functions of it.
 
     There is no Gibbs sampler: its one conditional would be the closed form itself, and a check
@@ -32,10 +34,31 @@ class ScalarProblem(Problem):
     prior: Chosen[Any]
     density: Density
     highest: float  # the unknown lies between 0 and this
+    source: Table | None = None  # with the columns that the problem does not use
+
+    @abstractmethod
+    def group_totals(self, codes: Integers) -> dict[str, Floats]:
+        """The sufficient statistics of each group of the table's rows, by name."""
+
+    @classmethod
+    @abstractmethod
+    def of_totals(cls, totals: Sequence[float], prior: Chosen[Any]) -> Self:
+        """The problem of one group, with the unknown as its only parameter."""
 
     @abstractmethod
     def log_likelihood_at(self, values: Floats) -> Floats:
         """The log likelihood of all the data, constants included."""
+
+    def total_log_likelihood(self, draws: Floats) -> Floats:
+        return self.log_likelihood_at(draws[:, 0])
+
+    def log_prior(self, draws: Floats) -> Floats:
+        return self.prior.prior.log_density(draws[:, 0])
+
+    def prior_draws(self, count: int, rng: np.random.Generator) -> Floats:
+        values = self.prior.prior.quantile(rng.random(count)).clip(1 / LARGEST, LARGEST)
+        points = self.density.locate({self.names[0]: values}).T
+        return self.density.parameters(points, points[:, :0])
 
     def samplers(self) -> Sequence[Sampler]:
         return [*metropolis_samplers(self.density), self.nuts_sampler(self.names)]
@@ -47,7 +70,7 @@ class ScalarProblem(Problem):
 
     def bayes_table(self, prior: "Mapping[float, float] | pd.Series[float]") -> pd.DataFrame:
         """Update a discrete prior, `{value: probability}`, or another table's posterior column."""
-        if not all(0 <= value <= self.highest for value, _ in prior.items()):  # type: ignore[operator]
+        if not all(0 <= value <= self.highest for value in dict(prior)):
             raise InputError(f"a {self.names[0]} lies between 0 and {self.highest:g}")
         return bayes_table(prior, self.log_likelihood_at).rename_axis(self.names[0])
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import special
 
 from bayescheck.arrays import Floats
 from bayescheck.errors import InputError
@@ -27,6 +28,11 @@ class Successes:
         successes, trials = self.totals
         total = f"{counted(successes, 'success', 'successes')} in {counted(trials, 'trial')}"
         return [self.fact, f"In all, {total}."]
+
+
+def log_ways(successes: Floats, trials: Floats) -> Floats:
+    """The log of the binomial coefficient."""
+    return -np.log1p(trials) - special.betaln(successes + 1, trials - successes + 1)
 
 
 def read_successes(

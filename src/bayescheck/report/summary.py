@@ -42,6 +42,7 @@ def summary(result: Result) -> dict[str, Any]:
         "agreement": asdict(judgement.agreement) if judgement.agreement else None,
         "causes": judgement.causes,
         "checks": [{"passed": c.passed, "sentence": c.sentence} for c in result.checks],
+        **{key: value for shown in result.extras for key, value in shown.numbers.items()},
         "settings": asdict(result.settings),
         "seconds": result.seconds,
         "versions": result.versions,

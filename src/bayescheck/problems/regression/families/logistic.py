@@ -13,7 +13,7 @@ from bayescheck.problems.regression.family import Model, Outcome, Solver
 from bayescheck.problems.regression.glm import GlmSolver
 from bayescheck.problems.regression.likelihood import SmoothFamily
 from bayescheck.problems.regression.replicates import Replicates, count_checks, trend_check
-from bayescheck.problems.successes import read_successes
+from bayescheck.problems.successes import log_ways, read_successes
 from bayescheck.tables import Table
 from bayescheck.tables.design import Design
 
@@ -89,8 +89,7 @@ class Logistic(SmoothFamily):
         return (y == size).astype(float) - (y == 0)
 
     def log_likelihood(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
-        ways = -np.log1p(size) - special.betaln(y + 1, size - y + 1)
-        return self.kernel(eta, y, size, scales) + ways
+        return self.kernel(eta, y, size, scales) + log_ways(y, size)
 
     def mean(self, eta: Floats, size: Floats) -> Floats:
         with np.errstate(over="ignore"):

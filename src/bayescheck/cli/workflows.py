@@ -1,0 +1,47 @@
+"""The commands that work on saved runs."""
+
+import sys
+from argparse import Namespace
+from dataclasses import replace
+
+from bayescheck.api import load
+from bayescheck.cli.fits import open_table
+from bayescheck.cli.output import check_output, finish
+from bayescheck.workflow import compare as comparison
+
+
+def predict(arguments: Namespace) -> int:
+    check_output(arguments)
+    fit, new = load(arguments.run), open_table(arguments)
+    found = fit.predict(
+        new, within=arguments.within, out_of=arguments.out_of, level=arguments.level
+    )
+    return finish(found, arguments)
+
+
+def compare(arguments: Namespace) -> int:
+    check_output(arguments)
+    runs = list(dict.fromkeys(arguments.runs))
+    names = [run.resolve().name for run in runs]
+    if len(set(names)) < len(names):
+        names = list(map(str, runs))
+    return finish(comparison.compare(dict(zip(names, map(load, runs), strict=True))), arguments)
+
+
+def priors(arguments: Namespace) -> int:
+    check_output(arguments)
+    fit = load(arguments.run)
+    found = fit.sensitivity()
+    exhibits = [*fit.prior_predictive().exhibits, *found.exhibits]
+    return finish(replace(found, title="The priors", exhibits=exhibits), arguments)
+
+
+def calibrate(arguments: Namespace) -> int:
+    check_output(arguments)
+    found = load(arguments.run).calibrate(
+        arguments.simulations,
+        seed=arguments.seed,
+        scheduler=arguments.scheduler,
+        progress=sys.stderr.isatty(),
+    )
+    return finish(found, arguments)

@@ -1,0 +1,50 @@
+"""Independent pieces of work on the local cores or on Dask. Where they run changes no number."""
+
+from collections.abc import Callable, Iterator, Sequence
+from time import perf_counter
+
+from tqdm import tqdm
+
+from bayescheck.errors import InputError
+from bayescheck.parallel import cores
+
+WORTH_A_POOL = 4.0  # seconds of work; each new process has its imports to do
+CONNECT_SECONDS = 10
+
+
+def spread[T, R](
+    work: Callable[[T], R], pieces: Sequence[T], scheduler: str | None, progress: bool = False
+) -> list[R]:
+    """`work` of each piece, in order. Each piece must carry its own seed."""
+    results = _on_dask(work, pieces, scheduler) if scheduler else _locally(work, pieces)
+    return list(tqdm(results, "Fitting", len(pieces), leave=False, disable=not progress))
+
+
+def _locally[T, R](work: Callable[[T], R], pieces: Sequence[T]) -> Iterator[R]:
+    """Here, until a piece shows that the rest are worth a pool. The first pays for warming up."""
+    for done, piece in enumerate(pieces, start=1):
+        began = perf_counter()
+        yield work(piece)
+        left = pieces[done:]
+        if done > 1 and cores() > 1 and (perf_counter() - began) * len(left) > WORTH_A_POOL:
+            from joblib import Parallel, delayed
+
+            yield from Parallel(cores(), return_as="generator")(map(delayed(work), left))
+            return
+
+
+def _on_dask[T, R](work: Callable[[T], R], pieces: Sequence[T], address: str) -> Iterator[R]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install bayescheck[dask]") from None
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"no Dask scheduler answers at {address!r}; check --scheduler") from error
+    with client:
+        try:
+            for future in client.map(work, pieces, pure=False):
+                yield future.result()
+        except KilledWorker as error:
+            raise InputError("Dask's workers kept dying; give them more memory") from error

@@ -1,0 +1,168 @@
+"""One rate or proportion for each group of rows: each fitted, and each verified."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from bayescheck.errors import InputError
+from bayescheck.exhibits import Exhibit
+from bayescheck.fitting import Result, generator, solve
+from bayescheck.parallel import blocks
+from bayescheck.priors import Chosen
+from bayescheck.problems.base import Problem
+from bayescheck.problems.forest import MOST_NAMED, forest
+from bayescheck.problems.scalar import ScalarProblem
+from bayescheck.settings import Settings
+from bayescheck.summaries import Estimate, counted, percent, significant
+from bayescheck.verdict.agreement import FALSE_ALARM
+from bayescheck.workflow.ask import ask
+from bayescheck.workflow.cluster import spread
+from bayescheck.workflow.contrasts import MOST_CONTRASTED, contrasts
+from bayescheck.workflow.finding import Finding
+from bayescheck.workflow.question import parse_question
+
+MANY = 200  # fits, beyond which each starts with short chains
+SHORT = 2000  # draws in all
+WORST_FIRST = ("mismatch", "inconclusive", "converged", "verified")
+
+
+@dataclass(frozen=True)
+class Job:
+    """What every group's fit shares."""
+
+    kind: type[ScalarProblem]
+    prior: Chosen[Any]
+    settings: Settings
+    questions: Sequence[str]
+    fits: int
+    keep_draws: bool
+
+    def __call__(self, batch: Sequence[tuple[Sequence[float], int]]) -> list[dict[str, Any]]:
+        return [self._row(self._fit(totals, seed)) for totals, seed in batch]
+
+    def _fit(self, totals: Sequence[float], seed: int) -> Result:
+        """The fits share one chance of a false mismatch. Only poor mixing earns a second try."""
+        problem, settings = (
+            self.kind.of_totals(totals, self.prior),
+            replace(self.settings, seed=seed),
+        )
+        alarm = FALSE_ALARM / self.fits
+        if self.fits > MANY and settings.draws is None:
+            short = replace(settings, draws=max(SHORT // settings.chains, 500))
+            if (result := solve(problem, short, alarm=alarm)).verdict != "inconclusive":
+                return result
+        return solve(problem, settings, alarm=alarm)
+
+    def _row(self, result: Result) -> dict[str, Any]:
+        ((name, own),) = result.mcmc.items()
+        row: dict[str, Any] = asdict(result.expected.get(name, own))
+        row = {key: row[key] for key in ("mean", "sd", "lower", "median", "upper")}
+        row |= {f"P({text})": ask(result, text).best for text in self.questions}
+        row |= {"mcmc_mean": own.mean, "mcse": own.mcse, "ess_bulk": own.ess_bulk}
+        row |= {"r_hat": own.r_hat, "verdict": result.verdict, "explanation": result.explanation}
+        return row | {"draws": result.chains(name) if self.keep_draws else None}
+
+
+def fit_groups(
+    problem: Problem,
+    by: str,
+    settings: Settings,
+    questions: Sequence[str] = (),
+    scheduler: str | None = None,
+    progress: bool = False,
+) -> Finding:
+    """Every group has the problem's prior. Groups with the same totals share one fit."""
+    if not isinstance(problem, ScalarProblem):
+        raise InputError("--by goes with a constant rate or a proportion")
+    whole, by, levels, totals = _split(problem, by)
+    name = problem.names[0]
+    for text in questions:
+        parse_question(text, [name])
+    distinct, which = np.unique(totals.to_numpy(), axis=0, return_inverse=True)
+    seeds = generator(settings.seed, "workflow").integers(2**62, size=len(distinct))
+    tasks = list(zip(distinct.tolist(), seeds.tolist(), strict=True))
+    few = 1 < len(levels) <= MOST_CONTRASTED
+    job = Job(type(problem), problem.prior, settings, questions, len(tasks), few)
+    batches = [tasks[some] for some in blocks(len(tasks), min(len(tasks) // 16, 50))]
+    rows = [row for batch in spread(job, batches, scheduler, progress) for row in batch]
+    table = pd.concat([totals, pd.DataFrame(rows).iloc[which].reset_index(drop=True)], axis=1)
+    table = table.set_axis(pd.Index(levels, name="group"))
+    chains, explanations = table.pop("draws"), table.pop("explanation")
+    verdict, explanation = _verdict(table["verdict"], explanations)
+    exhibits = [_reading(whole, by, settings.seed), _estimates(whole, by, table, settings.level)]
+    details: dict[str, Any] = {"by": by, "parameter": name, "seed": settings.seed}
+    description = whole.description
+    details["data"] = {"rows_used": description.rows_used, "rows_dropped": description.rows_dropped}
+    if few and verdict in WORST_FIRST[2:]:
+        rng = generator(settings.seed, "exhibits")
+        table["highest"], pairs, exhibit = contrasts(chains.to_dict(), settings.level, rng)
+        details["contrasts"] = pairs.to_dict("records")
+        exhibits.append(exhibit)
+    return Finding(f"{description.title} by {by}", table, exhibits, verdict, explanation, details)
+
+
+def _split(problem: ScalarProblem, by: str) -> tuple[Problem, str, Sequence[str], pd.DataFrame]:
+    """The problem of the rows that have a group, the column's name, its levels and their totals."""
+    if problem.source is None or problem.table is None:
+        raise InputError("--by names a column, so a table is needed too")
+    by = problem.source.resolve(by)
+    if by in problem.table.columns:
+        raise InputError(f"column {by!r} holds the data, so it cannot name the groups too")
+    rows = problem.source.complete([*problem.table.columns, by])
+    whole = problem.restore(problem.specification(), rows)
+    codes, levels = rows.labels(by)
+    return whole, by, levels, pd.DataFrame(whole.group_totals(codes))
+
+
+def _verdict(verdicts: "pd.Series[str]", explanations: "pd.Series[str]") -> tuple[str, str]:
+    counts = Counter(verdicts)
+    worst = next(verdict for verdict in WORST_FIRST if counts[verdict])
+    if worst == "verified":
+        return worst, (
+            f"In each of {counted(len(verdicts), 'group')}, the chains mixed and agree with the "
+            "reference. False alarms are held for the run as a whole."
+        )
+    tally = ", ".join(f"{counts[v]:,} {v}" for v in WORST_FIRST if counts[v])
+    group = verdicts.index[verdicts == worst][0]
+    return worst, f"Of the groups: {tally}. In {group}: {explanations[group]}"
+
+
+def _reading(whole: Problem, by: str, seed: int) -> Exhibit:
+    description = whole.description
+    (prior,) = description.priors
+    sentences = [
+        f"{counted(description.rows_used or 0, 'row')} used, {description.rows_dropped:,} dropped.",
+        *description.facts[:-1],  # the last gives the totals, which the table has by group
+        f"Each group of {by!r} is fitted apart, with the prior {prior.text}; seed {seed}.",
+    ]
+    return Exhibit("What was read", " ".join(sentences))
+
+
+def _estimates(whole: Problem, by: str, table: pd.DataFrame, level: float) -> Exhibit:
+    name = whole.names[0]
+    label = f"{name} {whole.description.units.get(name, '')}".strip()
+    ends = (table[end].to_numpy() for end in ("lower", "median", "upper"))
+    chart = forest("", label, list(table.index), *ends)
+    text, shown = f"The {label} of each group.", table
+    if len(table) > MOST_NAMED:
+        shown = table.sort_values("median", ascending=False).iloc[np.r_[:10, -10:0]]
+        text = (
+            f"The 10 highest and 10 lowest of {len(table):,} groups; --out writes them all. Small "
+            f"groups reach the extremes by chance: a regression with (1|{by}) allows for that."
+        )
+    totals, asked = list(table.columns[:2]), [c for c in table if c.startswith("P(")]
+    cells = [[by, *totals, "mean", f"{percent(level)} interval", *asked, "verdict"]]
+    for group, row in shown.iterrows():
+        say = Estimate(*row["mean":"upper"]).say
+        cells.append(
+            [
+                *(str(group), *(significant(row[total], 6) for total in totals)),
+                *(say(row["mean"]), f"{say(row['lower'])} to {say(row['upper'])}"),
+                *(*(f"{row[question]:.3f}" for question in asked), row["verdict"]),
+            ]
+        )
+    return Exhibit("The groups", text, [chart], cells)
