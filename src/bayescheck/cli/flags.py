@@ -18,7 +18,7 @@ class Parser(ArgumentParser):
 
 
 class Version(Action):
-    def __call__(self, parser: ArgumentParser, *_: Any) -> NoReturn:  # type: ignore[override]
+    def __call__(self, parser: ArgumentParser, *_: Any) -> NoReturn:
         from importlib.metadata import version
 
         print(f"bayescheck {version('bayescheck')}")

@@ -23,7 +23,7 @@ def some_rows(count: int, rng: np.random.Generator, most: int = MOST_ROWS) -> In
     return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
 
 
-def tails(observed: ArrayLike, replicated: Floats) -> tuple[float, float]:
+def tails(observed: Floats | float, replicated: Floats) -> tuple[float, float]:
     """The shares of replicates that are at most, and at least, the observed value."""
     low, high = np.sum(replicated <= observed), np.sum(replicated >= observed)
     return float(low + 1) / (len(replicated) + 1), float(high + 1) / (len(replicated) + 1)
@@ -34,7 +34,6 @@ def envelope(
 ) -> list[Layer]:
     """The data over the band that holds 95% of the replicates (replicate, x)."""
     lower, upper = np.quantile(replicated, [0.025, 0.975], axis=0)
-    observed = np.atleast_2d(observed).mean(axis=0)
     return [
         Layer("band", "posterior", x, lower, upper, "95% of simulated data"),
         Layer("points" if marks == "points" else "line", "data", x, observed, label="the data"),
@@ -42,18 +41,12 @@ def envelope(
 
 
 def worst_gap(observed: Floats, replicated: Floats) -> tuple[int, int]:
-    """The side on which a curve strays, as in `strays`, and the place where it is furthest out.
-
-    A curve that depends on the parameters has a row for each replicate, and is judged against it.
-    """
+    """The side on which a curve strays, as in `strays`, and the place where it is furthest out."""
     curves = np.vstack([observed, replicated])
-    pool = curves if observed.ndim == 1 else replicated
-    gaps = (curves - pool.mean(axis=0)) / np.maximum(pool.std(axis=0), 1e-150)
-    seen, simulated = np.split(gaps, [-len(replicated)])
-    typical = seen.mean(axis=0)
-    place = int(np.abs(typical).argmax())
-    share = tails(np.abs(seen).max(axis=1), np.abs(simulated).max(axis=1))[1]
-    return int(np.sign(typical[place])) if share <= ALARM else 0, place
+    gaps = (curves - curves.mean(axis=0)) / np.maximum(curves.std(axis=0), 1e-150)
+    widest, place = np.abs(gaps).max(axis=1), int(np.abs(gaps[0]).argmax())
+    strayed = tails(widest[0], widest[1:])[1] <= ALARM
+    return int(np.sign(gaps[0, place])) if strayed else 0, place
 
 
 def strays(observed: Floats, replicated: Floats) -> int:
@@ -116,16 +109,15 @@ def distribution_check(observed: Floats, replicated: Floats, name: str, advice: 
 
 
 def _distributions(observed: Floats, replicated: Floats) -> tuple[Floats, Floats, Floats]:
-    """A grid, and on it the distribution functions of the data and of each replicate."""
+    """A grid, and on it the distribution functions of the data and of each replicate.
+
+    Data that depend on the parameters, as residuals do, have a row for each draw, and are averaged.
+    """
     pooled = np.append(replicated[:20], np.atleast_2d(observed)[0])
-    ends = np.quantile(pooled, [0.001, 0.999], method="nearest")
-    x = np.linspace(*ends, 80)
+    lowest, highest = np.quantile(pooled, [0.001, 0.999], method="nearest")
+    x = np.linspace(lowest, highest, 80)
     if (pooled == np.round(pooled)).all():
         x = np.unique(np.round(x))
     rows = np.sort(np.vstack([observed, replicated]), axis=1)
     curves = np.array([row.searchsorted(x, "right") for row in rows]) / rows.shape[1]
-    return (
-        x,
-        curves[0] if observed.ndim == 1 else curves[: len(observed)],
-        curves[-len(replicated) :],
-    )
+    return x, curves[: -len(replicated)].mean(axis=0), curves[-len(replicated) :]

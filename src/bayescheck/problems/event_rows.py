@@ -62,7 +62,8 @@ def survival(events: Events, at: Floats) -> Floats:
 def group_totals(events: Events, codes: Integers) -> tuple[Floats, Floats]:
     """Each group's events and time at risk. With event times, each group has its own clock."""
     if events.instants is None:
-        return np.bincount(codes, events.counts).astype(float), np.bincount(codes, events.times)
+        seen, at_risk = (np.bincount(codes, own) for own in (events.counts, events.times))
+        return seen.astype(float), at_risk.astype(float)
     start, until = events.arguments["start"], events.arguments["until"]
     groups = pd.Series(events.instants).groupby(codes)
     opens, closes = (

@@ -72,13 +72,14 @@ class Proportion(ScalarProblem):
         prior: Given | None = None,
     ) -> None:
         began = perf_counter()
-        self.arguments: dict[str, Any]
         if outcome is not None:
             refuse("does not go with --outcome", successes=successes, out_of=out_of)
             self.source = None if table is None else read_table(table)
             self.table, columns = gather(self.source, outcome=outcome, trials=trials)
-            self.arguments = {"trials": None} | columns | {"success": success}
-            self.data = read_successes(self.table, **self.arguments)
+            self.arguments = columns | {"success": success}
+            self.data = read_successes(
+                self.table, columns["outcome"], columns.get("trials"), success
+            )
         elif successes is not None and out_of is not None and table is None:
             refuse("goes with --outcome", trials=trials, success=success)
             self.arguments = {"successes": float(successes), "out_of": float(out_of)}
@@ -185,14 +186,6 @@ class Proportion(ScalarProblem):
     @classmethod
     def of_totals(cls, totals: Sequence[float], prior: Chosen[Any]) -> Self:
         return cls(successes=totals[0], out_of=totals[1], prior=prior)
-
-    def specification(self) -> dict[str, Any]:
-        return {"arguments": self.arguments, "prior": self.prior.to_json()}
-
-    @classmethod
-    def restore(cls, specification: dict[str, Any], table: Table | None) -> Self:
-        prior = Chosen.from_json(specification["prior"])
-        return cls(table, prior=prior, **specification["arguments"])
 
 
 def _totals(successes: float, out_of: float) -> Successes:

@@ -41,7 +41,7 @@ class LogRate(Density):
 
     def __init__(self, count: float, time: float, prior: PositivePrior) -> None:
         self.count, self.time, self.prior = count, time, prior
-        self.start = np.log([(count + 1) / (time + 1 / max(prior.quantile(0.9), 1e-100))])
+        self.start = np.log([(count + 1) / (time + 1 / np.maximum(prior.quantile(0.9), 1e-100))])
 
     def log(self, points: Floats) -> Floats:
         # Measured from the start, so that a vast count does not swamp the last digits.
@@ -79,6 +79,7 @@ class Rate(ScalarProblem):
         else:
             self.source = None if table is None else read_table(table)
             self.events = read_events(self.source, **columns)
+        self.arguments = self.events.arguments
         count, time, units = self.events.count, self.events.time, self.events.units
         self.table, self.seconds = self.events.table, {"read": perf_counter() - began}
         if prior is None and time == 0:
@@ -226,11 +227,3 @@ class Rate(ScalarProblem):
         problem.variables, problem.density.names = problem.variables[:1], NAMES[:1]
         problem.exact = {name: own for name, own in problem.exact.items() if name == "rate"}
         return problem
-
-    def specification(self) -> dict[str, Any]:
-        return {"arguments": dict(self.events.arguments), "prior": self.prior.to_json()}
-
-    @classmethod
-    def restore(cls, specification: dict[str, Any], table: Table | None) -> Self:
-        prior = Chosen.from_json(specification["prior"])
-        return cls(table, prior=prior, **specification["arguments"])

@@ -6,8 +6,10 @@ in any moment at risk. That holds along the calendar (no drift) and along the le
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bayescheck.arrays import Floats
 from bayescheck.exhibits import Chart, Check
@@ -52,14 +54,16 @@ def drift_checks(
         return []
     if events.form != "times" and _sorted(events):
         return []
-    starts = np.unique(np.arange(STEPS) * rows // STEPS)
-    at_risk = np.add.reduceat(hazard(events.times), starts)
-    observed = np.cumsum([part.sum() for part in np.split(events.counts, starts[1:])], dtype=float)
-    if events.form == "counts":
-        replicated = _accumulated(events.count, at_risk, rng)
-        side = checks.strays(observed, replicated)
-    else:
-        replicated, side = _waits_accumulated(observed, at_risk, rng)
+    # A stretch of waits must end at an event, or at the close of the window, to be a gamma time.
+    closers = np.flatnonzero(events.counts) if events.form == "waits" else np.arange(rows)
+    closed = np.unique(np.ceil(np.arange(1, STEPS + 1) * len(closers) / STEPS)).astype(int)
+    ends = closers[closed - 1]
+    observed = events.counts.cumsum(dtype=float)[ends]
+    at_risk = np.diff(hazard(events.times).cumsum()[ends], prepend=0)
+    replicated = _accumulated(observed[-1], at_risk, rng)
+    side = (
+        _crowded(closed, at_risk, rng) if events.are_waits else checks.strays(observed, replicated)
+    )
     along = "over time" if events.form == "times" else "down the rows"
     sentence = f"The rate shows no drift {along}."
     if side:
@@ -67,15 +71,13 @@ def drift_checks(
             f"The rate is not constant: it {'falls' if side > 0 else 'rises'} {along}, so one rate "
             "describes only the average. Fit periods apart, or a Poisson regression on time."
         )
-    layers = checks.envelope(np.add.reduceat(events.times, starts).cumsum(), observed, replicated)
+    layers = checks.envelope(events.times.cumsum()[ends], observed, replicated)
     chart = Chart("Drift", f"time at risk so far ({events.units.many})", "events so far", layers)
     return [Check(not side, sentence, [chart])]
 
 
-def _waits_accumulated(
-    observed: Floats, at_risk: Floats, rng: np.random.Generator
-) -> tuple[Floats, int]:
-    """Replicates to draw, and the side on which the data stray.
+def _crowded(observed: NDArray[Any], at_risk: Floats, rng: np.random.Generator) -> int:
+    """+1 if the running number of events is ahead of the time at risk, -1 if behind; else 0.
 
     These stretches end at events rather than at fixed times, so the test is on their lengths:
     as shares of the whole, they are Dirichlet with the numbers of events for parameters.
@@ -84,8 +86,7 @@ def _waits_accumulated(
     closing[-1] = len(observed) - 1
     lengths = rng.dirichlet(np.diff(observed[closing], prepend=0), checks.REPLICATES)
     shares = at_risk.cumsum()[closing] / at_risk.sum()
-    side = -checks.strays(shares[:-1], lengths.cumsum(axis=1)[:, :-1]) if len(closing) > 1 else 0
-    return _accumulated(observed[-1], at_risk, rng), side
+    return -checks.strays(shares[:-1], lengths.cumsum(axis=1)[:, :-1]) if len(closing) > 1 else 0
 
 
 def shape_check(
@@ -107,7 +108,8 @@ def shape_check(
     over = np.searchsorted(waits, x, "right")
     total = np.append(0, np.cumsum(hazard(waits)))[over] + (len(waits) - over) * hazard(x)
     observed = np.searchsorted(ended, x, "right").astype(float)
-    replicated, side = _waits_accumulated(observed, np.diff(total, prepend=0).clip(0), rng)
+    at_risk = np.diff(total, prepend=0).clip(0)
+    replicated, side = _accumulated(observed[-1], at_risk, rng), _crowded(observed, at_risk, rng)
     sentence = f"The waits look {law}."
     if side:
         how = "short waits are too common" if side > 0 else "short waits are too rare"

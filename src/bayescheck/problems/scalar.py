@@ -12,7 +12,7 @@ from bayescheck.arrays import Floats, Integers
 from bayescheck.density import Density
 from bayescheck.errors import InputError
 from bayescheck.exhibits import Chart, Layer
-from bayescheck.priors import Chosen
+from bayescheck.priors import Chosen, Given
 from bayescheck.problems.base import metropolis_samplers
 from bayescheck.problems.generative import Generative
 from bayescheck.references.base import Reference
@@ -32,9 +32,15 @@ class ScalarProblem(Generative):
     """
 
     prior: Chosen[Any]
+    arguments: Mapping[str, Any]  # that read the table again
     density: Density
     highest: float  # the unknown lies between 0 and this
     source: Table | None = None  # with the columns that the problem does not use
+
+    @abstractmethod
+    def __init__(
+        self, table: Any = None, *, prior: Given | None = None, **columns: Any
+    ) -> None: ...
 
     @abstractmethod
     def group_totals(self, codes: Integers) -> dict[str, Floats]:
@@ -48,6 +54,14 @@ class ScalarProblem(Generative):
     @abstractmethod
     def log_likelihood_at(self, values: Floats) -> Floats:
         """The log likelihood of all the data, constants included."""
+
+    def specification(self) -> dict[str, Any]:
+        return {"arguments": dict(self.arguments), "prior": self.prior.to_json()}
+
+    @classmethod
+    def restore(cls, specification: dict[str, Any], table: Table | None) -> Self:
+        prior = Chosen.from_json(specification["prior"])
+        return cls(table, prior=prior, **specification["arguments"])
 
     def total_log_likelihood(self, draws: Floats) -> Floats:
         return self.log_likelihood_at(draws[:, 0])

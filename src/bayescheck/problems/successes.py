@@ -42,7 +42,7 @@ def read_successes(
         values, level = table.binary(outcome, success)
         fact = f"In column {outcome!r}, {level} counts as a success."
         ones = np.broadcast_to(1.0, values.shape)
-        return Successes(values.view(np.uint8), ones, fact, f"{outcome} = {level}")  # type: ignore[arg-type]
+        return Successes(values.view(np.uint8), ones, fact, f"{outcome} = {level}")
     refuse("names a level, but with --trials the outcome is a count", success=success)
     if outcome == trials:
         raise InputError("the outcome and --trials must be different columns")

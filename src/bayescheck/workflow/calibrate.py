@@ -93,7 +93,7 @@ def calibrate(
     return _judged(ranks, failures, seed)
 
 
-def rank_test(ranks: Integers) -> tuple[Floats, Floats]:
+def rank_test(ranks: Integers) -> tuple[Floats, Integers]:
     """For ranks (simulation, quantity): each one's p-value, and how many fall below each cut.
 
     Those counts are binomial. Bonferroni's correction covers every cut and quantity.
@@ -150,7 +150,7 @@ def _judged(ranks: pd.DataFrame, failures: Mapping[str, int], seed: int) -> Find
     return Finding("Calibration", table, [exhibit], verdict, f"{account} {sentence}", details)
 
 
-def _chart(name: str, below: Floats, count: int, tests: int) -> Chart:
+def _chart(name: str, below: Integers, count: int, tests: int) -> Chart:
     """The band holds the counts that the test would pass."""
     passes = _tail(np.arange(count + 1)[:, None], count) * tests > ALARM
     lower, upper = passes.argmax(axis=0), count - passes[::-1].argmax(axis=0)

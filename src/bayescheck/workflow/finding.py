@@ -35,8 +35,8 @@ class Finding:
     def csv(self) -> str:
         """The table, with any text that a spreadsheet would take for a formula kept as text."""
         table = self._flat
-        words = table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"])
-        table = table.assign(**{name: words[name].astype(object).map(_inert) for name in words})
+        for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
+            table[name] = table[name].astype(object).map(_inert)
         return table.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
 
     def json(self) -> str:

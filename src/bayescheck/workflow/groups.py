@@ -145,16 +145,16 @@ def _reading(whole: Problem, by: str, seed: int) -> Exhibit:
 def _estimates(whole: Problem, by: str, table: pd.DataFrame, level: float) -> Exhibit:
     name = whole.names[0]
     label = f"{name} {whole.description.units.get(name, '')}".strip()
-    ends = (table[end].to_numpy() for end in ("lower", "median", "upper"))
-    chart = forest("", label, list(table.index), *ends)
+    lower, median, upper = table[["lower", "median", "upper"]].to_numpy().T
+    chart = forest("", label, list(table.index), lower, median, upper)
     text, shown = f"The {label} of each group.", table
     if len(table) > MOST_NAMED:
-        shown = table.sort_values("median", ascending=False).iloc[np.r_[:10, -10:0]]
+        shown = table.sort_values("median", ascending=False).take([*range(10), *range(-10, 0)])
         text = (
             f"The 10 highest and 10 lowest of {len(table):,} groups; --out writes them all. Small "
             f"groups reach the extremes by chance: a regression with (1|{by}) allows for that."
         )
-    totals, asked = list(table.columns[:2]), [c for c in table if c.startswith("P(")]
+    totals, asked = list(table.columns[:2]), [c for c in table.columns if c.startswith("P(")]
     cells = [[by, *totals, "mean", f"{percent(level)} interval", *asked, "verdict"]]
     for group, row in shown.iterrows():
         say = Estimate(*row["mean":"upper"]).say

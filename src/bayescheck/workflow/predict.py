@@ -71,7 +71,7 @@ def _cells(inputs: pd.DataFrame, found: pd.DataFrame) -> list[list[str]]:
         str(name): [f"{cell:.10g}" if isinstance(cell, float) else str(cell) for cell in column]
         for name, column in inputs.iloc[:, :6].items()
     }
-    for name in (name.removesuffix("_lower") for name in found if name.endswith("_lower")):
+    for name in (name.removesuffix("_lower") for name in found.columns if name.endswith("_lower")):
         lower, upper = found[f"{name}_lower"], found[f"{name}_upper"]
         errors = (upper - lower) / 30
 
@@ -86,9 +86,9 @@ def _cells(inputs: pd.DataFrame, found: pd.DataFrame) -> list[list[str]]:
             columns[name] = shown(found[name])
         heading = "new observation" if name == "new" else f"interval of {name}"
         columns[heading] = [f"{a} to {b}" for a, b in zip(shown(lower), shown(upper), strict=True)]
-    for name, flags in found.select_dtypes(bool).items():
+    for flag, flags in found.select_dtypes(bool).items():
         if flags.any():
-            columns[str(name).replace("_", " ", 1)] = ["yes" * flag for flag in flags]
+            columns[str(flag).replace("_", " ", 1)] = ["yes" * raised for raised in flags]
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 

@@ -86,8 +86,9 @@ def _sentence(table: pd.DataFrame) -> str:
     parts = []
     if names := listed("conflict"):
         parts.append(
-            f"The prior and the data may be in conflict over {names}: the posterior moves with "
-            "both. Check that the prior says what you believe, and try a wider one."
+            f"The posterior of {names} moves with both the prior and the data: they are in "
+            "conflict, or the data are too few to outweigh the prior. Check that it says what "
+            "you believe."
         )
     if names := listed("weak data"):
         parts.append(f"The data say little about {names}: the answer is mostly the prior's.")

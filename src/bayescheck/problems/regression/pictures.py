@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -94,7 +95,7 @@ def effects(
     return [Exhibit("The effect of each predictor", text, charts)]
 
 
-def _typical(values: pd.Series) -> object:
+def _typical(values: pd.Series) -> Any:
     if values.dtype.kind in "fiu":
         return values.quantile(0.5, interpolation="lower")
     return values.mode().iloc[0]

@@ -13,6 +13,8 @@ from bayescheck.problems import checks
 BINS = 10
 FITTED = "the fitted value"
 
+type Pair = tuple[Floats, Floats]  # of the data, and of the replicates
+
 
 @dataclass(frozen=True, eq=False)
 class Replicates:
@@ -27,9 +29,9 @@ class Replicates:
     simulated: Floats
 
     @cached_property
-    def residuals(self) -> tuple[Floats, Floats]:
+    def residuals(self) -> Pair:
         """Of the data and of the replicates, in standard deviations."""
-        sds = np.sqrt(self.variances)
+        sds = np.sqrt(self.variances).clip(1e-75)
         return (self.y - self.means) / sds, (self.simulated - self.means) / sds
 
     @cached_property
@@ -45,17 +47,36 @@ class Replicates:
                 found[name] = members / members.sum(axis=0)
         return found
 
-    def along(self, seen: Floats, simulated: Floats, title: str, label: str) -> tuple[str, Chart]:
-        """The axis, if any, along which the data's averages stray; and the chart of the worst."""
-        totals = {name: (self.amounts @ bins).clip(1e-300) for name, bins in self.bins.items()}
-        owners = [name for name, total in totals.items() for _ in total]
-        weights = np.hstack([bins / totals[name] for name, bins in self.bins.items()])
-        curve, curves = seen @ weights, simulated @ weights
+    @cached_property
+    def bends(self) -> dict[str, Floats]:
+        """For each axis, a parabola less its best straight line, which the fit has taken up."""
+        found = {}
+        for name in (name for name, bins in self.bins.items() if bins.shape[1] > 2):
+            axis = self.axes[name]
+            line = np.vander((axis - axis.mean()) / axis.std(), 2)
+            parabola = (np.searchsorted(np.sort(axis), axis) / len(axis) - 0.5) ** 2
+            found[name] = parabola - line @ np.linalg.lstsq(line, parabola)[0]
+        return found
+
+    def along(self, values: Pair, scores: Pair, title: str, label: str) -> tuple[str, Chart]:
+        """The axis, if any, along which the data stray; and the chart of that one.
+
+        The averages of `values` in bins find a local fault, and `scores` find a gentle curve.
+        """
+        averages = [bins / (self.amounts @ bins).clip(1e-300) for bins in self.bins.values()]
+        owners = [name for name, bins in self.bins.items() for _ in bins.T] + list(self.bends)
+        weights, bends = (
+            np.hstack(averages),
+            np.reshape(list(self.bends.values()), (-1, len(self.y))),
+        )
+        seen, score = (np.atleast_2d(pair[0]).mean(axis=0) for pair in (values, scores))
+        curve = np.append(seen @ weights, bends @ score)
+        curves = np.hstack([values[1] @ weights, scores[1] @ bends.T])
         side, place = checks.worst_gap(curve, curves)
         name = owners[place if side else 0]
-        own = np.equal(owners, name)
+        own = np.flatnonzero(np.equal(owners[: weights.shape[1]], name))
         x = self.axes[name] @ self.bins[name]
-        layers = checks.envelope(x, curve[..., own], curves[:, own], "points")
+        layers = checks.envelope(x, curve[own], curves[:, own], "points")
         return name if side else "", Chart(title, name.removeprefix("the "), label, layers)
 
 
@@ -63,8 +84,8 @@ def trend_check(replicates: Replicates, title: str, passed: str, failed: str) ->
     """Whether the outcome's average follows the model's, along the fit and each predictor."""
     if not replicates.bins:
         return []
-    subject = replicates.subject
-    name, chart = replicates.along(replicates.y, replicates.simulated, title, subject)
+    values = replicates.y, replicates.simulated
+    name, chart = replicates.along(values, replicates.residuals, title, replicates.subject)
     term = "a square or an interaction" if name == FITTED else f"a curve in {name}"
     sentence = f"{failed} along {name}. Try adding {term}." if name else passed
     return [Check(not name, sentence, [chart])]
@@ -80,7 +101,8 @@ def spread_check(replicates: Replicates) -> list[Check]:
     if not replicates.bins:
         return []
     seen, simulated = (abs(r) / abs(r).mean(axis=1, keepdims=True) for r in replicates.residuals)
-    name, chart = replicates.along(seen, simulated, "Spread", "relative size of the residuals")
+    sizes = seen, simulated
+    name, chart = replicates.along(sizes, sizes, "Spread", "relative size of the residuals")
     sentence = "The residuals have an even spread."
     if name:
         sentence = (

@@ -9,9 +9,11 @@ from scipy import special
 
 from bayescheck.arrays import Floats
 from bayescheck.distributions import Gamma
+from bayescheck.exhibits import Check
 from bayescheck.problems.generative import poisson
 from bayescheck.problems.regression.families.poisson import Poisson
 from bayescheck.problems.regression.family import Outcome
+from bayescheck.problems.regression.replicates import Replicates
 from bayescheck.tables.design import Design
 
 if TYPE_CHECKING:
@@ -23,7 +25,6 @@ SHAPE_PRIOR = Gamma(shape=0.5, rate=0.01)  # 95% from 0.05, very clumped, to 250
 class NegativeBinomial(Poisson):
     title = "Negative binomial regression"
     sentence = "negative binomial with a log link"
-    advice = "Look for outliers, or for groups that need a (1|group) term."
     merges = False
 
     def read(self, design: Design, size: str | None, **options: Any) -> Outcome:
@@ -60,6 +61,10 @@ class NegativeBinomial(Poisson):
 
     def variance(self, mean: Floats, size: Floats, scales: Floats) -> Floats:
         return mean + mean**2 / scales
+
+    def checks(self, replicates: Replicates) -> Sequence[Check]:
+        """Not the dispersion, which the shape was fitted to."""
+        return self.shape_checks(replicates)
 
     def simulate(
         self, eta: Floats, size: Floats, scales: Floats, rng: np.random.Generator

@@ -30,7 +30,6 @@ class Poisson(SmoothFamily):
     size_option = "exposure"
     ratio = "rate ratio"
     mean_label = "rate of {}"
-    advice = "Try --family negbinomial."  # for counts that scatter too much
     merges = True
 
     def sizes(self, table: Table, column: str) -> Floats:
@@ -85,9 +84,12 @@ class Poisson(SmoothFamily):
         return mean
 
     def checks(self, replicates: Replicates) -> Sequence[Check]:
-        advice = f"There may be too many zeros, or too long a tail. {self.advice}"
+        return count_checks(replicates, "Try --family negbinomial.", self.shape_checks(replicates))
+
+    def shape_checks(self, replicates: Replicates) -> list[Check]:
+        advice = "Look for surplus zeros, for outliers, or for groups that need a (1|group) term."
         shape = distribution_check(replicates.y, replicates.simulated, "the counts", advice)
-        return count_checks(replicates, self.advice, [*mean_check(replicates), shape])
+        return [*mean_check(replicates), shape]
 
     def simulate(
         self, eta: Floats, size: Floats, scales: Floats, rng: np.random.Generator
