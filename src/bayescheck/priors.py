@@ -59,10 +59,10 @@ def _from_range(
     tail = (1 - mass) / 2
 
     def with_upper_end(first: float) -> Prior:
-        second = brentq(lambda s: build(first, exp(s)).cdf(upper) - (1 - tail), -200, 200)
+        second = brentq(lambda s: build(first, exp(s)).cdf(upper) - (1 - tail), -400, 400)
         return build(first, exp(second))
 
-    first = brentq(lambda s: with_upper_end(exp(s)).cdf(lower) - tail, log(0.01), log(1e10))
+    first = brentq(lambda s: with_upper_end(exp(s)).cdf(lower) - tail, log(0.05), log(1e10))
     return with_upper_end(exp(first))
 
 

@@ -76,7 +76,8 @@ def sample(
             except (UnsuitedError, NoModeError) as error:
                 if not plan.may_decline:
                     raise InputError(f"{error}; use --sampler nuts") from error
-                history.append(f"The {sampler.proposal} proposal was passed over: {error}.")
+                what = f"The {sampler.proposal} proposal" if sampler.proposal else "Gibbs sampling"
+                history.append(f"{what} was passed over: {error}.")
                 break
             finally:
                 seconds += perf_counter() - began

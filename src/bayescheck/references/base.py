@@ -54,11 +54,15 @@ class Reference:
     def estimate(self, name: str, level: float) -> Estimate:
         if name in self.exact:
             return Estimate.exactly(self.exact[name], level)
-        mean, variance, error = expectation(self.column(name), self.weights)
+        values = self.column(name)
+        with np.errstate(all="ignore"):
+            mean, variance, error = expectation(values, self.weights)
+            sd = np.sqrt(variance)
+            sd_error = expectation((values - mean) ** 2, self.weights)[2] / (2 * sd)
         lower, median, upper = self.quantile(name, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
-        sd = variance**0.5
-        # A mean can be known far better than the quantiles that are shown beside it.
-        return Estimate(mean, sd, lower, median, upper, max(error, sd / self.weights.size**0.6))
+        # One error stands for all five numbers, and quantiles are known less well than moments.
+        error = max(error, sd_error, sd / self.weights.size**0.6)
+        return Estimate(mean, float(sd), lower, median, upper, float(error))
 
 
 def expectation(values: Floats, weights: Floats) -> tuple[float, float, float]:

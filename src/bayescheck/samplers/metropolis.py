@@ -6,7 +6,7 @@ a whole block of its candidates is evaluated at once.
 """
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
@@ -136,3 +136,10 @@ def independence_metropolis(density: Density, plan: Plan, rng: np.random.Generat
         warmup,
         {"all": float(accepted[:, -plan.steps :].mean())},
     )
+
+
+def collapsed_gibbs(density: Density, plan: Plan, rng: np.random.Generator) -> Draws:
+    """A Metropolis step for the scales with all else integrated out, then the rest exactly."""
+    draws = independence_metropolis(density, plan, rng)
+    method = "collapsed Gibbs sampling with a Metropolis step for the scales"
+    return replace(draws, method=method, acceptance={"scales": draws.acceptance["all"]})

@@ -1,7 +1,7 @@
 """Normal regression without groups, from sufficient statistics."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 from scipy import linalg
@@ -17,6 +17,7 @@ from bayescheck.references.base import Reference
 from bayescheck.references.numerical import numerical_reference
 from bayescheck.samplers.base import Draws, Plan, Sampler
 from bayescheck.samplers.gibbs import Diagonal, VariancePrior, gibbs
+from bayescheck.samplers.metropolis import collapsed_gibbs
 
 
 class LinearSolver:
@@ -75,7 +76,11 @@ class LinearSolver:
 
     def samplers(self) -> Sequence[Sampler]:
         metropolis = metropolis_samplers(Both(self))
-        return [Sampler("gibbs", self.gibbs), *metropolis] if self.model.own_scales else metropolis
+        if not self.model.own_scales:
+            return metropolis
+        # With hardly a row to spare, sigma and the coefficients form a funnel.
+        collapsed = Sampler("gibbs", partial(collapsed_gibbs, self.marginal))
+        return [Sampler("gibbs", self.gibbs), collapsed, *metropolis]
 
     def gibbs(self, plan: Plan, rng: np.random.Generator) -> Draws:
         mode, warmup = self.marginal.mode, plan.warmup_or(100)
@@ -109,9 +114,10 @@ class Marginal(Density):
     def log(self, points: Floats) -> Floats:
         diagonal, variance = self.solver.diagonal, np.exp(2 * points[:, 0])
         mean, precision = diagonal.given_variance(variance)
-        integral = (mean**2 * precision - np.log(precision)).sum(axis=1) / 2
-        likelihood = -diagonal.rows * points[:, 0] - diagonal.rss / variance / 2
-        return likelihood + integral + self.solver.model.log_scale_prior(points)
+        likelihood = -diagonal.rows * points[:, 0] - diagonal.squares(mean).clip(0) / variance / 2
+        prior = np.vecdot(diagonal.pull - diagonal.precision * mean / 2, mean)
+        prior += self.solver.model.log_scale_prior(points)
+        return likelihood + prior - np.log(precision).sum(axis=1) / 2
 
     def parameters(self, points: Floats, normals: Floats) -> Floats:
         mean, precision = self.solver.diagonal.given_variance(np.exp(2 * points[:, 0]))

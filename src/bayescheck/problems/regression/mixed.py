@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from bayescheck.problems.regression.linear import LinearSolver
 from bayescheck.problems.regression.system import Gaussian, System, feasible
 from bayescheck.references.base import NoReferenceError, Reference
 from bayescheck.references.numerical import numerical_reference
-from bayescheck.samplers.base import Draws, Plan, Sampler
-from bayescheck.samplers.metropolis import independence_metropolis
+from bayescheck.samplers.base import Sampler
+from bayescheck.samplers.metropolis import collapsed_gibbs
 
 
 class Collapsed(Density):
@@ -86,12 +86,8 @@ class MixedSolver:
     def samplers(self) -> Sequence[Sampler]:
         if not feasible(self.model):
             return []
-        return [Sampler("gibbs", self.gibbs), *metropolis_samplers(self.collapsed)]
-
-    def gibbs(self, plan: Plan, rng: np.random.Generator) -> Draws:
-        draws = independence_metropolis(self.collapsed, plan, rng)
-        method = "collapsed Gibbs sampling with a Metropolis step for the scales"
-        return replace(draws, method=method, acceptance={"scales": draws.acceptance["all"]})
+        gibbs = Sampler("gibbs", partial(collapsed_gibbs, self.collapsed))
+        return [gibbs, *metropolis_samplers(self.collapsed)]
 
     def reference(self, rng: np.random.Generator) -> Reference:
         if not feasible(self.model):

@@ -1,0 +1,102 @@
+"""Problems whose sampler has a planted fault, while their reference stays right."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+from numpy.random import Generator
+
+import bayescheck as bc
+from bayescheck.problems.base import Problem
+from bayescheck.problems.model import Model
+from bayescheck.samplers.base import Draws, Plan, Sampler
+from benchmarks.random_problems import PROBLEMS, predictors, spread
+
+REGRESSIONS = ("linear", "logistic", "Poisson", "linear, groups")
+
+
+def sampled_as(problem: Problem, wrong: Problem) -> Problem:
+    """The problem, but with the samplers of another."""
+    faulty = copy(problem)
+    faulty.samplers = wrong.samplers
+    return faulty
+
+
+def distorted(problem: Problem, change: Callable[[np.ndarray], np.ndarray], column: int) -> Problem:
+    """The problem, with one parameter's draws (chain, draw) changed as they are made."""
+
+    def run(sampler: Sampler, plan: Plan, rng: Generator) -> Draws:
+        draws = sampler.run(plan, rng)
+        draws.values[..., column] = change(draws.values[..., column])
+        return draws
+
+    faulty = copy(problem)
+    faulty.samplers = lambda: [replace(s, run=partial(run, s)) for s in problem.samplers()]
+    return faulty
+
+
+def _any_parameter(rng: Generator, change: Callable[[np.ndarray], np.ndarray]) -> Problem:
+    problem = PROBLEMS[rng.choice(["rate", "proportion", *REGRESSIONS])](rng)
+    scalar = isinstance(problem, bc.Rate)  # whose waits may have no sd to be off by
+    return distorted(problem, change, 0 if scalar else rng.integers(len(problem.names)))
+
+
+def shifted_mean(rng: Generator) -> Problem:
+    shift = rng.choice([-0.15, 0.15])
+    return _any_parameter(rng, lambda draws: draws + shift * draws.std())
+
+
+def wrong_sd(rng: Generator) -> Problem:
+    factor = rng.choice([0.85, 1.15])
+    return _any_parameter(rng, lambda draws: draws.mean() + factor * (draws - draws.mean()))
+
+
+def lost_correlation(rng: Generator) -> Problem:
+    """One parameter's chains are swapped round, which leaves every marginal as it was."""
+    while True:
+        problem = PROBLEMS[rng.choice(REGRESSIONS)](rng)
+        draws = bc.fit(problem, draws=200, seed=0).draws.pooled
+        correlations = np.abs(np.corrcoef(draws.T) - np.eye(draws.shape[1])).max(axis=0)
+        if len(correlated := np.flatnonzero(correlations > 0.25)):
+            return distorted(problem, partial(np.roll, shift=1, axis=0), rng.choice(correlated))
+
+
+def missed_mode(rng: Generator) -> Problem:
+    """The data give a parameter's size but not its sign, and the chains see one sign only."""
+    import pymc as pm
+
+    size = spread(rng, 0.5, 5)
+    with pm.Model() as model:
+        lean, sd = pm.Data("lean", rng.uniform(0.1, 1) * size), pm.Data("sd", size)
+        theta = pm.Normal("theta", lean, sd)
+        others = pm.Normal("others", shape=int(rng.choice([1, 4])))
+        noise = pm.Data("noise", size**2 * spread(rng, 0.05, 0.3))
+        observed = pm.Data("observed", rng.normal(size**2, noise.get_value(), 4))
+        pm.Normal("y", theta**2 + noise * others.mean() / 4, noise, observed=observed)
+    blind = Model(model)
+    blind.density.modes = blind.density.modes[:1]
+    return sampled_as(Model(model), blind)
+
+
+def precision_for_sd(rng: Generator) -> Problem:
+    """A slope's prior, dnorm(0, precision) in JAGS, ported with the precision as its sd."""
+    rows, precision = int(spread(rng, 10, 400)), rng.choice([1e-6, 1e-4, 1e-3, 0.01, 0.1])
+    table, eta = predictors(rng, rows, 3)
+    table = {name: x / x.std() for name, x in table.items()}
+    table["y"] = eta + rng.normal(size=rows)
+    right, wrong = (
+        bc.Regression("y ~ .", table, priors={"x0": bc.Normal(0, sd)})
+        for sd in (precision**-0.5, precision)
+    )
+    return sampled_as(right, wrong)
+
+
+FAULTS: dict[str, Callable[[Generator], Problem]] = {
+    "A mean off by 0.15 sd": shifted_mean,
+    "An sd off by 15%": wrong_sd,
+    "A lost correlation, with right marginals": lost_correlation,
+    "A missed mode": missed_mode,
+    "Precision taken for sd": precision_for_sd,
+}

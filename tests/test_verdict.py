@@ -1,0 +1,117 @@
+"""The verdict must be able to fail, and for the right reason."""
+
+import numpy as np
+import pymc as pm
+import pytest
+from helpers import regression, simulated
+
+import bayescheck as bc
+from bayescheck.problems.rate import LogRate
+from bayescheck.verdict.mixing import summarise
+from benchmarks import calibration
+from benchmarks.faults import FAULTS, distorted
+
+WAITS = np.array([3.2, 1.6, 0.4, 0.9])
+EXACT = {"theta": bc.Gamma(shape=8, rate=3 + WAITS.sum())}
+
+
+@pytest.mark.parametrize(
+    ("beta", "factor", "verdict"),
+    [(3, 1, "verified"), (1 / 3, 1, "mismatch"), (3, 60, "mismatch")],
+    ids=["right", "scale taken for rate", "minutes taken for hours"],
+)
+def test_slips_in_a_model(beta, factor, verdict):
+    with pm.Model() as model:
+        theta = pm.Gamma("theta", alpha=4, beta=pm.Data("beta", float(beta)))
+        pm.Exponential("y", lam=theta, observed=pm.Data("waits", WAITS * factor))
+    fit = bc.fit(model, reference=EXACT, sampler="nuts", seed=1)
+    assert fit.verdict == verdict
+
+
+def test_a_dropped_jacobian_is_a_mismatch_and_is_not_retried(monkeypatch):
+    right = LogRate.log
+    monkeypatch.setattr(LogRate, "log", lambda self, points: right(self, points) - points[:, 0])
+    fit = bc.fit(bc.Rate(waits=WAITS, prior="gamma(shape=4, rate=3)"), seed=1)
+    assert (fit.verdict, fit.history) == ("mismatch", ())
+
+
+@pytest.mark.parametrize("stuck", [slice(0, 1), slice(None)], ids=["one chain", "all"])
+def test_a_stuck_chain(stuck):
+    def freeze(chains):
+        chains[stuck] = 0.7
+        return chains
+
+    problem = distorted(bc.Proportion(successes=17, out_of=24), freeze, 0)
+    fit = bc.fit(problem, sampler="metropolis", seed=1)
+    assert fit.verdict == "inconclusive"
+    assert "never moved" in fit.explanation
+
+
+def test_tiny_values_keep_their_true_error():
+    walk = np.random.default_rng(0).normal(size=(4, 500)).cumsum(axis=1)
+    assert summarise(1e-20 * walk, 0.95).mcse == pytest.approx(1e-20 * summarise(walk, 0.95).mcse)
+
+
+def test_a_ridge_of_the_wrong_width_is_caught():
+    table = simulated().assign(x=lambda t: t["x"] + 200)
+    noise = np.random.default_rng(0).normal
+
+    def blur(chains):
+        return chains + 0.01 * chains.std() * noise(size=chains.shape)
+
+    fit = bc.fit(distorted(bc.Regression("y ~ x", table), blur, 0), seed=1)
+    assert (fit.verdict, fit.judgement.agreement.worst) == ("mismatch", "joint spread")
+
+
+@pytest.mark.parametrize(
+    ("shift", "settings", "cause"),
+    [
+        (-3, {"jump": 5.0}, "jump too large"),
+        (-3, {"jump": 0.002}, "jump too small"),
+        (30, {"jump": {"Intercept": 0.3, "x": 0.01}}, "correlated"),
+        (-3, {"jump": 0.3, "start": {"Intercept": 30}, "warmup": 0}, "trend"),
+        (-3, {"proposal": "random-walk", "draws": 200}, "too few draws"),
+    ],
+)
+def test_the_cause_is_found_from_the_draws(shift, settings, cause):
+    table = simulated("logistic").assign(x=lambda t: t["x"] + shift)
+    problem = bc.Regression("y ~ x", table, family="logistic")
+    fit = bc.fit(problem, seed=1, **{"draws": 1000} | settings)
+    assert (fit.verdict, list(fit.judgement.causes)[:1]) == ("inconclusive", [cause])
+
+
+def test_divergences_are_inconclusive():
+    with pm.Model() as funnel:
+        pm.Normal("x", 0, pm.math.exp(pm.Normal("v", 0, 3)), shape=4)
+    fit = bc.fit(funnel, target_accept=0.6, draws=500, seed=1)
+    assert fit.verdict == "inconclusive"
+    assert "divergences" in fit.judgement.causes
+
+
+def test_auto_draws_more_and_says_so_unless_told_how_many():
+    fit = bc.fit(regression("logistic"), proposal="random-walk", seed=1)
+    assert fit.verdict == "verified"
+    assert "started again" in fit.history[0]
+    told = bc.fit(regression("logistic"), proposal="random-walk", draws=300, seed=1)
+    assert (told.draws.values.shape[1], told.history) == (300, ())
+
+
+def test_no_reference_is_converged_and_says_why():
+    fit = bc.fit(regression("binomial", rows=200, groups=[6, 8]), draws=1000, seed=1)
+    assert (fit.verdict, fit.reference) == ("converged", None)
+    assert "cannot be integrated" in fit.explanation
+
+
+def test_one_chain_is_judged_by_its_halves():
+    assert bc.fit(bc.Proportion(successes=3, out_of=9), chains=1, seed=1).verdict == "verified"
+
+
+@pytest.mark.parametrize("case", calibration.RUNS["default"])
+def test_correct_runs_are_verified(case):
+    runs = max(calibration.RUNS["default"][case] // 60, 2)
+    assert {calibration.verdict(case, "default", 0, n) for n in range(runs)} == {"verified"}
+
+
+@pytest.mark.parametrize("case", FAULTS)
+def test_planted_faults_are_caught(case):
+    assert {calibration.verdict(case, "default", 0, n) for n in range(6)} == {"mismatch"}
