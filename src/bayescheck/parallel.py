@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from functools import cache
+from multiprocessing import current_process
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the controller looks for it)
 from threadpoolctl import ThreadpoolController
@@ -13,7 +14,9 @@ _controller = cache(ThreadpoolController)
 
 
 def cores() -> int:
-    """How many cores this process may use."""
+    """How many cores this process may use. A pool's worker has one, and starts no processes."""
+    if current_process().name != "MainProcess":
+        return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 

@@ -8,6 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import bayescheck as bc
+from bayescheck.parallel import cores
 from bayescheck.workflow import cluster
 
 
@@ -33,6 +34,14 @@ def test_a_pool_of_processes_gives_the_same_groups(rows, monkeypatch):
     monkeypatch.setattr(cluster, "WORTH_A_POOL", 0)
     assert os.getpid() not in cluster.spread(lambda _: os.getpid(), range(6), None)[2:]
     assert by_site(rows) == here
+
+
+def test_workers_start_no_processes_of_their_own(dask, monkeypatch):
+    """PyMC would, for parallel chains, and neither kind of worker allows it."""
+    monkeypatch.setattr(cluster, "cores", lambda: 2)
+    monkeypatch.setattr(cluster, "WORTH_A_POOL", 0)
+    for scheduler in (None, dask.scheduler.address):
+        assert cluster.spread(lambda _: cores(), range(4), scheduler)[2:] == [1, 1]
 
 
 def test_dask_gives_the_same_groups(dask, rows):

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from scipy import stats
@@ -88,3 +90,13 @@ def test_an_effect_chart_follows_the_fitted_curve(fits):
     gaps = np.log(line.y) - own["Intercept"].mean - own["x"].mean * line.x
     spread = own["Intercept"].sd + own["x"].sd * np.abs(line.x)
     assert (np.abs(gaps) < 4 * 1.25 * spread / checks.REPLICATES**0.5).all()
+
+
+def test_a_wide_family_does_not_hide_a_missing_curve():
+    downs = Path(__file__).parents[2] / "data" / "downs.csv"
+    line, curve = (
+        bc.Regression(formula, downs, family="negbinomial", exposure="m")
+        for formula in ("r ~ age", "r ~ age + I(age**2)")
+    )
+    assert "bend away" in complaints(line)
+    assert not complaints(curve)

@@ -40,12 +40,12 @@ def envelope(
     ]
 
 
-def worst_gap(observed: Floats, replicated: Floats) -> tuple[int, int]:
+def worst_gap(observed: Floats, replicated: Floats, alarm: float = ALARM) -> tuple[int, int]:
     """The side on which a curve strays, as in `strays`, and the place where it is furthest out."""
     curves = np.vstack([observed, replicated])
     gaps = (curves - curves.mean(axis=0)) / np.maximum(curves.std(axis=0), 1e-150)
     widest, place = np.abs(gaps).max(axis=1), int(np.abs(gaps[0]).argmax())
-    strayed = tails(widest[0], widest[1:])[1] <= ALARM
+    strayed = tails(widest[0], widest[1:])[1] <= alarm
     return int(np.sign(gaps[0, place])) if strayed else 0, place
 
 

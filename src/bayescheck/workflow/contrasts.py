@@ -40,7 +40,7 @@ def contrasts(
         [name, _span(row, "difference"), _span(row, "ratio"), _chance(row["chance_first_higher"])]
         for name, row in zip(names, rows, strict=True)
     ]
-    chances = ", ".join(f"{name} {_chance(p)}" for name, p in zip(draws, highest, strict=True))
+    chances = ", ".join(f"{_chance(p)} for {name}" for name, p in zip(draws, highest, strict=True))
     text = f"The chance of being highest: {chances}. Medians, with {percent(level)} intervals:"
     lower, median, upper = (pairs[f"difference{end}"].to_numpy() for end in ENDS)
     chart = forest("", "difference", names, lower, median, upper, rule=0)

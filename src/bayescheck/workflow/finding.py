@@ -37,6 +37,9 @@ class Finding:
         table = self._flat
         for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
             table[name] = table[name].astype(object).map(_inert)
+        for name, values in table.select_dtypes(float).items():
+            if ((values % 1 == 0) & (values.abs() < 2**53) | values.isna()).all():
+                table[name] = values.astype("Int64")
         return table.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
 
     def json(self) -> str:

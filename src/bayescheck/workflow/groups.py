@@ -51,8 +51,14 @@ class Job:
             replace(self.settings, seed=seed),
         )
         alarm = FALSE_ALARM / self.fits
-        if self.fits > MANY and settings.draws is None:
-            short = replace(settings, draws=max(SHORT // settings.chains, 500))
+        if (
+            self.fits > MANY
+            and settings.sampler == "auto"
+            and not (settings.draws or settings.target_accept)
+        ):
+            short = replace(
+                settings, sampler="metropolis", draws=max(SHORT // settings.chains, 500)
+            )
             if (result := solve(problem, short, alarm=alarm)).verdict != "inconclusive":
                 return result
         return solve(problem, settings, alarm=alarm)

@@ -64,17 +64,19 @@ class Replicates:
         The averages of `values` in bins find a local fault, and `scores` find a gentle curve.
         """
         averages = [bins / (self.amounts @ bins).clip(1e-300) for bins in self.bins.values()]
-        owners = [name for name, bins in self.bins.items() for _ in bins.T] + list(self.bends)
-        weights, bends = (
+        owners, weights = (
+            [name for name, own in self.bins.items() for _ in own.T],
             np.hstack(averages),
-            np.reshape(list(self.bends.values()), (-1, len(self.y))),
         )
         seen, score = (np.atleast_2d(pair[0]).mean(axis=0) for pair in (values, scores))
-        curve = np.append(seen @ weights, bends @ score)
-        curves = np.hstack([values[1] @ weights, scores[1] @ bends.T])
-        side, place = checks.worst_gap(curve, curves)
+        curve, curves = seen @ weights, values[1] @ weights
+        side, place = checks.worst_gap(curve, curves, checks.ALARM / 2)
         name = owners[place if side else 0]
-        own = np.flatnonzero(np.equal(owners[: weights.shape[1]], name))
+        if self.bends:
+            bends = np.column_stack(list(self.bends.values()))
+            bent, place = checks.worst_gap(score @ bends, scores[1] @ bends, checks.ALARM / 2)
+            side, name = (bent, list(self.bends)[place]) if bent else (side, name)
+        own = np.equal(owners, name)
         x = self.axes[name] @ self.bins[name]
         layers = checks.envelope(x, curve[own], curves[:, own], "points")
         return name if side else "", Chart(title, name.removeprefix("the "), label, layers)
