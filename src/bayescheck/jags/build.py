@@ -61,7 +61,7 @@ class Builder:
                 pm.Deterministic(DEVIANCE, pt.as_tensor(-2.0 * total))
             done: set[Block] = set()
             while tied := [block for block in self.free if block in self.plan.tied - done]:
-                self._potential(tied[0], variables.log_density(self.scope, tied[0]))
+                self._untie(tied[0])  # which may build other tied blocks
                 done.add(tied[0])
         return self.model
 
@@ -76,6 +76,9 @@ class Builder:
         return scope.value(block.relation.value, block.counters)
 
     def _variable(self, block: Block) -> Value:
+        if block.call.name == "dmulti" and self._is_informed(block)[0]:
+            problem = "an unobserved dmulti that the data depends on is not supported"
+            raise block.call.source.error(problem)  # PyMC's steps would never move it
         options: dict[str, Any] = {}
         if block in self.plan.tied:
             distribution, options = variables.stand_in(self.scope, block)
@@ -101,6 +104,12 @@ class Builder:
         observed = variables.observations(self.scope, block)
         distribution = variables.distribution(self.scope, block, shape=observed.shape)
         self.model.register_rv(distribution, self._name(block), observed=observed)
+
+    def _untie(self, block: Block) -> None:
+        """Exchange the stand-in's density for the true one."""
+        variable = self.free[block]
+        flat = pm.logp(variable, variable, warn_rvs=False).sum()
+        self._potential(block, variables.log_density(self.scope, block).sum() - flat)
 
     def _potential(self, block: Block, terms: Value) -> None:
         pm.Potential(self._name(block, "#density"), terms)

@@ -69,7 +69,7 @@ def _read_mapping(path: Path) -> Mapping[str, Any] | None:
 
 
 def _is_text(value: Any) -> bool:
-    return isinstance(value, str) or "is not a number" in str(value)
+    return any(isinstance(cell, str) for cell in np.array(value, dtype=object).flat)
 
 
 def _numbers(value: Any) -> Floats:
@@ -77,11 +77,12 @@ def _numbers(value: Any) -> Floats:
         raise value
     try:
         cells = np.ma.asarray(value)
-        if cells.dtype.kind not in "biuf":
-            cells = np.ma.asarray(np.array(value, dtype=object))
-            cells[pd.isna(cells.data)] = np.nan
-            cells[cells.data == "NA"] = np.nan  # as R's jsonlite writes it
-        return cells.astype(float).filled(np.nan)
+        if cells.dtype.kind in "biuf":
+            return np.ma.filled(cells.astype(float), np.nan)
+        objects = np.array(value, dtype=object)
+        objects[pd.isna(objects)] = np.nan
+        objects[objects == "NA"] = np.nan  # as R's jsonlite writes it
+        return objects.astype(float)
     except (TypeError, ValueError):
         raise InputError("expected a number, or a rectangular array of numbers and nulls") from None
 

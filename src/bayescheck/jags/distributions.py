@@ -26,6 +26,7 @@ class Distribution:
     start: Callable[..., Value]  # where a chain may start
     support: Callable[..., Limits] = lambda *_: (None, None)
     discrete: bool = False
+    log_survival: Callable[..., Value] | None = None  # where PyMC's underflows in the tail
     rank: int = 0  # of one draw: scalar, vector or matrix
 
     @property
@@ -113,6 +114,7 @@ DISTRIBUTIONS = {
         lambda mu, tau: (pm.Logistic, {"mu": mu, "s": 1 / tau}),
         "logistic with centre {0} and scale {1:inverse}",
         _first,
+        log_survival=lambda x, mu, tau: -pt.softplus(tau * (x - mu)),
     ),
     "ddexp": Distribution(
         "centre:real rate:+",
@@ -147,6 +149,7 @@ DISTRIBUTIONS = {
         "exponential with rate {0}, so mean {0:inverse}",
         lambda rate: _near_one(1.0, rate),
         _positive,
+        log_survival=lambda x, rate: -rate * x,
     ),
     "dchisqr": Distribution(
         "degrees:+",
@@ -168,6 +171,7 @@ DISTRIBUTIONS = {
         "Weibull with survival function exp(-{1} * x^{0})",
         lambda v, rate: rate ** (-1 / v),
         _positive,
+        log_survival=lambda x, v, rate: -rate * x**v,
     ),
     "dpar": Distribution(
         "shape:+ minimum:+",

@@ -139,7 +139,7 @@ class Evaluator:
         values = self.ranked(expression, counters, 1)
         if (wrong := ~np.isfinite(values) | ~np.isclose(values, values.round(), rtol=0)).any():
             raise source.error(f"{source.text} is {values[wrong][0]:g}, not a whole number")
-        return np.round(values).astype(np.intp)
+        return values.round().clip(-1e18, 1e18).astype(np.intp)
 
     def array(self, name: Name) -> Array:
         if name.name not in self.arrays:
@@ -199,11 +199,14 @@ class Evaluator:
 
     def _structural(self, call: Call, counters: Counters) -> Value:
         first, *others = call.arguments
-        if call.name == ":":
+        if call.name.endswith(":"):
             start, stop = (self.integers(end, counters)[:, :1] for end in call.arguments)
-            if (length := _same(stop - start + 1, call)[0]) < 1:
+            if (lengths := stop - start + 1).min() < 1:
                 raise call.source.error(f"the range {call.source.text} is empty")
-            return (start + np.arange(length)).astype(float)
+            indices = start + np.arange(
+                (_same(lengths, call) if call.name == ":" else lengths).max()
+            )
+            return 1.0 * (indices <= stop if call.name == "inside :" else np.minimum(indices, stop))
         if call.name == "rep":
             vector, times = self.ranked(first, counters, 1), self.integers(others[0], counters)
             each, times = np.arange(shape_of(vector)[0]), _same(times, call)

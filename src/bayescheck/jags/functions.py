@@ -22,7 +22,7 @@ from bayescheck.jags.distributions import ALIASES, DISTRIBUTIONS, Distribution, 
 from bayescheck.jags.syntax import Call
 
 INTERPRETED = Mode(
-    linker="py", optimizer="minimum_compile"
+    linker="py", optimizer="fast_compile"
 )  # for graphs that are too brief to compile
 
 
@@ -207,7 +207,9 @@ FUNCTIONS: dict[str, Function] = {
     "||": _elementwise(lambda xp, a, b: (_true(xp, a) | _true(xp, b)).astype("float64"), 2),
     "ifelse": _elementwise(lambda xp, test, a, b: xp.where(_true(xp, test), a, b), 3),
     "step": _elementwise(lambda _, x: (x >= 0).astype("float64")),
-    "round": _elementwise(lambda xp, x: xp.sign(x) * xp.floor(abs(x) + 0.5)),
+    "round": _elementwise(
+        lambda xp, x: xp.floor(x + 0.5)
+    ),  # ties go up in JAGS, whatever the manual says
     "trunc": _named("trunc"),
     "ilogit": _named("expit", "sigmoid"),
     "logit": _elementwise(lambda xp, p: xp.log(p) - xp.log1p(-p)),
@@ -248,7 +250,7 @@ FUNCTIONS |= {
     for prefix, of in _QUANTITIES.items()
 }
 # These fix the size of their result, so the evaluator works them out before any unknown is drawn.
-STRUCTURAL = {":": 2, "rep": 2, "length": 1, "dim": 1}
+STRUCTURAL = {":": 2, "padded :": 2, "inside :": 2, "rep": 2, "length": 1, "dim": 1}
 
 
 def check(call: Call) -> None:

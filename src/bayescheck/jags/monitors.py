@@ -9,7 +9,7 @@ from bayescheck.arrays import Booleans, Integers
 from bayescheck.errors import InputError, unknown
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.nodes import Array, Block
-from bayescheck.jags.syntax import parse_name
+from bayescheck.jags.syntax import Call, Name, parse_name
 
 DEVIANCE = "deviance"
 
@@ -24,6 +24,8 @@ class Monitor:
 
     @classmethod
     def of(cls, array: Array, chosen: Booleans) -> "Monitor":
+        if array.name in ("chain", "draw"):
+            raise InputError(f"rename the node {array.name}: ArviZ uses that name for an axis")
         if chosen.size == 1:
             return cls(array, np.array(0), {})
         axes = [np.unique(along) for along in np.nonzero(chosen.reshape(array.shape))]
@@ -33,13 +35,21 @@ class Monitor:
 
 
 def by_default(blocks: list[Block]) -> dict[str, Monitor]:
-    """The unknown stochastic nodes that are not censored, and the unknown scalars."""
+    """The unknown stochastic nodes that are not censored, and the unknown scalars.
+
+    Where an array is sorted, the result takes its place: its own order is arbitrary.
+    """
     chosen: dict[Array, Booleans] = {}
+    unsorted = set()
     for block in sorted(blocks, key=lambda block: block.relation.target.source.line):
-        scalar = block.array.values.size == 1 and not block.observed
-        if (block.free or scalar) and not block.censor:
+        wanted = block.free or (block.array.values.size == 1 and not block.observed)
+        match block.relation.value:
+            case Call("sort", (Name(name),)):
+                wanted = True
+                unsorted.add(name)
+        if wanted and not block.censor:
             chosen.setdefault(block.array, np.zeros_like(block.array.known))[block.positions] = True
-    return {array.name: Monitor.of(array, mask) for array, mask in chosen.items()}
+    return {a.name: Monitor.of(a, mask) for a, mask in chosen.items() if a.name not in unsorted}
 
 
 def by_name(scope: Evaluator, names: Iterable[str]) -> dict[str, Monitor]:

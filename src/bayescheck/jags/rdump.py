@@ -16,7 +16,7 @@ VECTORS = ("c", "as.integer", "as.numeric", "as.double")
 
 
 def read_dump(text: str) -> dict[str, Any]:
-    """Numbers become arrays. Anything else becomes the error to raise if the model needs it."""
+    """Values become arrays. What is not data becomes the error to raise if the model needs it."""
     if text.lstrip().startswith("list("):
         raise InputError("this is WinBUGS's list format, whose arrays run by row; use R's dump()")
     try:
@@ -52,19 +52,16 @@ class _Values(Transformer):
         step = 1 if first <= last else -1
         return np.arange(first, last + step / 2, step)
 
-    def word(self, parts: list[Token]) -> float | InputError:
-        return (
-            WORDS[parts[0]]
-            if parts[0] in WORDS
-            else _refusal(parts[0], f"{parts[0]} is not a number")
-        )
+    def word(self, parts: list[Token]) -> float | str | InputError:
+        (word,) = parts
+        if word.type == "STRING":
+            return word[1:-1]
+        return WORDS[word] if word in WORDS else _refusal(word, f"{word} is not a number")
 
     def call(self, parts: list) -> np.ndarray | InputError:
         name, *arguments = parts
-        options = dict(argument for argument in arguments if isinstance(argument, tuple))
-        values = [
-            argument[1] if isinstance(argument, tuple) else argument for argument in arguments
-        ]
+        options: dict[str, Any] = dict(part for part in arguments if isinstance(part, tuple))
+        values = [part[1] if isinstance(part, tuple) else part for part in arguments]
         if name == "structure" and values:
             values = [values[0], options.get(".Dim", options.get("dim", -1))]
         elif name not in VECTORS:
@@ -73,7 +70,8 @@ class _Values(Transformer):
             return error
         if name != "structure":
             return np.hstack([[], *values])
-        vector, shape = np.ravel(values[0]), np.ravel(values[1]).astype(int).tolist()
+        vector, sizes = map(np.ravel, values)
+        shape = sizes.astype(int).tolist() if sizes.dtype.kind in "if" else []
         if shape != [-1] and (prod(shape) != len(vector) or min(shape, default=0) < 1):
             return _refusal(name, f"{len(vector)} values do not fill the dimensions {shape}")
         return vector.reshape(shape, order="F")

@@ -130,7 +130,7 @@ class Start(Evaluator):
         bounded = np.isfinite(upper)
         lower = np.ceil(np.where(bounded, lower, np.maximum(lower, 0.75 * now - 1)))
         upper = np.floor(np.where(bounded, upper, np.minimum(2 * now + 1, 1e9)))
-        new = rng.integers(lower, np.maximum(lower, upper), endpoint=True)
+        new = lower + np.floor(rng.random(len(block)) * (upper - lower + 1).clip(1))
         moved = rows & (rng.random(len(block)) < 0.5)
         self.values[block.array][block.positions[moved]] = new[moved]
         return int(rows.sum())

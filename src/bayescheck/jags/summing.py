@@ -73,7 +73,7 @@ def _rows_read(
 
 
 def log_joint(scope: Symbolic, z: Block, summed: Sum) -> Value:
-    """log p(z = label, its observations), with a row for each of z's and a column for each label."""
+    """log p(z = label, its observations): z's rows down, and the labels across."""
     prior = variables.distribution(scope, z, _off_the_edge(scope, z))
     columns = []
     for label in summed.labels:
@@ -95,7 +95,8 @@ def _off_the_edge(scope: Symbolic, block: Block) -> list[Value]:
     """Move a probability of 0 or 1 by a rounding error, or its label's gradient would be NaN."""
     first, *others = scope.parameters(block)
     if block.family.discrete:
-        first = pt.maximum(scope.tensor(first), 1e-300)
+        first = scope.tensor(first)
+        first = pt.where(pt.eq(first, 0), 1e-300, first)
         if "probability" in block.family.domains:
             first = pt.where(pt.eq(first, 1), np.nextafter(1, 0), first)
     return [first, *others]

@@ -21,7 +21,10 @@ class Symbolic(Evaluator):
     """Must be used inside a PyMC model. `make` builds a block's tensor when it is first read."""
 
     def __init__(
-        self, arrays: dict[str, Array], blocks: list[Block], make: Callable[[Self, Block], Value]
+        self,
+        arrays: dict[str, Array],
+        blocks: list[Block],
+        make: Callable[["Symbolic", Block], Value],
     ) -> None:
         super().__init__(arrays)
         self.blocks, self.make = blocks, make
@@ -52,15 +55,18 @@ class Symbolic(Evaluator):
         )
         return other
 
-    def tensor(self, value: Value) -> Value:
-        """Data goes in `pm.Data`, so that the compiled code serves other data too."""
+    def tensor(self, value: Value, owner: Block | None = None) -> Value:
+        """Data goes in `pm.Data`, so that the compiled code serves other data too.
+
+        Equal arrays share one, unless they have an `owner`: each observed variable needs its own.
+        """
         if not is_known(value):
             return value
         value = np.array(value, order="C")
         single = value.ndim == 0 or len(value) == 1
         if (single and value.size <= LITERAL) or np.isnan(value).any():
             return pt.constant(value)
-        key = (value.dtype, value.shape, value.tobytes())
+        key = (owner, value.dtype, value.shape, value.tobytes())
         if key not in self.data:
             shape = (1 if single else None, *value.shape[1:])
             self.data[key] = pm.Data(f"data#{len(self.data) + 1}", value, shape=shape)

@@ -11,15 +11,18 @@ from bayescheck.jags.distributions import DISTRIBUTIONS, distribution
 from bayescheck.jags.evaluate import Evaluator, Unresolved
 from bayescheck.jags.functions import check, shape_of, size
 from bayescheck.jags.nodes import Array, Block, Counters, groups
-from bayescheck.jags.syntax import Call, Name, Number, Program, Relation, walk
+from bayescheck.jags.padding import padded
+from bayescheck.jags.syntax import Call, Name, Number, Program, Relation, Source, walk
+
+MOST_NODES = 50_000_000  # in one array or loop
 
 
 def unroll(program: Program, data: Mapping[str, Floats]) -> tuple[dict[str, Array], list[Block]]:
     """The arrays, and the blocks that are observed or unknown. Constants are in the arrays."""
     for relation in program.data + program.model:
         _check_names(relation)
-    if relation := next((r for r in program.data if r.stochastic), None):
-        raise relation.target.source.error("a data block that simulates data is not supported")
+    if drawn := next((relation for relation in program.data if relation.stochastic), None):
+        raise drawn.target.source.error("a data block that simulates data is not supported")
     scope = Evaluator(
         {name: Array(name, x.shape or (1,), x.astype(float).ravel()) for name, x in data.items()}
     )
@@ -39,7 +42,7 @@ def _check_names(relation: Relation) -> None:
     if relation.stochastic and isinstance(call := relation.value, Call):
         if call.name == "dinterval":
             check(call)
-        if relation.bounds and (call.name == "dinterval" or distribution(call).rank):
+        if relation.bounds and (call.name in ("dinterval", "dcat") or distribution(call).rank):
             raise relation.bounds.source.error(f"{call.name} cannot be truncated")
         if call.name != "dinterval":
             distribution(call)
@@ -55,7 +58,7 @@ def _resolve(
     """Statements come in any order, so try each array in turn until all are placed."""
     waiting: dict[str, list[Relation]] = {name: [] for name in declared if name in scope.arrays}
     for relation in relations:
-        waiting.setdefault(relation.target.name, []).append(relation)
+        waiting.setdefault(relation.target.name, []).append(padded(relation))
     blocks: list[Block] = []
     while waiting:
         errors = []
@@ -90,18 +93,24 @@ def _root_cause(errors: list[Unresolved], waiting: dict[str, list[Relation]]) ->
 def _declare(scope: Evaluator, name: Name) -> None:
     if None in name.indices:
         raise name.source.error(f"the declaration {name.source.text} needs a size for each axis")
-    shape = tuple(scope.integers(index, {}).flat[0] for index in name.indices if index) or (1,)
+    shape = tuple(int(scope.integers(index, {})[0, 0]) for index in name.indices if index) or (1,)
     if min(shape) < 1:
         raise name.source.error(f"the declaration {name.source.text} has no elements")
-    array = scope.arrays.setdefault(name.name, _empty(name.name, shape))
+    array = scope.arrays.setdefault(name.name, _empty(name, shape))
     if [n for n in array.shape if n != 1] != [n for n in shape if n != 1]:
         given = size(array.values.reshape(1, *array.shape))
         raise name.source.error(f"{name.source.text} is declared, but the data gives {given}")
     array.shape = shape
 
 
-def _empty(name: str, shape: tuple[int, ...]) -> Array:
-    return Array(name, shape, np.full(prod(shape), np.nan))
+def _empty(name: Name, shape: tuple[int, ...]) -> Array:
+    _within_reason(prod(shape), name.source)
+    return Array(name.name, shape, np.full(prod(shape), np.nan))
+
+
+def _within_reason(count: int, source: Source) -> None:
+    if count > MOST_NODES:
+        raise source.error(f"{source.text} makes {count:,} nodes; the limit is {MOST_NODES:,}")
 
 
 def _place(scope: Evaluator, relations: list[Relation]) -> list[Block]:
@@ -110,11 +119,11 @@ def _place(scope: Evaluator, relations: list[Relation]) -> list[Block]:
     for relation, counters in pieces:
         for index in filter(None, relation.target.indices):
             scope.integers(index, counters)
-    if pieces and (name := relations[0].target.name) not in scope.arrays:
+    if pieces and (name := relations[0].target).name not in scope.arrays:
         extents = [_extent(scope, *piece) for piece in pieces]
         rank = len(extents[0])  # a relation of any other rank is refused when it is located
         shape = np.max([extent for extent in extents if len(extent) == rank], axis=0)
-        scope.arrays[name] = _empty(name, tuple(shape.clip(1).tolist()))
+        scope.arrays[name.name] = _empty(name, tuple(shape.clip(1).tolist()))
     return [_define(scope, *piece) for piece in pieces]
 
 
@@ -125,9 +134,8 @@ def _rows(scope: Evaluator, relation: Relation) -> Iterator[Counters]:
     for counter, over in relation.loops:
         if isinstance(over, Call) and over.name == ":":
             start, lengths = _range(scope, over, counters, count)
-            values = np.arange(lengths.sum()) + np.repeat(
-                start + lengths - lengths.cumsum(), lengths
-            )
+            _within_reason(total := int(lengths.sum()), over.source)
+            values = np.arange(total) + np.repeat(start + lengths - lengths.cumsum(), lengths)
         else:
             table = scope.integers(over, counters)
             lengths = np.full(count, table.shape[1])
@@ -156,13 +164,13 @@ def _extent(scope: Evaluator, relation: Relation, counters: Counters) -> tuple[i
     """The least size of an array that holds what a relation defines."""
     indices = relation.target.indices
     if indices and None not in indices:
-        return tuple(scope.integers(index, counters).max() for index in indices if index)
+        return tuple(int(scope.integers(index, counters).max()) for index in indices if index)
     shape = _result_shape(scope, relation, counters)
     lengths, extent = iter(shape), []
     for index in indices:
         chosen = scope.integers(index, counters) if index else None
         length = next(lengths, 1) if chosen is None or chosen.shape[1] > 1 else 1
-        extent.append(length if chosen is None else chosen.max())
+        extent.append(length if chosen is None else int(chosen.max()))
     return tuple(extent) or shape or (1,)
 
 

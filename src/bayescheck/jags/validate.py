@@ -72,12 +72,12 @@ def _parameters(scope: Evaluator, block: Block) -> None:
 
 def _bounds(scope: Evaluator, block: Block) -> None:
     bounds = block.relation.bounds
-    if bounds and bounds.letter == "I":
-        if not all(scope.known(a, block.counters).all() for a in block.call.arguments):
-            raise bounds.source.error(
-                "I(,) is ambiguous when the parameters are unknown; "
-                "write T(,) for truncation, or use dinterval for censoring"
-            )
+    fixed = all(scope.known(a, block.counters).all() for a in block.call.arguments)
+    if bounds and bounds.letter == "I" and not fixed:
+        raise bounds.source.error(
+            "I(,) is ambiguous when the parameters are unknown; "
+            "write T(,) for truncation, or use dinterval for censoring"
+        )
     lower, upper = scope.limits(block)
     if (empty := lower > upper if block.family.discrete else lower >= upper).any():
         source = (bounds or block.call).source

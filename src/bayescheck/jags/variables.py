@@ -1,11 +1,13 @@
 """One stochastic block as a PyMC distribution, a log density, or a transform."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.distributions.transforms import Interval
+from pymc.distributions.transforms import CholeskyCovTransform, Interval
 
 from bayescheck.jags.centring import Recentred
 from bayescheck.jags.distributions import Limits, Value
@@ -30,7 +32,7 @@ def bare(scope: Symbolic, value: Value) -> Value:
 
 def observations(scope: Symbolic, block: Block) -> Value:
     values = block.array.values[block.positions].reshape(shape(block))
-    return scope.tensor(values.astype(int) if block.family.discrete else values)
+    return scope.tensor(values.astype(int) if block.family.discrete else values, owner=block)
 
 
 def distribution(
@@ -42,27 +44,25 @@ def distribution(
     lower, upper = _bounds(scope, block, parameters)
     if lower is None and upper is None:
         return base
-    if block.call.name == "dcat":
-        raise block.call.source.error("dcat cannot be truncated; set its weights to zero instead")
     return pm.Truncated.dist(base, lower, upper, **options)
 
 
 def _bounds(scope: Symbolic, block: Block, parameters: list[Value]) -> Limits:
     """The bounds that cut into the support. Any others would only make gradients undefined."""
     lower, upper = scope.window(block) if block.censor else scope.truncation(block)
-    least, greatest = block.family.support(*parameters) if _is_cut(block) else (None, None)
-    if is_known(lower) and (lower <= (least if is_known(least) else -np.inf)).all():
-        lower = None
-    if is_known(upper) and (upper >= (greatest if is_known(greatest) else np.inf)).all():
-        upper = None
-    lower, upper = (None if end is None else bare(scope, end) for end in (lower, upper))
+    least, greatest = block.family.support(*parameters)
+    lower = bare(scope, lower) if _cuts(lower, least, 1) else None
+    upper = bare(scope, upper) if _cuts(upper, greatest, -1) else None
     if block.family.discrete:
         return None if lower is None else pt.ceil(lower), None if upper is None else pt.floor(upper)
     return lower, upper
 
 
-def _is_cut(block: Block) -> bool:
-    return bool(block.relation.bounds or block.censor) and block.call.name != "dcat"
+def _cuts(bound: Value, edge: Value, inwards: int) -> bool:
+    """Whether a bound may lie inside the support's edge."""
+    if not is_known(bound):
+        return bound is not None
+    return bool((inwards * bound > (inwards * edge if is_known(edge) else -np.inf)).any())
 
 
 def log_density(scope: Symbolic, block: Block, parameters: list[Value] | None = None) -> Value:
@@ -79,46 +79,51 @@ def log_density(scope: Symbolic, block: Block, parameters: list[Value] | None = 
 
 def log_window(scope: Symbolic, block: Block) -> Value:
     """For each censored row, the log of the probability of its interval."""
-    parameters = scope.parameters(block)
-    base = block.family.dist([bare(scope, value) for value in parameters])
+    family, parameters = block.family, scope.parameters(block)
     lower, upper = _bounds(scope, block, parameters)
-    if lower is not None and block.family.discrete:
-        lower = lower - 1
+    parameters = [bare(scope, value) for value in parameters]
+    base = family.dist(parameters)
+
+    def above(x: Value) -> Value:
+        if family.log_survival is None:
+            return pm.logccdf(base, x, warn_rvs=False)
+        least = family.support(*parameters)[0]
+        return family.log_survival(x if least is None else pt.maximum(x, least), *parameters)
+
     if lower is None:
         term = pt.zeros(()) if upper is None else pm.logcdf(base, upper, warn_rvs=False)
-    elif upper is None:
-        term = pm.logccdf(base, lower, warn_rvs=False)
     else:
-        term = pm.math.logdiffexp(*(pm.logcdf(base, end, warn_rvs=False) for end in (upper, lower)))
+        term = above(lower - 1 if family.discrete else lower)
+        term = term if upper is None else pm.math.logdiffexp(term, above(upper))
     return term if term.ndim else pt.full(len(block), term)
 
 
 def transform(scope: Symbolic, block: Block) -> dict[str, Any]:
     """Where PyMC's own transform would not do, the one to use in its place."""
-    if _is_cut(block) and not block.family.discrete and block.call.name != "dnorm":
-        parameters = scope.parameters(block)
-        cut = [end is not None for end in _bounds(scope, block, parameters)]
-
-        def ends(*inputs: Value) -> Limits:
-            """PyMC looks at the truncation alone, and forgets the support."""
-            support = _support(block, inputs)
-            return tuple(
-                (bound if own is None else tighter(bound, own)) if is_cut else own
-                for is_cut, bound, own, tighter in zip(
-                    cut, inputs[-2:], support, (pt.maximum, pt.minimum), strict=True
-                )
-            )
-
-        return {"default_transform": Interval(bounds_fn=ends)} if any(cut) else {}
-    pooled = block.call.name == "dnorm" and not _is_cut(block) and len(block) > 1
-    if pooled and not scope.known(block.call.arguments[1], block.counters).all():
-        return {"default_transform": Recentred()}
-    return {}
+    if block.call.name == "dwish":
+        return {"default_transform": CholeskyCovTransform(n=shape(block)[-1])}
+    lower, upper = _bounds(scope, block, scope.parameters(block))
+    if lower is None and upper is None:
+        pooled = block.call.name == "dnorm" and len(block) > 1
+        pooled = pooled and not scope.known(block.call.arguments[1], block.counters).all()
+        return {"default_transform": Recentred()} if pooled else {}
+    if block.family.discrete or block.call.name == "dnorm":
+        return {}
+    ends = partial(_truncated_support, block.family.support, lower is not None, upper is not None)
+    return {"default_transform": Interval(bounds_fn=ends)}
 
 
-def _support(block: Block, inputs: tuple[Value, ...]) -> Limits:
-    """From the inputs of a truncated variable: generator, size, parameters, and two bounds."""
-    return block.family.support(*inputs[2:-2])
+def _truncated_support(
+    support: Callable[..., Limits], below: bool, above: bool, *inputs: Value
+) -> Limits:
+    """PyMC's transform looks at the truncation alone, and forgets the support."""
+    _generator, _size, *parameters, lower, upper = inputs
+    least, greatest = support(*parameters)
+    if below:
+        least = lower if least is None else pt.maximum(least, lower)
+    if above:
+        greatest = upper if greatest is None else pt.minimum(greatest, upper)
+    return least, greatest
 
 
 def stand_in(scope: Symbolic, block: Block) -> tuple[Value, dict[str, Any]]:
