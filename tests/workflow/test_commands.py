@@ -59,3 +59,15 @@ def test_groups_that_do_not_mix_exit_with_1(command):
 def test_bad_flags_are_refused_before_any_work(command, words, message):
     status, printed, error = command(*WEAR, *words)
     assert (status, printed, message in error) == (2, "", True)
+
+
+def test_csv_is_utf8_in_any_locale(command, monkeypatch):
+    Path("names.csv").write_text("who,yes\nZoë,1\nAl,0\n", encoding="utf-8")
+    monkeypatch.setattr("sys.stdout", pipe := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert (
+        command("proportion", "names.csv", "--outcome", "yes", "--by", "who", "--csv", "--seed", 1)[
+            0
+        ]
+        == 0
+    )
+    assert "Zoë".encode() in pipe.buffer.getvalue()

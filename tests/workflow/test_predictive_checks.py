@@ -100,3 +100,7 @@ def test_a_wide_family_does_not_hide_a_missing_curve():
     )
     assert "bend away" in complaints(line)
     assert not complaints(curve)
+
+
+def test_clockwork_is_not_exponential():
+    assert "same length" in complaints(bc.Rate(times=range(20)))

@@ -70,6 +70,6 @@ def group_totals(events: Events, codes: Integers) -> tuple[Floats, Floats]:
         groups.min() if start is None else start,
         groups.max() if until is None else until,
     )
-    counts = (groups.count() - (start is None)).clip(lower=0).to_numpy(float)
+    counts = np.asarray(groups.count() - (start is None), float).clip(0)
     spans = np.broadcast_to(np.nan_to_num(closes - opens), counts.shape)
     return counts, spans * events.units.factor

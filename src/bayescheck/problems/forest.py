@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayescheck.arrays import Floats
+from bayescheck.arrays import Floats, Integers
 from bayescheck.exhibits import Chart, Layer
 
 MOST_NAMED = 30
@@ -14,6 +14,11 @@ MOST_DRAWN = 500
 def three_quantiles(draws: Floats, level: float) -> Floats:
     """The lower end, the median and the upper end of each column."""
     return np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0)
+
+
+def evenly(count: int) -> Integers:
+    """As many of the places from first to last as a chart can show."""
+    return np.unique(np.linspace(0, count - 1, MOST_DRAWN).round().astype(int))
 
 
 def forest(
@@ -36,13 +41,18 @@ def forest(
         if seen is not None:
             layers.append(Layer("points", "data", seen, list(names), label="average of the data"))
         return Chart(title, label, "", [*layers, *rules])
-    ranks = np.unique(np.linspace(0, len(names) - 1, MOST_DRAWN).round().astype(int))
+    ranks = evenly(len(names))
     shown = np.argsort(centre, kind="stable")[ranks]
-    ends = f"from {names[shown[0]]} (lowest) to {names[shown[-1]]} (highest)"
     layers = [
-        Layer("band", "posterior", ranks + 1, lower[shown], upper[shown], "intervals"),
-        Layer("line", "posterior", ranks + 1, centre[shown], label=ends),
+        Layer("band", "posterior", ranks + 1, lower[shown], upper[shown]),
+        Layer("line", "posterior", ranks + 1, centre[shown]),
     ]
+    for end, place in (("lowest", 0), ("highest", -1)):
+        own = shown[place]
+        layers.append(
+            Layer("points", "data", [ranks[place] + 1], [centre[own]], label=f"{end}: {names[own]}")
+        )
     if rule is not None:
         layers.append(Layer("line", "reference", [1, len(names)], [rule, rule]))
-    return Chart(title, f"rank among {len(names):,}", label, layers)
+    wide = bool(rule is None and lower.min() > 0 and centre.max() > 30 * centre.min())
+    return Chart(title, f"rank among {len(names):,}", label, layers, log_y=wide)

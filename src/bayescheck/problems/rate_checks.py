@@ -101,6 +101,8 @@ def shape_check(
     waits, ended = np.sort(events.times[rows]), np.sort(events.times[rows][events.counts[rows]])
     if len(ended) < FEWEST_EVENTS or waits[-1] == 0:
         return Check(True, "There are too few events to judge the waits' distribution.")
+    if ended[0] == ended[-1]:
+        return Check(False, f"The waits are not {law}: all are the same length.")
     x = np.append(
         np.unique(np.quantile(ended, np.arange(1, STEPS) / STEPS, method="lower")), np.inf
     )

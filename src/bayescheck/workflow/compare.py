@@ -9,7 +9,7 @@ from bayescheck.arrays import Floats
 from bayescheck.errors import InputError
 from bayescheck.exhibits import Chart, Exhibit, Layer
 from bayescheck.fitting import Result
-from bayescheck.problems.forest import forest
+from bayescheck.problems.forest import evenly, forest
 from bayescheck.problems.generative import Observed, generative
 from bayescheck.summaries import counted
 from bayescheck.workflow.finding import Finding
@@ -17,7 +17,6 @@ from bayescheck.workflow.loo import Loo, loo
 from bayescheck.workflow.runs import require_sound
 
 SMALL = 4.0  # a difference in elpd below this matters little, whatever its standard error
-MOST_DRAWN = 1000
 
 
 def compare(fits: Mapping[str, Result] | Sequence[Result]) -> Finding:
@@ -110,6 +109,6 @@ def _warnings(scores: Mapping[str, Loo]) -> list[str]:
 def _by_row(scores: Mapping[str, Loo]) -> Chart:
     (best, first), (second, other), *_ = scores.items()
     gaps = first.elpd - other.elpd
-    rows = np.unique(np.linspace(0, len(gaps) - 1, MOST_DRAWN).round().astype(int))
+    rows = evenly(len(gaps))
     layers = [Layer("line", "posterior", rows + 1, gaps.cumsum()[rows])]
     return Chart(f"Lead of {best} over {second}", "row", "lead so far", layers)

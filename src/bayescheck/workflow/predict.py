@@ -10,6 +10,7 @@ from bayescheck.errors import InputError
 from bayescheck.exhibits import Chart, Exhibit, Layer, Role
 from bayescheck.fitting import Result, generator
 from bayescheck.parallel import blocks, serial_blas, threaded
+from bayescheck.problems.forest import evenly
 from bayescheck.problems.generative import CELLS, Forecast, generative
 from bayescheck.summaries import percent, rounded, significant
 from bayescheck.tables import TableLike, read_table
@@ -19,7 +20,6 @@ from bayescheck.workflow.runs import require_sound, spaced
 BUDGET = 4 * 10**7  # draws × rows, beyond which fewer draws are used
 FEWEST_DRAWS = 1000
 MOST_SHOWN = 30
-MOST_DRAWN = 300
 
 
 def predict(result: Result, new: TableLike, level: float | None = None) -> Finding:
@@ -94,7 +94,7 @@ def _cells(inputs: pd.DataFrame, found: pd.DataFrame) -> list[list[str]]:
 
 def _chart(found: pd.DataFrame) -> Chart:
     name = str(found.columns[0])
-    ranks = np.unique(np.linspace(0, len(found) - 1, MOST_DRAWN).round().astype(int))
+    ranks = evenly(len(found))
     few = len(found) <= MOST_SHOWN
     shown = found if few else found.sort_values(name).iloc[ranks]
     rows = [f"row {number}" for number in ranks + 1]
