@@ -13,6 +13,7 @@ import numpy as np
 import bayescheck as bc
 from benchmarks.faults import FAULTS
 from benchmarks.random_problems import PROBLEMS
+from benchmarks.running import header, row
 
 SETTINGS = {
     "default": {},
@@ -52,10 +53,6 @@ def verdict(case: str, setting: str, seed: int, number: int) -> str:
     return fit.verdict
 
 
-def row(*cells: object) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="EXPLAIN=1 prints each surprise.")
     parser.add_argument("--share", type=float, default=1, help="of the full number of runs")
@@ -68,16 +65,13 @@ def main() -> None:
             numbers: Iterable[int] = range(max(round(runs * arguments.share), 1))
             return Counter(pool.map(partial(verdict, case, setting, arguments.seed), numbers))
 
-        row("Problem", "Sampler", "Runs", *VERDICTS)
-        row(*["---"] * 7)
+        header("Problem", "Sampler", "Runs", *VERDICTS)
         for setting in (name for name in RUNS if name in arguments.only):
             for case, runs in RUNS[setting].items():
                 found = count(case, setting, runs)
                 row(case, setting, found.total(), *(found[name] for name in VERDICTS))
         if "faults" in arguments.only:
-            print()
-            row("Planted fault", "Runs", "Caught", "Caught by R-hat and ESS alone")
-            row(*["---"] * 4)
+            header("Planted fault", "Runs", "Caught", "Caught by R-hat and ESS alone")
             for case in FAULTS:
                 found = count(case, "default", FAULT_RUNS)
                 caught = found["mismatch"] + found["inconclusive"]

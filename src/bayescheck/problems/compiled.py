@@ -13,7 +13,7 @@ from bayescheck.errors import InputError
 if TYPE_CHECKING:
     import pymc as pm
 
-RESTARTS = 8
+SCATTERS = (0.5, 1, 2, 4)  # of the pairs of restarts, in units of the first mode's size
 CALL_COST = 4000  # rows of data that take as long as one call into compiled code
 
 
@@ -116,9 +116,10 @@ class Compiled(Density):
     def modes(self) -> tuple[Mode, ...]:  # type: ignore[override]
         """The distinct peaks reached from scattered starts, weightiest first."""
         first = find_mode(self, self.start)
-        scatter = np.random.default_rng(0).standard_normal((RESTARTS // 2, len(self.start)))
-        scatter = scatter * np.maximum(np.abs(first.point - self.start), 1)
-        starts = [2 * self.start - first.point, *(self.start + scatter), *(self.start - scatter)]
+        reach = np.maximum(np.abs([first.point, first.point - self.start]).max(axis=0), 1)
+        scatter = np.random.default_rng(0).standard_normal((len(SCATTERS), len(reach)))
+        scatter *= np.outer(SCATTERS, reach)
+        starts = [-first.point, *(self.start + scatter), *(self.start - scatter)]
         found = [first]
         for start in starts:
             try:

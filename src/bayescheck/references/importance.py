@@ -9,20 +9,20 @@ from bayescheck.references.sobol import TOLERATED, integrate
 from bayescheck.student import HEAVIEST, Mixture, StudentT, fit_mixture
 
 MAX_PARETO_K = 0.7
+MAX_RETRIED = 30  # dimensions; in more, a wider law misses the posterior altogether
 
 
 def importance_sampling(density: Density, rng: np.random.Generator, how: str = "") -> Reference:
     laws = fit_mixture(density, rng, lightest=len(density.start) + 6)[0].laws
-    for attempt in range(3):
+    first, size = laws, len(density.start)
+    for widest in (2, 4, None):
         integral = integrate(density, Mixture(laws).place, rng)
         k = pareto_k(integral.log_ratios.ravel())
-        weights = integral.weights.ravel()
-        hopeless = not 1 / (weights @ weights) > 5 * len(density.start)
-        if (k <= MAX_PARETO_K and integral.error <= TOLERATED) or hopeless or len(laws) > 1:
+        if (k <= MAX_PARETO_K and integral.error <= TOLERATED) or not widest or size > MAX_RETRIED:
             break
-        # The law was too narrow somewhere: learn from these points, and widen.
-        fitted = StudentT.matching(integral.points.reshape(len(weights), -1), weights, HEAVIEST)
-        laws = [StudentT(fitted.centre, fitted.root * (1 + attempt / 4), HEAVIEST)]
+        # Somewhere the law was too narrow, so mix it with wider copies of itself.
+        widths = np.geomspace(1, widest, widest)
+        laws = [StudentT(law.centre, law.root * w, HEAVIEST) for law in first for w in widths]
     if not k <= MAX_PARETO_K:
         raise NoReferenceError(
             f"importance sampling was unreliable (Pareto k is {k:.2f}, above {MAX_PARETO_K})"

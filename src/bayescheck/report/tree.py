@@ -25,12 +25,12 @@ def inference_tree(result: Result) -> xr.DataTree:
     for variable in result.problem.variables:
         for dim, labels in variable.coords.items():
             if dim not in dims:
-                dims[dim] = _free_name(dim, taken | set(coords))
+                dims[dim] = _free_name(dim, {*taken, *coords, *arrays})
                 whole = all(label.isdecimal() and str(int(label)) == label for label in labels)
                 coords[dims[dim]] = [int(label) for label in labels] if whole else list(labels)
         shape = [len(labels) for labels in variable.coords.values()]
         block = values[..., start : start + prod(shape)].reshape(*values.shape[:2], *shape)
-        name = _free_name(variable.name, (taken - {variable.name}) | set(SAMPLE_DIMS) | set(arrays))
+        name = _free_name(variable.name, {*(taken - {variable.name}), *coords, *arrays})
         own_dims = (*SAMPLE_DIMS, *(dims[dim] for dim in variable.coords))
         arrays[name] = own_dims, block, {"long_name": variable.name}
         start += prod(shape)

@@ -1,0 +1,38 @@
+"""Imports point down only."""
+
+import ast
+from pathlib import Path
+
+import pytest
+
+FLOORS = [
+    "arrays errors parallel",
+    "density distributions folders settings",
+    "student summaries",
+    "exhibits tables references samplers",
+    "priors verdict",
+    "problems jags",
+    "sampling",
+    "fitting",
+    "report",
+    "store",
+    "workflow",
+    "api",
+    "cli",
+    "__init__ __main__",
+]
+FLOOR_OF = {part: floor for floor, parts in enumerate(FLOORS) for part in parts.split()}
+ROOT = Path("src/bayescheck")
+
+
+@pytest.mark.parametrize("part", sorted({p.relative_to(ROOT).parts[0] for p in ROOT.rglob("*.py")}))
+def test_a_part_imports_only_lower_ones(part):
+    own = part.removesuffix(".py")
+    files = [ROOT / part] if part != own else (ROOT / part).rglob("*.py")
+    nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
+    modules = {node.module.split(".")[1] for node in nodes if _is_ours(node)}
+    assert [other for other in modules - {own} if FLOOR_OF[other] >= FLOOR_OF[own]] == []
+
+
+def _is_ours(node):
+    return isinstance(node, ast.ImportFrom) and node.module.startswith("bayescheck.")
