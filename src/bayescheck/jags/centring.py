@@ -53,9 +53,11 @@ class Recentred(Transform):
         centred = least = np.log(x.var(axis=0) + 1e-300)
         typical = np.broadcast_to(np.median(w, axis=0), least.shape)
         best = 1e4 * typical * np.stack([np.ones_like(least), x.mean(axis=0)])
-        for ratio in np.logspace(-5, 3, 25):
+        for ratio in np.logspace(-7, 3, 31):
             precision = w + (q := ratio * typical)
             h = (x - w * mu / precision).sum(axis=0) / (1 / precision).sum(axis=0)
+            # An observation of precision q lies within about 3 / sqrt(q) of x; more is noise.
+            h = h.clip(*(q * x.mean(axis=0) + side * 3 * np.sqrt(q) for side in (-1, 1)))
             z = (x - (w * mu + h) / precision) * np.sqrt(precision)
             loss = np.log(z.var(axis=0) + 1e-300) - np.log(precision).mean(axis=0)
             best, least = np.where(loss < least, [q, h], best), np.minimum(loss, least)
