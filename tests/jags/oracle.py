@@ -1,0 +1,95 @@
+"""Real JAGS, driven through its command line, and our model evaluated at the points it visits."""
+
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from bayescheck.jags import from_jags, read_data
+
+needs_jags = pytest.mark.skipif(
+    not shutil.which("jags"), reason="the jags program is not installed (apt install jags)"
+)
+
+
+def dump(data):
+    """Arrays in R's dump format."""
+    lines = []
+    for name, value in data.items():
+        array = np.asarray(value, dtype=float)
+        cells = ", ".join("NA" if np.isnan(x) else repr(x) for x in array.ravel("F").tolist())
+        dimensions = ", ".join(map(str, array.shape))
+        matrix = f"structure(c({cells}), .Dim = c({dimensions}))"
+        lines.append(f'"{name}" <- ' + (matrix if array.ndim > 1 else f"c({cells})"))
+    return "\n".join(lines) + "\n"
+
+
+def run_jags(text, data, monitor, *, draws=1, warmup=20, inits=None):
+    """One chain's draws by label, and the last value of every unknown."""
+    generator = '".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- 1\n'
+    script = ["load dic", "model in model.bug", *["data in data.R"] * bool(data), "compile"]
+    script += ["parameters in inits.R", "initialize", f"update {warmup}"]
+    script += [f"monitor {name}" for name in monitor]
+    script += [f"update {draws}", "coda *", "parameters to state.R", "exit", ""]
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        (folder / "model.bug").write_text(text + "\n")
+        (folder / "data.R").write_text(dump(data))
+        (folder / "inits.R").write_text(generator + dump(inits or {}))
+        (folder / "script").write_text("\n".join(script))
+        done = subprocess.run(["jags", "script"], cwd=folder, capture_output=True, timeout=60)
+        assert (folder / "state.R").exists(), (done.stdout + done.stderr).decode()
+        state = {k: v for k, v in read_data(folder / "state.R").items() if not k.startswith(".")}
+        if not monitor:
+            return {}, state
+        labels = (folder / "CODAindex.txt").read_text().split()[::3]
+        values = pd.read_csv(folder / "CODAchain1.txt", sep=r"\s+", header=None)[1].to_numpy()
+    return dict(zip(labels, values.reshape(len(labels), -1), strict=True)), state
+
+
+def jags_log_density(text, data, state):
+    """With every unknown given as data, the deviance is -2 times the joint log density."""
+    everything = dict(data)
+    for name, value in state.items():
+        given = np.asarray(data.get(name, value), dtype=float).reshape(value.shape)
+        everything[name] = np.where(np.isnan(given), value, given)
+    return -run_jags(text, everything, ["deviance"])[0]["deviance"][0] / 2
+
+
+def log_density(model):
+    """At the model's initial values, in its own units."""
+    return float(model.compile_logp(jacobian=False)(model.initial_point()))
+
+
+def at_start(model, name):
+    (value,) = model.replace_rvs_by_values([model[name]])
+    evaluate = model.compile_fn(value, inputs=model.value_vars, on_unused_input="ignore")
+    return evaluate(model.initial_point())
+
+
+def assert_same_density(text, data, inits=None, monitor=None):
+    """The joint log density is JAGS's, constant included, and has a finite gradient."""
+    state = run_jags(text, data, [], inits=inits)[1]
+    model = from_jags(text, data, inits=state, monitor=monitor)
+    expected = jags_log_density(text, data, state)
+    assert log_density(model) == pytest.approx(expected, rel=1e-5, abs=1e-5)  # JAGS prints 6 digits
+    if model.continuous_value_vars:
+        assert np.isfinite(model.compile_dlogp()(model.initial_point())).all()
+    assert np.isfinite(log_density(from_jags(text, data))), "our own start is impossible"
+
+
+def assert_same_posterior(ours, theirs):
+    """Means and variances of draws (chain, draw) agree within four Monte Carlo errors."""
+    from arviz_stats.base import array_stats
+
+    for label, one in ours.items():
+        other = theirs[label].reshape(2, -1)
+        centre = other.mean()
+        for a, b in [(one, other), ((one - centre) ** 2, (other - centre) ** 2)]:
+            error = np.hypot(array_stats.mcse(a), array_stats.mcse(b))
+            assert abs(a.mean() - b.mean()) < 4 * error, label
+        assert array_stats.mcse(one) < 0.05 * other.std(), f"too few draws to judge {label}"
