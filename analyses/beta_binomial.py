@@ -13,10 +13,7 @@ titles = [
 panels = bc.Exhibit(
     "Four priors",
     "A Beta(a, b) prior acts as a successes and b failures already seen.",
-    [
-        problem.curves(None, 0.95, title=title)
-        for problem, title in zip(problems, titles, strict=True)
-    ],
+    [problem.curves(title=title) for problem, title in zip(problems, titles, strict=True)],
 )
 
 for number in (3, 2, 1, 0):

@@ -46,8 +46,8 @@ shown += [
     bc.Exhibit(
         "",
         charts=[
-            one.curves(None, 0.95, title="1 earthquake"),
-            two.curves(None, 0.95, title="2 earthquakes"),
+            one.curves(title="1 earthquake"),
+            two.curves(title="2 earthquakes"),
         ],
     ),
 ]

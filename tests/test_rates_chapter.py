@@ -80,7 +80,7 @@ def test_closed_form_grid_and_plot(rate, shape, time, mean, sd, peak):
     grid = rate.grid(values)
     assert round(values @ grid["posterior"], 3) == mean
     assert abs(grid["likelihood"].idxmax() - peak) <= 0.001
-    layers = {layer.label: layer for layer in rate.curves(None, 0.95).layers}
+    layers = {layer.label: layer for layer in rate.curves().layers}
     step = np.diff(layers["posterior"].x)[0]
     assert layers["95% interval"].x[[0, -1]] == approx(exact.interval(), abs=step)
     likelihood = layers["scaled likelihood"]

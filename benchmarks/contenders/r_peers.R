@@ -46,9 +46,9 @@ by_mcmcpack <- function(seed) {
 
 by_rstanarm <- function(seed) {
   formula <- paste(job$formula, if (job$family == "poisson") "+ offset(log(exposure))")
-  family <- c(normal = "gaussian", logistic = "binomial", poisson = "poisson")[[job$family]]
+  family <- list(normal = gaussian(), logistic = binomial(), poisson = poisson())[[job$family]]
   fit <- do.call(if (length(job$groups)) stan_glmer else stan_glm, list(
-    as.formula(formula), table, family, prior = normal(0, 2.5), prior_intercept = normal(0, 100),
+    as.formula(formula), data = table, family = family, prior = normal(0, 2.5), prior_intercept = normal(0, 100),
     chains = 4, cores = cores, warmup = 400, iter = 1400, adapt_delta = 0.8, mean_PPD = FALSE,
     refresh = 0, seed = seed
   ))

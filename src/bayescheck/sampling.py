@@ -84,11 +84,19 @@ def sample(
             mixing = attempt.mixing
             enough = not mixing.faults and (settings.draws or mixing.least_ess >= wanted_ess())
             following = None if enough else _retry(attempt, sampler, plan, settings, wanted_ess())
-            if following is None and (not mixing.faults or not plan.may_decline):
+            if following is None and not (plan.may_decline and _failed(attempt)):
                 return Sampled(attempt, tuple(history), seconds)
             history.append(_account(attempt, plan, following))
             plan = following
     raise AssertionError("the last sampler always returns or raises")
+
+
+def _failed(attempt: Attempt) -> bool:
+    """Whether the sampler is at fault, rather than a short run that the user asked for."""
+    mixing = attempt.mixing
+    return bool(mixing.faults) and (
+        mixing.stuck or mixing.least_ess < len(attempt.draws.pooled) / 5
+    )
 
 
 def _candidates(problem: Problem, settings: Settings) -> list[Sampler]:

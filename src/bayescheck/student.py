@@ -12,6 +12,7 @@ from bayescheck.arrays import Floats
 from bayescheck.density import Mode, Surface
 
 HEAVIEST = 4.0
+MANY = 20  # dimensions
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,7 +109,7 @@ def _fit_student(
     weighted pilot estimates it for every candidate q without another look at the data.
     """
     size = len(mode.point)
-    count = int(np.clip(2e6 / density.cost, 256, 1024 + 64 * size))
+    count = int(np.clip(2e6 / density.cost, max(256, size**2 // 3), 1024 + 64 * size))
     heavy = min(lightest, HEAVIEST + size / 2)
     best, efficiency = StudentT(mode.point, mode.root, heavy), 0.0
     for attempt in range(12):
@@ -119,6 +120,9 @@ def _fit_student(
         if not np.isfinite(ratios).any():
             break
         weights = special.softmax(ratios)
+        if len(mode.point) >= MANY and attempt < 2 and 1 / (weights @ weights) < count / 4:
+            best = _tilted(pilot, points, ratios)
+            continue
         heights = heights - special.logsumexp(ratios, b=1 / count)
         scores = {}
         for shape, optimism in _refits(pilot, points, weights):
@@ -135,6 +139,18 @@ def _fit_student(
             break
         count = max(count, min(2 * count, int(1e8 / density.cost), 16_384))
     return best, efficiency
+
+
+def _tilted(law: StudentT, points: Floats, ratios: Floats) -> StudentT:
+    """The law moved up the average slope of log(p/q), which Stein's identity gives.
+
+    In many dimensions a slight skew puts the mean far from the mode, and leaves too few
+    weights that count for a weighted mean to find it.
+    """
+    ratios = np.maximum(ratios, np.quantile(ratios, 0.02, method="higher"))
+    if not np.isfinite(ratios).all():
+        return law
+    return replace(law, centre=law.centre + (ratios - ratios.mean()) @ points / len(points))
 
 
 def _refits(law: StudentT, points: Floats, weights: Floats) -> list[tuple[StudentT, float]]:

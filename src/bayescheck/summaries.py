@@ -43,9 +43,11 @@ class Estimate:
         return rounded(value, max(self.mcse, self.sd / 10))
 
     def say_ratio(self, value: float) -> str:
-        """The exponential of one of these numbers, to the same relative precision."""
-        ratio = exp(min(value, 700))
-        return rounded(ratio, ratio * max(self.mcse, self.sd / 10))
+        """The exponential of one of these numbers, to the precision of the median's."""
+        ratio, middle = exp(min(value, 700)), exp(min(self.median, 700))
+        error = max(self.mcse, self.sd / 10)
+        # An end many times the median, or a small part of it, keeps its own precision.
+        return rounded(ratio, error * (middle if middle / 4 < ratio < 4 * middle else ratio))
 
     def sentence(self, level: float, unit: str = "") -> str:
         """For instance `1.57 per hour (95% interval 1.29 to 1.89)`."""

@@ -5,6 +5,7 @@ names. It may also define `reference`, exact posteriors by name. Running it runs
 """
 
 import inspect
+import re
 import runpy
 import traceback
 from pathlib import Path
@@ -18,7 +19,7 @@ JAGS_SUFFIXES = (".jags", ".bug", ".bugs", ".txt")
 
 
 def read_model(path: Path, data: str | None, inits: str | None, monitor: str | None) -> Model:
-    names = [name.strip() for name in monitor.split(",")] if monitor else None
+    names = [name.strip() for name in re.split(r",(?![^\[]*\])", monitor)] if monitor else None
     if path.suffix.lower() in JAGS_SUFFIXES:
         # Only comments can hold anything but ASCII.
         text = path.read_text(encoding="utf-8-sig", errors="replace")

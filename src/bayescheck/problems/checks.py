@@ -100,7 +100,9 @@ def dispersion_check(
 def distribution_check(observed: Floats, replicated: Floats, name: str, advice: str = "") -> Check:
     """Whether the values are distributed as their replicates (replicate, row) are."""
     x, curve, curves = _distributions(observed, replicated)
-    passed = not strays(curve, curves)
+    # Where hardly any value falls, one stray replicate would outweigh a real misfit.
+    body = np.abs(curves.mean(axis=0) - 0.5) < 0.48
+    passed = not (body.any() and strays(curve[body], curves[:, body]))
     sentence = f"The distribution of {name} looks like the model's."
     if not passed:
         sentence = f"The model does not reproduce the distribution of {name}. {advice}".strip()

@@ -113,7 +113,7 @@ class Compiled(Density):
         return self._evaluate(point)[1], (curvature + curvature.T) / 2
 
     @cached_property
-    def modes(self) -> tuple[Mode, ...]:  # type: ignore[override]
+    def modes(self) -> tuple[Mode, ...]:
         """The distinct peaks reached from scattered starts, weightiest first."""
         first = find_mode(self, self.start)
         reach = np.maximum(np.abs([first.point, first.point - self.start]).max(axis=0), 1)

@@ -129,7 +129,7 @@ class Proportion(ScalarProblem):
 
     def exhibits(self, draws: Floats, level: float, rng: np.random.Generator) -> Sequence[Exhibit]:
         text = f"The prior {self.prior.prior} and the data give the posterior {self.posterior}."
-        return [Exhibit("", text, [self.curves(draws, level)])]
+        return [Exhibit("", text, [self.curves(level)])]
 
     def checks(self, draws: Floats, rng: np.random.Generator) -> Sequence[Check]:
         chances = checks.some_draws(draws, rng)

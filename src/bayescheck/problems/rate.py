@@ -164,7 +164,7 @@ class Rate(ScalarProblem):
         return f"The rate is {rate}. The mean wait between events is {wait}."
 
     def exhibits(self, draws: Floats, level: float, rng: np.random.Generator) -> Sequence[Exhibit]:
-        shown = [Exhibit("", charts=[self.curves(draws, level)])]
+        shown = [Exhibit("", charts=[self.curves(level)])]
         unit, share = self.events.units.many, percent(level)
         simulated = np.quantile(rng.exponential(draws[:, 1]), level)
         bound = f"{significant(simulated, 2)} {unit}, by simulation from the chains"

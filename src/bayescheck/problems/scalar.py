@@ -99,14 +99,12 @@ class ScalarProblem(Generative):
         weights = np.exp(heights - heights.max()) * np.gradient(points)
         return self.bayes_table(pd.Series(weights, points))
 
-    def curves(self, draws: Floats, level: float, title: str = "") -> Chart:
+    def curves(self, level: float = 0.95, title: str = "") -> Chart:
         """Prior, likelihood scaled to the posterior's height, and posterior with its interval."""
         name, prior = self.names[0], self.prior.prior
         shares = [(1 - level) / 2, (1 + level) / 2, 0.001, 0.999]
         exact = self.exact.get(name)
-        lower, upper, left, right = (
-            exact.quantile(shares) if exact else np.quantile(draws[:, 0], shares)
-        )
+        lower, upper, left, right = self.reference(np.random.default_rng(0)).quantile(name, shares)
         margin = right - left
         start = max(min(prior.quantile(0.005), left), left - 2 * margin, 0)
         stop = min(max(prior.quantile(0.995), right), right + 2 * margin, self.highest)

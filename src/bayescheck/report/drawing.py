@@ -11,6 +11,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
 from bayescheck.exhibits import Chart, Layer
 
@@ -85,11 +86,11 @@ def draw(chart: Chart) -> Figure:
     axes.set(xlabel=shortened(chart.x_label, 60), ylabel=shortened(chart.y_label, 36))
     for axis, log in ((axes.xaxis, chart.log_x), (axes.yaxis, chart.log_y)):
         if log:
-            axes.set(**{f"{axis.axis_name}scale": "log"})  # type: ignore[attr-defined]
+            axes.set(**{f"{axis.axis_name}scale": "log"})
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter("")
         else:
-            axis.get_major_locator().set_params(nbins=5)
+            axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 2.5, 5, 10]))
     if rows:
         axes.set_yticks(range(len(rows)), map(shortened, rows))
         axes.set_ylim(len(rows) - 0.4, -0.6)

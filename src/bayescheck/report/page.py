@@ -92,7 +92,7 @@ def _diagnostics(result: Result) -> list[list[str]]:
     ]
     if (diverging := result.draws.stats.get("diverging")) is not None:
         reading = "Steps at which NUTS lost its way. Even one may mean that a region was missed."
-        rows.append(["Divergences", counted(np.count_nonzero(diverging), "step"), reading])
+        rows.append(["Divergences", counted(int(np.count_nonzero(diverging)), "step"), reading])
     return rows
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from math import prod
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -21,7 +22,8 @@ def inference_tree(result: Result) -> xr.DataTree:
     groups = {"sample_stats": xr.Dataset(stats, coords)} if stats else {}
     taken = {variable.name for variable in result.problem.variables} | set(SAMPLE_DIMS)
     dims: dict[str, str] = {}
-    arrays, start = {}, 0
+    arrays: dict[str, Any] = {}
+    start = 0
     for variable in result.problem.variables:
         for dim, labels in variable.coords.items():
             if dim not in dims:

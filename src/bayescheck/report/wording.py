@@ -144,7 +144,8 @@ def methods(result: Result) -> str:
         parts.append(result.explanation)
     parts.append(
         f"Intervals are {percent(result.settings.level)} equal-tailed credible intervals. We used "
-        f"bayescheck {versions['bayescheck']}, with PyMC {versions['pymc']} and ArviZ {versions['arviz']}."
+        f"bayescheck {versions['bayescheck']}, with PyMC {versions['pymc']} "
+        f"and ArviZ {versions['arviz']}."
     )
     return " ".join(parts)
 

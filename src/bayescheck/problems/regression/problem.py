@@ -20,6 +20,7 @@ from bayescheck.problems.base import Variable
 from bayescheck.problems.generative import Forecast, Generative, Observed, Rows
 from bayescheck.problems.inputs import refuse
 from bayescheck.problems.regression import pictures
+from bayescheck.problems.regression.answer import answer
 from bayescheck.problems.regression.cases import Cases
 from bayescheck.problems.regression.choices import GivenPriors, choose_priors
 from bayescheck.problems.regression.coefficients import stated, whiten
@@ -29,7 +30,7 @@ from bayescheck.problems.regression.family import Model, Solver
 from bayescheck.problems.regression.standard import standardise
 from bayescheck.references.base import Reference
 from bayescheck.samplers.base import Sampler
-from bayescheck.summaries import Estimate, counted, percent
+from bayescheck.summaries import Estimate, counted
 from bayescheck.tables import Table, read_table
 from bayescheck.tables.design import design
 
@@ -142,26 +143,7 @@ class Regression(Generative):
         return self.solver.reference(rng)
 
     def answer(self, estimates: Mapping[str, Estimate], level: float) -> str:
-        subject, ratio, slopes = self.model.outcome.subject, self.family.ratio, self.slopes
-        if not slopes:
-            shown = self.names[: self.model.width + len(self.model.scales)][:3]
-            parts = [f"{name} is {estimates[name].sentence(level)}" for name in shown]
-            return f"For {subject}, {'; '.join(parts)}."
-        ranked = sorted(slopes, key=lambda name: -abs(estimates[name].mean / estimates[name].sd))
-        parts = []
-        for name in ranked[:3]:
-            own = estimates[name]
-            unit = name if name.endswith("]") else f"one more unit of {name}"
-            if ratio:
-                lower, middle, upper = (
-                    own.say_ratio(v) for v in (own.lower, own.median, own.upper)
-                )
-                parts.append(f"{middle} for {unit} ({percent(level)} interval {lower} to {upper})")
-            else:
-                parts.append(own.sentence(level, f"for {unit}"))
-        lead = f"The {ratio} of {subject} is" if ratio else f"The mean of {subject} changes by"
-        rest = f" These are the clearest 3 of {len(slopes):,} effects." if len(slopes) > 3 else ""
-        return f"{lead} {'; '.join(parts)}.{rest}"
+        return answer(self.design, self.model, self.slopes, self.family.ratio, estimates, level)
 
     @property
     def cases(self) -> Cases:
