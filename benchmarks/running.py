@@ -7,8 +7,6 @@ import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
-from threading import Timer
-from time import perf_counter
 
 PEER_PYTHON = [".tools/peers/bin/python", "-m", "benchmarks.contenders.python_peers"]
 R = ["Rscript", "benchmarks/contenders/r_peers.R"]
@@ -19,6 +17,14 @@ COMMANDS = {
 }
 # Parallel chains go fastest with one BLAS thread each.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+# A child's peak memory starts at its parent's, so a small process does the measuring.
+METER = """
+import os, sys, time
+began = time.perf_counter()
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ), 0)
+print("\\nMETER", time.perf_counter() - began, usage.ru_maxrss)
+sys.exit(status != 0)
+"""
 
 
 @dataclass(frozen=True)
@@ -32,29 +38,23 @@ class Finished:
 def execute(command: list[object], limit: float = 600, **environment: str) -> Finished:
     """Run to the end or to the limit, and then stop all that it started."""
     with tempfile.TemporaryFile("w+") as output:
-        began = perf_counter()
         process = subprocess.Popen(
-            list(map(str, command)),
+            [sys.executable, "-S", "-c", METER, *map(str, command)],
             stdout=output,
             stderr=output,
             env=os.environ | environment,
             start_new_session=True,
         )
-
-        def stop() -> None:
+        try:
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(limit)
+        finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-
-        timer = Timer(limit, stop)
-        timer.start()
-        try:
-            _, process.returncode, usage = os.wait4(process.pid, 0)
-        finally:
-            timer.cancel()
-            stop()
-        seconds = perf_counter() - began
         output.seek(0)
-        return Finished(output.read(), seconds, usage.ru_maxrss / 1024, process.returncode)
+        text, _, measures = output.read().partition("\nMETER ")
+    seconds, kilobytes = map(float, measures.split() or (limit, "nan"))
+    return Finished(text, seconds, kilobytes / 1024, process.wait())
 
 
 def header(*cells: object) -> None:

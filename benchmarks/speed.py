@@ -63,7 +63,7 @@ def main() -> None:
     jobs = [*WORKLOADS, *commands.PARTS]
     parser.add_argument("--only", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--peers", nargs="*", choices=EVERY_PEER, default=list(EVERY_PEER))
-    parser.add_argument("--limit", type=float, default=120, help="seconds allowed to a contender")
+    parser.add_argument("--limit", type=float, default=75, help="seconds allowed to a contender")
     parser.add_argument("--pima", default="", help="MASS's Pima data; else a simulated stand-in")
     arguments = parser.parse_args()
     workloads = WORKLOADS | {"pima": replace(WORKLOADS["pima"], source=arguments.pima)}

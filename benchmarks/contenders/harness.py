@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 MOST_RUNS = 5
-ENOUGH_SECONDS = 12  # after which no further run starts
+ENOUGH_SECONDS = 8  # after which no further run starts
 
 type Job = dict[str, Any]
 

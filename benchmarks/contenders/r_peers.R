@@ -70,5 +70,5 @@ for (run in 1:5) {
   }
   writeBin(as.numeric(unlist(lapply(chains, t))), file.path(folder, paste0("draws-", run)))
   cat("RUN", run, seconds, nrow(chains[[1]]), "\n")
-  if ((spent <- spent + seconds) > 12) break
+  if ((spent <- spent + seconds) > 8) break
 }

@@ -1,5 +1,5 @@
 import sys
 
-from bayescheck.cli import main
+from bayescheck.cli import console
 
-sys.exit(main())
+sys.exit(console())

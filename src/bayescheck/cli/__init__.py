@@ -1,5 +1,6 @@
 """The `bayescheck` command. Nothing heavy is imported until the flags have been read."""
 
+import gc
 import os
 import sys
 from collections.abc import Sequence
@@ -10,6 +11,14 @@ from bayescheck.cli.flags import build_parser
 from bayescheck.errors import InputError
 
 BAD_INPUT, INTERRUPTED = 2, 130
+
+
+def console() -> int:
+    """`main`, in a process of its own, whose imports leave little for the collector to find."""
+    gc.set_threshold(200_000)
+    status = main()
+    gc.freeze()
+    return status
 
 
 def main(argv: Sequence[str] | None = None) -> int:

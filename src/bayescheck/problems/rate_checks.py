@@ -6,6 +6,7 @@ in any moment at risk. That holds along the calendar (no drift) and along the le
 """
 
 from collections.abc import Callable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -55,11 +56,15 @@ def drift_checks(
     if events.form != "times" and _sorted(events):
         return []
     # A stretch of waits must end at an event, or at the close of the window, to be a gamma time.
-    closers = np.flatnonzero(events.counts) if events.form == "waits" else np.arange(rows)
+    censored = events.form == "waits" and events.count < rows
+    closers = np.flatnonzero(events.counts) if censored else range(rows)
     closed = np.unique(np.ceil(np.arange(1, STEPS + 1) * len(closers) / STEPS)).astype(int)
-    ends = closers[closed - 1]
-    observed = events.counts.cumsum(dtype=float)[ends]
-    at_risk = np.diff(hazard(events.times).cumsum()[ends], prepend=0)
+    stretches = [
+        slice(*ends) for ends in pairwise([0, *(closers[last - 1] + 1 for last in closed)])
+    ]
+    observed = np.cumsum([events.counts[stretch].sum() for stretch in stretches], dtype=float)
+    at_risk = np.array([hazard(events.times[stretch]).sum() for stretch in stretches])
+    elapsed = np.cumsum([events.times[stretch].sum() for stretch in stretches])
     replicated = _accumulated(observed[-1], at_risk, rng)
     side = (
         _crowded(closed, at_risk, rng) if events.are_waits else checks.strays(observed, replicated)
@@ -71,7 +76,7 @@ def drift_checks(
             f"The rate is not constant: it {'falls' if side > 0 else 'rises'} {along}, so one rate "
             "describes only the average. Fit periods apart, or a Poisson regression on time."
         )
-    layers = checks.envelope(events.times.cumsum()[ends], observed, replicated)
+    layers = checks.envelope(elapsed, observed, replicated)
     chart = Chart("Drift", f"time at risk so far ({events.units.many})", "events so far", layers)
     return [Check(not side, sentence, [chart])]
 
