@@ -56,3 +56,12 @@ def test_bad_input():
         bc.fit(model)
     with pytest.raises(bc.InputError, match="cannot fit a str"):
         bc.fit("y ~ x")
+
+
+def test_a_value_that_never_changes_is_still_told():
+    with pm.Model() as model:
+        certain = pm.Bernoulli("k", 0.5, initval=1)
+        pm.Normal("y", 100 * certain + pm.Normal("x"), observed=[100.0])
+    fit = bc.fit(model, draws=500, seed=1)
+    assert list(fit.mcmc) == ["x"]
+    assert "k = 1" in fit.history[-1]

@@ -92,8 +92,9 @@ def test_the_vague_prior_of_bugs_with_no_events():
     assert bc.fit(rate, seed=1).verdict == "verified"
 
 
-def test_a_moment_that_does_not_exist_is_withheld():
-    fit = bc.fit(bc.Rate(events=0, total_time=12), seed=1)
+@pytest.mark.parametrize("prior", [None, "halfnormal(1)"])
+def test_a_moment_that_does_not_exist_is_withheld(prior):
+    fit = bc.fit(bc.Rate(events=0, total_time=12, prior=prior), seed=1)
     assert np.isnan([fit.mcmc["mean_wait"].mean, fit.expected["mean_wait"].mean]).all()
     assert np.isfinite(fit.mcmc["mean_wait"].median)
 

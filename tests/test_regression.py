@@ -4,6 +4,8 @@ from helpers import assert_mean_near, regression, simulated
 from pytest import approx
 
 import bayescheck as bc
+from bayescheck.samplers.base import Plan
+from bayescheck.verdict.agreement import compare
 
 
 def assert_same_posterior(first, second, name, factor=1.0):
@@ -116,7 +118,7 @@ def test_a_second_nuts_fit_of_the_same_shape_compiles_nothing():
     from numba.core import event
 
     def fit(seed):
-        table = simulated("logistic", groups=[4], seed=seed)
+        table = simulated("logistic", groups=[12], seed=seed)
         priors = {"sd(g)": bc.HalfNormal(1 + seed)}
         problem = bc.Regression("y ~ x + (1|g)", table, family="logistic", priors=priors)
         bc.fit(problem, sampler="nuts", chains=1, draws=20, warmup=20, seed=seed)
@@ -147,3 +149,19 @@ def test_a_second_nuts_fit_of_the_same_shape_compiles_nothing():
 def test_bad_input(change, options, message):
     with pytest.raises(bc.InputError, match=message):
         bc.fit(bc.Regression("y ~ x", simulated().assign(**change), **options))
+
+
+def test_the_answer_does_not_read_an_interaction_as_one_more_unit():
+    answer = bc.fit(bc.Regression("y ~ x * size + z", simulated()), seed=1).answer
+    assert "one more unit of z" in answer
+    assert "one more unit of x" not in answer
+    assert "x, size, x:size act together" in answer
+
+
+def test_a_reference_covers_the_first_of_very_many_groups():
+    problem = regression(rows=5000, groups=[2500])
+    reference = problem.reference(np.random.default_rng(1))
+    draws = problem.samplers()[0].run(Plan(draws=200), np.random.default_rng(1))
+    columns = dict(zip(problem.names, np.moveaxis(draws.values, -1, 0), strict=True))
+    assert reference.names == problem.names[:2000]
+    assert compare(columns, reference, ess=600).agrees

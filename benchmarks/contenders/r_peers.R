@@ -47,11 +47,12 @@ by_mcmcpack <- function(seed) {
 by_rstanarm <- function(seed) {
   formula <- paste(job$formula, if (job$family == "poisson") "+ offset(log(exposure))")
   family <- list(normal = gaussian(), logistic = binomial(), poisson = poisson())[[job$family]]
-  fit <- do.call(if (length(job$groups)) stan_glmer else stan_glm, list(
+  grouped <- length(job$groups) > 0
+  fit <- do.call(if (grouped) stan_glmer else stan_glm, c(if (!grouped) list(mean_PPD = FALSE), list(
     as.formula(formula), data = table, family = family, prior = normal(0, 2.5), prior_intercept = normal(0, 100),
-    chains = 4, cores = cores, warmup = 400, iter = 1400, adapt_delta = 0.8, mean_PPD = FALSE,
+    chains = 4, cores = cores, warmup = 400, iter = 1400, adapt_delta = 0.8,
     refresh = 0, seed = seed
-  ))
+  )))
   draws <- as.array(fit)
   names <- dimnames(draws)[[3]]
   variances <- startsWith(names, "Sigma[")

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
 from importlib.metadata import version
-from math import isnan, nan
+from math import inf, isnan, nan
 from platform import python_version
 from time import perf_counter
 from typing import TYPE_CHECKING
@@ -153,15 +153,23 @@ def solve(
     seconds["sample"] += sampled.seconds
     known = None if isinstance(found, str) else found
     expected = {name: known.estimate(name, settings.level) for name in known.names} if known else {}
-    mcmc = {n: _existing(own, expected.get(n)) for n, own in attempt.mixing.estimates.items()}
+    # A closed form knows which of its moments exist; otherwise the problem may.
+    tails: dict[str, float] = {
+        n: 1 + (not isnan(e.mean)) for n, e in expected.items() if isnan(e.sd)
+    }
+    tails |= problem.tails
+    mcmc = {n: _existing(e, tails.get(n, inf)) for n, e in attempt.mixing.estimates.items()}
+    expected |= {
+        n: _existing(expected[n], problem.tails[n]) for n in problem.tails if n in expected
+    }
     return Result(
         *(problem, settings, attempt.sampler, attempt.draws, mcmc),
         *(known, expected, judgement, sampled.history, seconds),
     )
 
 
-def _existing(own: ChainEstimate, expected: Estimate | None) -> ChainEstimate:
-    """Draws always have a mean and an sd; withhold those that the posterior lacks."""
-    if expected is None or not isnan(expected.sd):
-        return own
-    return replace(own, mean=nan if isnan(expected.mean) else own.mean, sd=nan, mcse=nan)
+def _existing[E: Estimate](estimate: E, tail: float) -> E:
+    """Points always have a mean and an sd; withhold those that the posterior lacks."""
+    if tail > 2:
+        return estimate
+    return replace(estimate, mean=estimate.mean if tail > 1 else nan, sd=nan, mcse=nan)

@@ -44,6 +44,14 @@ class Attempt:
         varying = {n: c for n, c in named.items() if n not in self.may_rest or np.ptp(c) > 0}
         return varying or named
 
+    @property
+    def resting(self) -> list[str]:
+        """A sentence on what `columns` leaves out, if that has a value."""
+        first = dict(zip(self.problem.names, self.draws.values[0, 0].tolist(), strict=True))
+        held = [f"{n} = {v:g}" for n, v in first.items() if n not in self.columns and v == v]
+        listed = ", ".join(held[:10]) + f" and {len(held) - 10:,} more" * (len(held) > 10)
+        return [f"The same in every draw, and so not in the tables: {listed}."] if held else []
+
     @cached_property
     def mixing(self) -> Mixing:
         divergences = int(np.count_nonzero(self.draws.stats.get("diverging", 0)))
@@ -85,7 +93,7 @@ def sample(
             enough = not mixing.faults and (settings.draws or mixing.least_ess >= wanted_ess())
             following = None if enough else _retry(attempt, sampler, plan, settings, wanted_ess())
             if following is None and not (plan.may_decline and _failed(attempt)):
-                return Sampled(attempt, tuple(history), seconds)
+                return Sampled(attempt, (*history, *attempt.resting), seconds)
             history.append(_account(attempt, plan, following))
             plan = following
     raise AssertionError("the last sampler always returns or raises")
@@ -114,9 +122,10 @@ def _candidates(problem: Problem, settings: Settings) -> list[Sampler]:
 
 
 def _first_plan(problem: Problem, settings: Settings, may_decline: bool, progress: bool) -> Plan:
+    room = MAX_VALUES // (settings.chains * settings.thin * len(problem.names))
     plan = Plan(
         settings.chains,
-        settings.draws or max(8000 // settings.chains, 500),
+        settings.draws or max(min(8000 // settings.chains, room), 500),
         settings.warmup,
         settings.thin,
         settings.start,

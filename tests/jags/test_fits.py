@@ -7,7 +7,7 @@ from jags.oracle import assert_same_posterior, needs_jags, run_jags
 
 import bayescheck as bc
 from bayescheck.jags import from_jags
-from bayescheck.samplers import nuts
+from bayescheck.samplers import engines, nuts
 from bayescheck.samplers.base import Plan
 
 
@@ -41,8 +41,8 @@ def test_a_centred_funnel_is_sampled_exactly_and_alike_on_any_number_of_cores(mo
     for (i in 1:8) { a[i] ~ dnorm(0, exp(-2 * log.sd)); y[i] ~ dnorm(a[i], 1.0E-8) } }"""
     model, runs = from_jags(text, {"y": np.zeros(8)}), []
     for cores in (1, 2):
-        monkeypatch.setattr(nuts, "cores", lambda cores=cores: cores)
-        runs.append(nuts.nuts(model, ["log.sd"], Plan(), np.random.default_rng(1)))
+        monkeypatch.setattr(engines, "cores", lambda cores=cores: cores)
+        runs.append(nuts.nuts(model, ["log.sd"], Plan(), np.random.default_rng(1), scaled=False))
     np.testing.assert_array_equal(runs[0].values, runs[1].values)
     assert not runs[0].stats["diverging"].any()
     exact = np.random.default_rng(2).normal(0, 1.5, 100_000)

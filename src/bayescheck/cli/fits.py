@@ -128,10 +128,10 @@ def _fit_whole_or_groups(
 def _fit(problem: Problem, settings: Settings, began: float, arguments: Namespace) -> int:
     for question in arguments.ask:
         parse_question(question, problem.names)
-    prepared = problem.seconds.get("sample", 0.0)
-    problem.seconds = {"read": perf_counter() - began - prepared, "sample": prepared}
-    if not arguments.json:
+    read = perf_counter() - began - problem.seconds.get("sample", 0.0)
+    if not arguments.json:  # whose notes may need the mode, which counts as sampling
         print(opening_text(problem, settings.level), end="\n\n", flush=True)
+    problem.seconds = {"read": read, "sample": perf_counter() - began - read}
     result = solve(problem, settings, progress=sys.stderr.isatty())
     fit = Fit.of(replace(result, command=_command(arguments, settings.seed))).asking(*arguments.ask)
     return _finish(fit, arguments.json, arguments.out)

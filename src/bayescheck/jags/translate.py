@@ -62,6 +62,7 @@ def from_jags(
         "monitor": [*reported, *[monitors.DEVIANCE] * deviance],
         "priors": describe.priors(scope, blocks),
         "notes": notes,
+        "scaled": False,  # BUGS models seldom centre or scale anything
         "predicted": _predicted(model),
     }
     return model

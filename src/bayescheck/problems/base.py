@@ -49,6 +49,7 @@ class Problem(ABC):
     description: Description
     table: "Table | None" = None  # the rows and columns in use
     exact: Mapping[str, Distribution] = {}  # posteriors known in closed form
+    tails: Mapping[str, float] = {}  # where moments of this order and above do not exist
     seconds: Mapping[str, float] = {}  # spent before the fit, to "read" and towards "sample"
 
     @cached_property
@@ -88,11 +89,11 @@ class Problem(ABC):
         """Posterior predictive checks."""
         return ()
 
-    def nuts_sampler(self, names: Sequence[str]) -> Sampler:
+    def nuts_sampler(self, names: Sequence[str], scaled: bool | None = True) -> Sampler:
         """NUTS on the PyMC model, whose named variables line up with `self.names`."""
 
         def run(plan: Plan, rng: np.random.Generator) -> Draws:
-            return nuts(self.pymc_model(), names, plan, rng)
+            return nuts(self.pymc_model(), names, plan, rng, scaled)
 
         return Sampler("nuts", run, most_draws=8000)
 

@@ -1,8 +1,8 @@
 """A user's own PyMC model.
 
 The model may carry a dict `bayescheck`, with `monitor` (the variables to report), `priors`
-(pairs of a name and its prior in words), `notes`, and `checks` (false to make no predictive
-check). Models read from JAGS text carry one.
+(pairs of a name and its prior in words), `notes`, `checks` (false to make no predictive check),
+and `scaled` and `predicted`, which guide NUTS. Models read from JAGS text carry one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -75,8 +75,8 @@ class Model(SavedModel):
             raise InputError(f"cannot fit a {type(model).__name__}; give a problem or a PyMC model")
         if not model.free_RVs:
             raise InputError("the model has no unknowns")
-        hints = getattr(model, "bayescheck", {})
         self.model = model
+        self.hints = hints = getattr(model, "bayescheck", {})
         self.reported = hints.get("monitor") or [
             v.name for v in model.free_RVs + model.deterministics
         ]
@@ -117,7 +117,7 @@ class Model(SavedModel):
 
     def samplers(self) -> Sequence[Sampler]:
         fast = [] if self._obstacle else metropolis_samplers(self.density)
-        return [*fast, self.nuts_sampler(self.reported)]
+        return [*fast, self.nuts_sampler(self.reported, self.hints.get("scaled"))]
 
     def reference(self, rng: np.random.Generator) -> Reference:
         if self.given:
@@ -128,7 +128,7 @@ class Model(SavedModel):
         return numerical_reference(self.density, rng)
 
     def checks(self, draws: Floats, rng: np.random.Generator) -> Sequence[Check]:
-        if not getattr(self.model, "bayescheck", {}).get("checks", True):
+        if not self.hints.get("checks", True):
             return ()
         return predictive_checks(self.model, self.variables, draws, rng)
 

@@ -98,6 +98,8 @@ class Rate(ScalarProblem):
             shape, rate = chosen.shape + count, chosen.rate + time
             waits = InverseGamma(shape, rate), InverseGamma(shape, rate * log(2))
             self.exact = dict(zip(NAMES, [Gamma(shape=shape, rate=rate), *waits], strict=True))
+        elif not isinstance(chosen, InverseGamma):  # the prior is flat near a rate of 0
+            self.tails = dict.fromkeys(NAMES[1:], count + 1)
         outside = self.events.outside
         self.description = Description(
             "Event rate",

@@ -28,7 +28,7 @@ def importance_sampling(density: Density, rng: np.random.Generator, how: str = "
             f"importance sampling was unreliable (Pareto k is {k:.2f}, above {MAX_PARETO_K})"
         )
     how = f"scrambled-Sobol importance sampling{how}, with Pareto k {k:.2f}"
-    return integral.reference(density, "importance sampling", how, k)
+    return integral.reference(density, "importance sampling", how, k, rng)
 
 
 def pareto_k(log_ratios: Floats) -> float:

@@ -39,7 +39,7 @@ class Cells:
 
 def quadrature(density: Density, rng: np.random.Generator, how: str = "") -> Reference:
     integral = integrate(density, _adapt(density).place, rng)
-    return integral.reference(density, "quadrature", how or "adaptive quadrature", nan)
+    return integral.reference(density, "quadrature", how or "adaptive quadrature", nan, rng)
 
 
 def _unfold(mode: Mode, cube: Floats) -> tuple[Floats, Floats]:

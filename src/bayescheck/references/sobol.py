@@ -8,12 +8,15 @@ from scipy import special
 
 from bayescheck.arrays import Floats
 from bayescheck.density import Density
+from bayescheck.parallel import blocks
 from bayescheck.references.base import REPLICATES, NoReferenceError, Reference, expectation
 
 # Errors of the worst coordinate's mean, in posterior standard deviations.
 AIM = 0.003
 TOLERATED = 0.02
 BITS = 30
+MOST_SOBOL = 1000  # hidden variates; any more are plain random
+MOST_PARAMETERS = 2000  # that a reference covers
 
 # From uniform variates, one more than the density has dimensions, to points and their log density.
 type Placement = Callable[[Floats], tuple[Floats, Floats]]
@@ -32,7 +35,9 @@ class Integral:
     def weights(self) -> Floats:
         return special.softmax(self.log_ratios)
 
-    def reference(self, density: Density, method: str, how: str, pareto_k: float) -> Reference:
+    def reference(
+        self, density: Density, method: str, how: str, pareto_k: float, rng: np.random.Generator
+    ) -> Reference:
         if not self.error <= TOLERATED:
             raise NoReferenceError(
                 f"{method} was not accurate enough (its own error is {self.error:.2g} sd)"
@@ -42,9 +47,15 @@ class Integral:
         weights = self.weights
         # Far-flung points carry no weight, and may overflow.
         points = np.where(weights.reshape(-1, 1) > 1e-100, points, points[weights.argmax()])
-        values = density.parameters(points, normals).reshape(*weights.shape, -1)
+        names, rest = density.names[:MOST_PARAMETERS], density.hidden - normals.shape[1]
+        values = np.empty((count, len(names)))
+        for rows in blocks(count, 2**22 // len(density.names)):
+            more = rng.standard_normal((len(points[rows]), rest))
+            found = density.parameters(points[rows], np.hstack([normals[rows], more]))
+            values[rows] = found[:, : len(names)]
         detail = f"{how} ({count:,} points; own error {self.error:.1g} posterior sd)"
-        return Reference(method, detail, density.names, values, weights, pareto_k=pareto_k)
+        values = values.reshape(*weights.shape, -1)
+        return Reference(method, detail, names, values, weights, pareto_k=pareto_k)
 
 
 def integrate(density: Density, place: Placement, rng: np.random.Generator) -> Integral:
@@ -56,7 +67,7 @@ def integrate(density: Density, place: Placement, rng: np.random.Generator) -> I
 
     size = len(density.start) + 1
     most = min(2e8 / density.cost, 8e6 / len(density.names), 2**16)
-    sobol = qmc.Sobol(size + density.hidden, bits=BITS, rng=rng)
+    sobol = qmc.Sobol(size + min(density.hidden, MOST_SOBOL), bits=BITS, rng=rng)
     shifts = rng.integers(2**BITS, size=(REPLICATES, 1, sobol.d))
     parts: list[tuple[Floats, ...]] = []
     count = 512 if most >= 2**13 else 256

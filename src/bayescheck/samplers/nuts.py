@@ -1,52 +1,30 @@
-"""NUTS: PyMC's own for small or partly discrete models, and nutpie's for the rest.
-
-PyMC's reuses its compiled code, so it starts at once. nutpie's compiles for some seconds, then
-takes far cheaper steps and learns correlations, which unscaled hierarchical models need.
-"""
+"""NUTS on a PyMC model."""
 
 import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError
-from bayescheck.parallel import cores
 from bayescheck.samplers.base import Draws, Plan
+from bayescheck.samplers.engines import WARMUP, Run, engine_for
 
 if TYPE_CHECKING:
     import pymc as pm
 
-WARMUP = 1000
-SMALL = 10  # unknowns, up to which compiling would cost more than sampling
-LOW_RANK = 150  # unknowns, beyond which learning their correlations costs more than it saves
 PILOT = Plan(chains=2, draws=300, warmup=400, target_accept=0.9)
 STATS = ("diverging", "energy", "tree_depth", "reached_max_treedepth", "step_size")
-NUTPIE_STATS = {
-    "depth": "tree_depth",
-    "maxdepth_reached": "reached_max_treedepth",
-    "mean_tree_accept": "acceptance_rate",
-}
-NO_START = (
-    "the model gives its starting point no probability; "
-    "check the data against the model's support, or give initial values"
-)
 
 
-@dataclass(frozen=True)
-class Run:
-    """Arrays (chain, iteration, ...) by name."""
-
-    method: str
-    values: Mapping[str, np.ndarray] = field(default_factory=dict)
-    stats: Mapping[str, np.ndarray] = field(default_factory=dict)
-
-
-def nuts(model: "pm.Model", names: Sequence[str], plan: Plan, rng: np.random.Generator) -> Draws:
+def nuts(
+    model: "pm.Model",
+    names: Sequence[str],
+    plan: Plan,
+    rng: np.random.Generator,
+    scaled: bool | None = None,
+) -> Draws:
     """Draws of the named variables, flattened side by side.
 
     The free variables that `model.bayescheck["predicted"]` names are drawn after the chains have
@@ -61,7 +39,11 @@ def nuts(model: "pm.Model", names: Sequence[str], plan: Plan, rng: np.random.Gen
     parents = [variable.name for variable in core.free_RVs if variable in read]
     early = list(dict.fromkeys([*(name for name in names if name not in late), *parents]))
     with _quiet():
-        run = _run(core, early, plan, rng) if early else Run("drawing from the model directly")
+        run = (
+            _run(core, early, plan, rng, scaled)
+            if early
+            else Run("drawing from the model directly")
+        )
         values = {name: plan.kept(run.values[name]) for name in early}
         values |= _forward(model, late, {name: values[name] for name in parents}, plan, rng)
     columns = [values[name].reshape(plan.chains, plan.draws, -1) for name in names]
@@ -106,13 +88,19 @@ def _forward(
     return dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
 
 
-def _run(model: "pm.Model", names: Sequence[str], plan: Plan, rng: np.random.Generator) -> Run:
+def _run(
+    model: "pm.Model",
+    names: Sequence[str],
+    plan: Plan,
+    rng: np.random.Generator,
+    scaled: bool | None,
+) -> Run:
     """A transform that has a method `tuned` is first fitted to a short pilot run."""
     transforms = model.rvs_to_transforms
     tunable = [v for v in model.free_RVs if hasattr(transforms[v], "tuned")]
     free = [variable.name for variable in model.free_RVs]
     traced = list(dict.fromkeys([*names, *free])) if tunable else names
-    engine = _engine(model, traced)
+    engine = engine_for(model, traced, scaled)
     if tunable:
         pilot = engine.run(PILOT, rng).values
         draws = {
@@ -121,129 +109,8 @@ def _run(model: "pm.Model", names: Sequence[str], plan: Plan, rng: np.random.Gen
         tuned = {variable: transforms[variable].tuned(variable, draws) for variable in tunable}
         if any(tuned[variable] is not transforms[variable] for variable in tunable):
             transforms.update(tuned)
-            engine = _engine(model, names)
+            engine = engine_for(model, names, scaled)
     return engine.run(plan, rng)
-
-
-def _engine(model: "pm.Model", names: Sequence[str]) -> "PyMC | Nutpie":
-    if model.discrete_value_vars:
-        return PyMC(model, names)
-    start = _start(model)
-    small = len(start) <= SMALL and not hasattr(model, "bayescheck")  # JAGS models come unscaled
-    return PyMC(model, names) if small else Nutpie(model, names, start)
-
-
-def _start(model: "pm.Model") -> Floats:
-    """The model's initial point, unconstrained and flat."""
-    import pytensor
-
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        point = model.initial_point(random_seed=0)
-    return np.concatenate([point[variable.name].ravel() for variable in model.value_vars])
-
-
-@dataclass(frozen=True)
-class PyMC:
-    model: "pm.Model"
-    names: Sequence[str]
-
-    def run(self, plan: Plan, rng: np.random.Generator) -> Run:
-        import pymc as pm
-
-        model, warmup = self.model, plan.warmup_or(WARMUP)
-        options = {"nuts": {"target_accept": plan.target_accept}}
-        with plan.ticker(plan.chains * (warmup + plan.steps)) as tick:
-            try:
-                tree = pm.sample(
-                    plan.steps,
-                    tune=warmup,
-                    chains=plan.chains,
-                    cores=min(cores(), plan.chains),
-                    blas_cores=min(cores(), plan.chains),
-                    model=model,
-                    var_names=list(self.names),
-                    nuts_sampler="pymc",
-                    random_seed=rng,
-                    progressbar=False,
-                    compute_convergence_checks=False,
-                    callback=lambda **_: tick(1),
-                    **(options if model.continuous_value_vars else {}),
-                )
-            except pm.exceptions.SamplingError as error:
-                raise InputError(NO_START) from error
-        if tree.posterior.sizes["chain"] * tree.posterior.sizes["draw"] < plan.chains * plan.steps:
-            raise KeyboardInterrupt  # PyMC swallows it and returns what it has
-        return Run(
-            "PyMC's NUTS" + (" with compound steps" if model.discrete_value_vars else ""),
-            {name: tree.posterior[name].values for name in self.names},
-            {name: values.values for name, values in tree.sample_stats.items()},
-        )
-
-
-class Nutpie:
-    def __init__(self, model: "pm.Model", names: Sequence[str], start: Floats) -> None:
-        import nutpie
-
-        self.names, self.start = names, start
-        self.compiled: Any = nutpie.compile_pymc_model(model, var_names=names)
-
-    def _near_start(self, reach: float, rng: np.random.Generator) -> Floats:
-        return self.start + rng.uniform(-reach, reach, len(self.start))
-
-    def _reach(self, rng: np.random.Generator) -> float:
-        """How far to scatter the chains: by 1, or less if such points are far less probable.
-
-        A step of 1 in the slope of an unscaled predictor can overflow the likelihood.
-        """
-        height = np.fmax(self.compiled.logp_func(self.start)[0], -np.inf)
-        floor = height - abs(height) - 10 * len(self.start)
-        for reach in 0.8 ** np.arange(100):
-            trials = [self.compiled.logp_func(self._near_start(reach, rng)) for _ in range(8)]
-            good = sum(logp > floor and np.isfinite(gradient).all() for logp, gradient in trials)
-            if good == len(trials) or (good and height == -np.inf):
-                return reach
-        raise InputError(NO_START)
-
-    def run(self, plan: Plan, rng: np.random.Generator) -> Run:
-        import nutpie
-
-        reach = self._reach(rng)
-        compiled = replace(
-            self.compiled,
-            initial_point_func=lambda seed: self._near_start(reach, np.random.default_rng(seed)),
-        )
-        warmup, done = plan.warmup_or(WARMUP), 0
-        with plan.ticker(plan.chains * (warmup + plan.steps)) as tick:
-
-            def advance(chains: Sequence[Any]) -> None:
-                nonlocal done
-                before, done = done, sum(chain.finished_draws for chain in chains)
-                tick(done - before)
-
-            sampler = nutpie.sample(
-                compiled,
-                draws=plan.steps,
-                tune=max(warmup, 1),
-                chains=plan.chains,
-                cores=min(cores(), plan.chains),
-                seed=int(rng.integers(2**63)),
-                adaptation="low_rank" if len(self.start) <= LOW_RANK else "diag",
-                target_accept=plan.target_accept,
-                save_warmup=False,
-                progress_bar=False,
-                progress_callback=advance,
-                blocking=False,  # when it blocks, it swallows Ctrl-C
-            )
-            try:
-                tree = sampler.wait()
-            except KeyboardInterrupt:
-                sampler.cancel()
-                raise
-        return Run(
-            "nutpie's NUTS",
-            {name: tree.posterior[name].values for name in self.names},
-            {NUTPIE_STATS.get(n, n): values.values for n, values in tree.sample_stats.items()},
-        )
 
 
 @contextmanager

@@ -10,8 +10,8 @@ import pyarrow.csv
 
 from bayescheck.arrays import Booleans
 from bayescheck.errors import InputError
+from bayescheck.summaries import counted
 from bayescheck.tables.source import Cells
-from bayescheck.tables.words import counted
 
 
 @dataclass(frozen=True)

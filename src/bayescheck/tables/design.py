@@ -9,13 +9,13 @@ from math import prod
 
 from bayescheck.arrays import Floats, Integers
 from bayescheck.errors import InputError
+from bayescheck.summaries import counted
 from bayescheck.tables import Table
 from bayescheck.tables.coding import Coding, Part, Product, blocks, margins
 from bayescheck.tables.expressions import Expression
 from bayescheck.tables.formula import Formula, Term, parse_formula
 from bayescheck.tables.grouping import Grouping, group_by
 from bayescheck.tables.predictors import factor_levels, factor_notes
-from bayescheck.tables.words import counted
 
 __all__ = ["Design", "Grouping", "design"]
 

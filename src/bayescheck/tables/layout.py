@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from statistics import median_high
 
 from bayescheck.errors import InputError
+from bayescheck.summaries import counted
 from bayescheck.tables.levels import MISSING
-from bayescheck.tables.words import counted
 
 type Row = Sequence[str]
 

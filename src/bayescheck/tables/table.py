@@ -10,11 +10,12 @@ import pyarrow as pa
 
 from bayescheck.arrays import Booleans, Floats, Integers
 from bayescheck.errors import InputError, unknown
+from bayescheck.summaries import counted
 from bayescheck.tables import levels
 from bayescheck.tables.column import Column, Rows
 from bayescheck.tables.numbers import Parsed
 from bayescheck.tables.source import Source
-from bayescheck.tables.words import counted, find, quoted, tidy
+from bayescheck.tables.words import find, quoted, tidy
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -1,4 +1,4 @@
-"""Names and counts in text meant for people."""
+"""Names and values in text meant for people."""
 
 import unicodedata
 from collections.abc import Sequence
@@ -24,10 +24,6 @@ def find(kind: str, name: str, known: Sequence[str]) -> str:
         if len(alike := {one for one in known if simplify(one) == simplify(name)}) == 1:
             return alike.pop()
     raise unknown(kind, name, known)
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def quoted(text: str) -> str:
