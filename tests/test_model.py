@@ -43,7 +43,7 @@ def test_the_predictive_check_can_fail():
     for data in (rng.normal(size=200), rng.exponential(size=200)):
         with pm.Model() as model:
             pm.Normal("y", pm.Normal("mu"), pm.HalfNormal("sd"), observed=pm.Data("data", data))
-        passed += [check.passed for check in bc.fit(model, seed=1).checks]
+        passed.append(all(check.passed for check in bc.fit(model, seed=1).checks))
     assert passed == [True, False]
 
 

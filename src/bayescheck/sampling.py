@@ -20,6 +20,7 @@ from bayescheck.settings import Settings
 from bayescheck.verdict.mixing import MIN_ESS, Mixing, diagnose
 
 MAX_VALUES = 250_000_000  # chains × iterations × parameters: 2 GB
+STICKY = 0.05  # effective draws per draw, below which another sampler is tried
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
 
 
@@ -102,9 +103,8 @@ def sample(
 def _failed(attempt: Attempt) -> bool:
     """Whether the sampler is at fault, rather than a short run that the user asked for."""
     mixing = attempt.mixing
-    return bool(mixing.faults) and (
-        mixing.stuck or mixing.least_ess < len(attempt.draws.pooled) / 5
-    )
+    share = 1 / 5 if mixing.faults else STICKY
+    return mixing.stuck or mixing.least_ess < share * len(attempt.draws.pooled)
 
 
 def _candidates(problem: Problem, settings: Settings) -> list[Sampler]:
@@ -160,8 +160,10 @@ def _retry(
     most = min(sampler.most_draws, plan.draws * MAX_VALUES // _values(attempt.problem, plan))
     if settings.draws or plan.draws >= most or mixing.stuck:
         return None
-    at_most = mixing.least_ess * most / plan.draws
-    if at_most < (wanted_ess if plan.may_decline and mixing.faults else MIN_ESS / 2):
+    # A chain that sticks is missing part of the posterior, which more draws would only hide.
+    if plan.may_decline and mixing.least_ess < STICKY * len(attempt.draws.pooled):
+        return None
+    if mixing.least_ess * most / plan.draws < MIN_ESS / 2:
         return None
     factor = max(2, 1.5 * wanted_ess / mixing.least_ess)
     return replace(plan, draws=min(most, 1000 * ceil(plan.draws * factor / 1000)))

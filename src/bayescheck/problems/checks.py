@@ -100,9 +100,10 @@ def dispersion_check(
 def distribution_check(observed: Floats, replicated: Floats, name: str, advice: str = "") -> Check:
     """Whether the values are distributed as their replicates (replicate, row) are."""
     x, curve, curves = _distributions(observed, replicated)
-    # Where hardly any value falls, one stray replicate would outweigh a real misfit.
+    # The body has a test of its own, since a stray value in the tails can outweigh it.
     body = np.abs(curves.mean(axis=0) - 0.5) < 0.48
-    passed = not (body.any() and strays(curve[body], curves[:, body]))
+    parts = [slice(None), body] if body.any() else [slice(None)]
+    passed = not any(worst_gap(curve[part], curves[:, part], ALARM / 2)[0] for part in parts)
     sentence = f"The distribution of {name} looks like the model's."
     if not passed:
         sentence = f"The model does not reproduce the distribution of {name}. {advice}".strip()

@@ -95,7 +95,15 @@ def predictive_checks(
         rows = checks.some_rows(len(data), rng)
         replicated = np.array([values.ravel()[rows] for values in simulated], float)
         found.append(checks.distribution_check(data[rows], replicated, variable.name))
+        # Doubt about a fitted level and scale blurs that check, so look at the shape alone too.
+        if (data % 1).any() and data[rows].std() > 0 and replicated.std(axis=1).all():
+            own, others = _standardised(data[rows]), _standardised(replicated)
+            found.append(checks.distribution_check(own, others, f"standardised {variable.name}"))
     return found
+
+
+def _standardised(values: Floats) -> Floats:
+    return (values - values.mean(axis=-1, keepdims=True)) / values.std(axis=-1, keepdims=True)
 
 
 def _inputs(model: "pm.Model", observed: Sequence[Any], reported: set[str]) -> list[Any] | None:
