@@ -15,6 +15,7 @@ exact = bc.Gamma(shape=4 + EVENTS, rate=3 + HOURS)
 mirror = model(waits)
 mirror.bayescheck = {
     "checks": False,
+    "units": {"theta": "earthquakes per hour"},
     "notes": ["Only totals are published, so 100 equal waits that add to 63.09 hours stand in."],
 }
 fit = bc.fit(
@@ -22,8 +23,7 @@ fit = bc.fit(
 )
 coda = bc.Exhibit.of_frame(
     "As coda would print it",
-    "theta is in earthquakes per hour. The naive error ignores autocorrelation; "
-    "the time-series error is the MCSE.",
+    "The naive error ignores autocorrelation; the time-series error is the MCSE.",
     fit.coda_summary(),
     digits=4,
 )

@@ -109,3 +109,12 @@ def test_standard_input():
     command = [sys.executable, "-m", "bayescheck", "proportion", "-", "--outcome", "ok"]
     done = subprocess.run(command, input="ok\nyes\nno\nyes\n", capture_output=True, text=True)
     assert "beta(a=3, b=2)" in done.stdout
+
+
+@pytest.mark.parametrize("model", ["models/earthquakes.py", "models/earthquakes.jags"])
+def test_a_models_table_may_differ_in_case_but_not_be_empty(capsys, tmp_path, model):
+    (tmp_path / "waits.csv").write_text("Y\n3.2\n1.6\n")
+    found = summary(capsys, "run", model, "--data", tmp_path / "waits.csv")
+    assert found["parameters"]["theta"]["reference"]["mean"] == pytest.approx(6 / 7.8, rel=1e-3)
+    (tmp_path / "waits.csv").write_text("y\n")
+    assert "no rows" in run(capsys, "run", model, "--data", tmp_path / "waits.csv")[2]

@@ -144,3 +144,7 @@ def test_a_saved_frame_reads_back_the_same_without_options(cells, categorical):
     table = table.complete(["y"])
     again = read_table(pd.read_parquet(io.BytesIO(table.frame().to_parquet())))
     np.testing.assert_equal(list(readings(again)), list(readings(table)))
+
+
+def test_padding_with_nul_does_not_make_a_new_level():
+    assert read_table({"g": ["North", "North\0", "South"]}).labels("g")[1] == ("North", "South")

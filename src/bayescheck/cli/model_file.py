@@ -54,8 +54,8 @@ def _built(defined: dict[str, Any], path: Path, data: str | None) -> Any:
         if data:
             raise InputError(f"for --data, `model` in {path.name} must be a function of the data")
         return model
-    given = read_data(data) if data else {}
     wanted = inspect.signature(model).parameters
+    given = read_data(data, wanted) if data else {}
     missing = [n for n, p in wanted.items() if p.default is p.empty and n not in given]
     if missing:
         raise InputError(f"{path.name} needs {', '.join(missing)}; give a file with --data")

@@ -14,6 +14,7 @@ from bayescheck.arrays import Floats
 from bayescheck.errors import InputError
 from bayescheck.jags.rdump import read_dump
 from bayescheck.tables import Table, TableLike, read_table
+from bayescheck.tables.words import fold
 
 type DataLike = Mapping[str, Any] | TableLike
 
@@ -21,9 +22,11 @@ DUMP = re.compile(r"(\s|#.*)*+(list\(|[\"'`]?[\w.]+[\"'`]?\s*(<-|=))")
 NEVER_DUMPS = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".gz")
 
 
-def read_data(path: str | os.PathLike[str]) -> dict[str, Floats]:
-    """The numeric contents of a JSON file, an R dump or a table."""
-    return load(path)[0]
+def read_data(
+    path: str | os.PathLike[str], wanted: Collection[str] | None = None
+) -> dict[str, Floats]:
+    """The wanted arrays of a JSON file, an R dump or a table; or all that are numeric."""
+    return load(path, wanted)[0]
 
 
 def load(
@@ -88,14 +91,27 @@ def _numbers(value: Any) -> Floats:
 
 
 def _columns(table: Table, wanted: Collection[str] | None) -> dict[str, Floats]:
+    if not len(table):
+        raise InputError(f"{table.name} has no rows of data")
     frame, arrays = table.frame(), {}
-    for name in table.columns:
-        if wanted is not None and name not in wanted:
+    for column in table.columns:
+        name = column if wanted is None else _meant(column, table, wanted)
+        if name is None:
             continue
-        if pd.api.types.is_numeric_dtype(frame[name]):
-            arrays[name] = frame[name].to_numpy(float, na_value=np.nan)
+        if pd.api.types.is_numeric_dtype(frame[column]):
+            arrays[name] = frame[column].to_numpy(float, na_value=np.nan)
         elif wanted is not None:  # the table names the first cell that is not a number
-            present = np.flatnonzero(frame[name].notna())
+            present = np.flatnonzero(frame[column].notna())
             arrays[name] = np.full(len(table), np.nan)
-            arrays[name][present] = table.take(present).numbers(name)
+            arrays[name][present] = table.take(present).numbers(column)
     return arrays
+
+
+def _meant(column: str, table: Table, wanted: Collection[str]) -> str | None:
+    """The model's name for a column. Case may differ, unless it tells two names apart."""
+    if column in wanted:
+        return column
+    names, columns = (
+        [n for n in own if fold(n) == fold(column)] for own in (wanted, table.columns)
+    )
+    return names[0] if len(names) == len(columns) == 1 else None

@@ -1,8 +1,8 @@
 """A user's own PyMC model.
 
 The model may carry a dict `bayescheck`, with `monitor` (the variables to report), `priors`
-(pairs of a name and its prior in words), `notes`, `checks` (false to make no predictive check),
-and `scaled` and `predicted`, which guide NUTS. Models read from JAGS text carry one.
+(pairs of a name and its prior in words), `units` by name, `notes`, `checks` (false to make no
+predictive check), and `scaled` and `predicted`, which guide NUTS. JAGS models carry one.
 """
 
 from collections.abc import Mapping, Sequence
@@ -53,7 +53,9 @@ class SavedModel(Problem):
 
     def answer(self, estimates: Mapping[str, Estimate], level: float) -> str:
         shown = sorted(estimates, key=lambda name: "[" in name)[:3]
-        sentence = "; ".join(f"{name} is {estimates[name].sentence(level)}" for name in shown)
+        units = self.description.units
+        parts = (f"{n} is {estimates[n].sentence(level, units.get(n, ''))}" for n in shown)
+        sentence = "; ".join(parts)
         rest = len(estimates) - len(shown)
         return sentence + (f". The table has {counted(rest, 'more parameter')}." if rest else ".")
 
@@ -101,6 +103,7 @@ class Model(SavedModel):
             priors or stated_priors(model),
             max(sizes.values(), default=None),
             notes=hints.get("notes", ()),
+            units=hints.get("units", {}),
         )
 
     @property

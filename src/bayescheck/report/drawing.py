@@ -11,7 +11,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator
 
 from bayescheck.exhibits import Chart, Layer
 
@@ -87,6 +87,7 @@ def draw(chart: Chart) -> Figure:
     for axis, log in ((axes.xaxis, chart.log_x), (axes.yaxis, chart.log_y)):
         if log:
             axes.set(**{f"{axis.axis_name}scale": "log"})
+            axis.set_major_locator(LogLocator(numticks=5))
             axis.set_major_formatter("{x:g}")
             axis.set_minor_formatter("")
         else:

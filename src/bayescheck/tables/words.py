@@ -8,7 +8,7 @@ from bayescheck.errors import unknown
 
 def tidy(text: str) -> str:
     """The text with single plain spaces and composed accents."""
-    return " ".join(unicodedata.normalize("NFC", text).replace("\u200b", "").split())
+    return " ".join(unicodedata.normalize("NFC", text).translate({0: None, 0x200B: None}).split())
 
 
 def fold(text: str) -> str:

@@ -26,13 +26,15 @@ def prior_predictive(problem: Problem, seed: int = 0) -> Finding:
     statistics = {"mean": both.mean(axis=1)} | ({"sd": both.std(axis=1)} if len(rows) > 1 else {})
     seen, means = statistics["mean"][0], statistics["mean"][1:]
     lower, upper = map(significant, np.quantile(means, [0.025, 0.975], method="nearest"))
+    of = "mean" if len(rows) > 1 else "number" if observed.discrete else "value"
     text = (
-        f"In data simulated from the priors alone, the mean of {observed.name} runs from {lower} "
+        f"In data simulated from the priors alone, the {of} of {observed.name} runs from {lower} "
         f"to {upper} (95%); in the real data it is {significant(seen)}."
     )
     if min(checks.tails(seen, means)) <= checks.ALARM / 2:
         text += " The priors all but rule that out: check them, and their units."
-    charts = [_chart(f"{name} of {observed.name}", v[0], v[1:]) for name, v in statistics.items()]
+    labelled = zip((of, "sd"), statistics.values(), strict=False)
+    charts = [_chart(f"{name} of {observed.name}", v[0], v[1:]) for name, v in labelled]
     table = pd.DataFrame({name: values[1:] for name, values in statistics.items()})
     return Finding(TITLE, table, [Exhibit(TITLE, text, charts)])
 
