@@ -102,7 +102,7 @@ def distribution_check(observed: Floats, replicated: Floats, name: str, advice: 
     x, curve, curves = _distributions(observed, replicated)
     # The body has a test of its own, since a stray value in the tails can outweigh it.
     body = np.abs(curves.mean(axis=0) - 0.5) < 0.48
-    parts = [slice(None), body] if body.any() else [slice(None)]
+    parts = [part for part in (np.ones_like(body), body) if part.any()]
     passed = not any(worst_gap(curve[part], curves[:, part], ALARM / 2)[0] for part in parts)
     sentence = f"The distribution of {name} looks like the model's."
     if not passed:
