@@ -66,3 +66,9 @@ def test_successes_cannot_exceed_trials():
         bc.Proportion(outcome=[1, 5], trials=[4, 4])
     with pytest.raises(bc.InputError, match="exceeds --out-of"):
         bc.Proportion(successes=5, out_of=4)
+
+
+@pytest.mark.parametrize(("prior", "passed"), [("beta(1, 1)", True), ("beta(100, 900)", False)])
+def test_the_total_fails_its_check_under_a_prior_that_contradicts_it(prior, passed):
+    (check,) = bc.fit(bc.Proportion(successes=17, out_of=24, prior=prior), seed=1).checks
+    assert check.passed == passed
