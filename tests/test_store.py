@@ -47,7 +47,7 @@ def fit():
 
 @pytest.fixture
 def folder(tmp_path):
-    return Path(shutil.copytree("tests/runs/format-1", tmp_path / "run"))
+    return Path(shutil.copytree("tests/runs/format-1/poisson", tmp_path / "run"))
 
 
 def contents(folder):
@@ -77,7 +77,7 @@ def test_odd_names_keep_their_labels_and_arviz_opens_the_file(tmp_path):
 
 def test_the_format_1_fixture_opens_whole():
     """Made by `regress data/cloth.csv "y ~ log(x)" --family poisson --draws 250 --seed 1`."""
-    fit = bc.load("tests/runs/format-1")
+    fit = bc.load("tests/runs/format-1/poisson")
     assert (fit.verdict, fit.settings.seed, fit.draws.values.shape) == ("verified", 1, (4, 250, 2))
     assert fit.mcmc["log(x)"].mean == pytest.approx(fit.chains("log(x)").mean())
     again = bc.fit(fit.problem, seed=2).expected["log(x)"]

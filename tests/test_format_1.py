@@ -1,0 +1,36 @@
+"""Runs saved by the first release open with the numbers and predictions that it gave."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bayescheck as bc
+
+RUNS = sorted(Path("tests/runs/format-1").iterdir())
+UNOPENED = pytest.mark.xfail(reason="the formula names a column that was not saved", strict=True)
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [pytest.param(r, id=r.name, marks=[UNOPENED] * (r.name == "normal-dot")) for r in RUNS],
+)
+def test_a_format_1_run_opens_whole(folder, tmp_path):
+    expected = json.loads((folder / "expected.json").read_text())
+    first = bc.load(folder)
+    first.save(tmp_path)
+    for fit in (first, bc.load(tmp_path)):
+        assert fit.verdict == expected["verdict"]
+        assert list(fit.problem.names) == list(expected["means"])
+        assert fit.draws.pooled.mean(axis=0) == pytest.approx(list(expected["means"].values()))
+        if "predictions" not in expected:
+            continue
+        found = fit.predict(folder / "new.csv").table
+        for name, values in expected["predictions"].items():
+            np.testing.assert_allclose(found[name], values, rtol=1e-9)
+        draws = fit.draws.pooled[:3]
+        log_prior = fit.problem.log_prior(draws)
+        assert log_prior - log_prior[0] == pytest.approx(expected["log_prior"], abs=1e-9)
+        log_likelihood = fit.problem.log_likelihood(draws, slice(None)).sum(axis=1)
+        assert log_likelihood == pytest.approx(expected["log_likelihood"])
