@@ -13,7 +13,7 @@ from time import perf_counter
 from typing import Any
 
 from bayescheck.api import Fit, load
-from bayescheck.cli.flags import TABLE_OPTIONS
+from bayescheck.cli.flags import table_options
 from bayescheck.cli.output import check_output, finish
 from bayescheck.errors import InputError
 from bayescheck.fitting import solve
@@ -70,7 +70,7 @@ def run(arguments: Namespace) -> int:
 
     settings, began = _settings(arguments), perf_counter()
     with redirect_stdout(sys.stderr):  # a model file may print
-        problem = read_model(arguments.model, arguments.data, arguments.inits, arguments.monitor)
+        problem = read_model(arguments)
     return _fit(problem, settings, began, arguments)
 
 
@@ -85,7 +85,7 @@ def report(arguments: Namespace) -> int:
 def open_table(arguments: Namespace) -> Table | None:
     if arguments.file is None:
         return None
-    return read_table(arguments.file, **{name: getattr(arguments, name) for name in TABLE_OPTIONS})
+    return read_table(arguments.file, **table_options(arguments))
 
 
 def _picked(arguments: Namespace, names: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The commands and their flags."""
 
-from argparse import Action, ArgumentParser, ArgumentTypeError
+from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -29,7 +29,8 @@ def build_parser() -> Parser:
     parser = Parser(
         prog="bayescheck",
         description="Bayesian analyses that check their own answers.",
-        epilog="Exit status: 0 verified or converged, 1 inconclusive or mismatch, 2 bad input.",
+        epilog="Exit status: 0 verified or converged, 1 inconclusive or mismatch, 2 bad input, "
+        "3 a fault in bayescheck.",
     )
     parser.add_argument("--version", action=Version, nargs=0, help="show the version and exit")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
@@ -120,7 +121,7 @@ def _run(parser: Parser) -> None:
     add("--data", metavar="FILE", help="JSON, an R dump or a table")
     add("--inits", metavar="FILE", help="JAGS: initial values")
     add("--monitor", metavar="A,B", help="the variables to report")
-    add_fit_flags(parser, tables=False)
+    add_fit_flags(parser)
 
 
 def _predict(parser: Parser) -> None:
@@ -159,7 +160,7 @@ def _ask(add: Callable[..., object]) -> None:
     add("--ask", metavar="TEXT", action="append", default=[], help=purpose)
 
 
-def add_fit_flags(parser: Parser, tables: bool = True) -> None:
+def add_fit_flags(parser: Parser) -> None:
     _ask(parser.add_argument)
     add = parser.add_argument_group("sampling").add_argument
     add("--sampler", default="auto", help="auto (default), nuts, gibbs or metropolis")
@@ -182,8 +183,7 @@ def add_fit_flags(parser: Parser, tables: bool = True) -> None:
     )
     add("--one-at-a-time", action="store_true", help="update each parameter in turn")
     add_output_flags(parser, "write report.html, summary.json and posterior.nc here")
-    if tables:
-        add_table_flags(parser)
+    add_table_flags(parser)
 
 
 def add_output_flags(parser: Parser, out_help: str) -> None:
@@ -206,6 +206,12 @@ def add_table_flags(parser: Parser) -> None:
     add("--encoding", metavar="NAME", help="such as cp1251")
     add("--delimiter", metavar="CHAR", help="a character, tab or space")
     add("--header-row", metavar="N", type=int, help="the row that names the columns")
+
+
+def table_options(arguments: Namespace) -> dict[str, Any]:
+    """The table flags that were given, as keywords of `read_table`."""
+    given = {name: getattr(arguments, name) for name in TABLE_OPTIONS}
+    return {name: value for name, value in given.items() if value is not None}
 
 
 def _setting(text: str) -> tuple[str, float]:

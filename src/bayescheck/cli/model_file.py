@@ -8,6 +8,7 @@ import inspect
 import re
 import runpy
 import traceback
+from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,8 @@ from bayescheck.problems.model import Model
 JAGS_SUFFIXES = (".jags", ".bug", ".bugs", ".txt")
 
 
-def read_model(path: Path, data: str | None, inits: str | None, monitor: str | None) -> Model:
+def read_model(arguments: Namespace) -> Model:
+    path, data, inits, monitor = arguments.model, arguments.data, arguments.inits, arguments.monitor
     names = [name.strip() for name in re.split(r",(?![^\[]*\])", monitor)] if monitor else None
     if path.suffix.lower() in JAGS_SUFFIXES:
         # Only comments can hold anything but ASCII.
