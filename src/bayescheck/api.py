@@ -16,6 +16,7 @@ from bayescheck.exhibits import Exhibit
 from bayescheck.fitting import Result, solve
 from bayescheck.problems.base import Problem
 from bayescheck.problems.generative import Generative
+from bayescheck.progress import shown, stage
 from bayescheck.settings import Settings, fresh_seed
 from bayescheck.tables import TableLike
 from bayescheck.workflow import ask, calibrate, groups, predict, prior_predictive, sensitivity
@@ -59,7 +60,7 @@ class Fit(Result):
 
     def asking(self, *questions: str) -> Self:
         """The same fit, with the answers in its report, in place of any earlier ones."""
-        others = [shown for shown in self.extras if shown.title != ask.TITLE]
+        others = [extra for extra in self.extras if extra.title != ask.TITLE]
         return replace(self, extras=[*others, ask.answers(self, questions)]) if questions else self
 
     def predict(
@@ -94,7 +95,8 @@ class Fit(Result):
         progress: bool = False,
     ) -> Finding:
         """Simulation-based calibration, on the local cores or on the Dask `scheduler`."""
-        return calibrate.calibrate(self, simulations, seed, scheduler, progress)
+        with shown(progress):
+            return calibrate.calibrate(self, simulations, seed, scheduler)
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write the run: `report.html`, `summary.json` and `posterior.nc`. Returns the report."""
@@ -148,7 +150,8 @@ def fit(
         *(sampler, chains, draws, warmup, thin, seed, level),
         *(proposal, start, jump, one_at_a_time, target_accept),
     )
-    return Fit.of(solve(problem, settings, progress))
+    with shown(progress), stage("Fitting"):
+        return Fit.of(solve(problem, settings))
 
 
 def fit_groups(
@@ -170,7 +173,8 @@ def fit_groups(
     seed = fresh_seed() if seed is None else seed
     settings = Settings(sampler, chains, draws, warmup, thin, seed, level)
     questions = [ask] if isinstance(ask, str) else ask
-    return groups.fit_groups(problem, by, settings, questions, scheduler, progress)
+    with shown(progress):
+        return groups.fit_groups(problem, by, settings, questions, scheduler)
 
 
 def load(folder: str | PathLike[str]) -> Fit:

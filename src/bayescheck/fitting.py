@@ -123,9 +123,7 @@ class Result:
         return pd.DataFrame(list(rows.values()), index, columns)
 
 
-def solve(
-    problem: Problem, settings: Settings, progress: bool = False, alarm: float = FALSE_ALARM
-) -> Result:
+def solve(problem: Problem, settings: Settings, alarm: float = FALSE_ALARM) -> Result:
     """Fit the problem. `alarm` is the chance allowed of a false mismatch."""
     seconds = {"read": 0.0, "sample": 0.0, "reference": 0.0} | dict(problem.seconds)
 
@@ -143,9 +141,7 @@ def solve(
         return MIN_ESS if isinstance(reference(), str) else TEST_ESS
 
     with serial_blas():
-        sampled = sample(
-            problem, settings, generator(settings.seed, "sample"), wanted_ess, progress
-        )
+        sampled = sample(problem, settings, generator(settings.seed, "sample"), wanted_ess)
         attempt, found = sampled.attempt, reference()
         if not isinstance(found, str):
             found = found.of(attempt.columns)

@@ -71,13 +71,12 @@ def sample(
     settings: Settings,
     rng: np.random.Generator,
     wanted_ess: Callable[[], float],
-    progress: bool = False,
 ) -> Sampled:
     history: list[str] = []
     seconds, attempt = 0.0, None
     samplers = _candidates(problem, settings)
     for sampler in samplers:
-        plan: Plan | None = _first_plan(problem, settings, sampler is not samplers[-1], progress)
+        plan: Plan | None = _first_plan(problem, settings, sampler is not samplers[-1])
         while plan is not None:
             began = perf_counter()
             try:
@@ -121,7 +120,7 @@ def _candidates(problem: Problem, settings: Settings) -> list[Sampler]:
     return suited
 
 
-def _first_plan(problem: Problem, settings: Settings, may_decline: bool, progress: bool) -> Plan:
+def _first_plan(problem: Problem, settings: Settings, may_decline: bool) -> Plan:
     room = MAX_VALUES // (settings.chains * settings.thin * len(problem.names))
     plan = Plan(
         settings.chains,
@@ -133,7 +132,6 @@ def _first_plan(problem: Problem, settings: Settings, may_decline: bool, progres
         settings.one_at_a_time,
         settings.target_accept or TARGET_ACCEPTS[0],
         may_decline,
-        progress,
     )
     if _values(problem, plan) > MAX_VALUES:
         raise InputError(

@@ -9,6 +9,7 @@ from io import TextIOWrapper
 
 from bayescheck.cli.flags import build_parser
 from bayescheck.errors import InputError
+from bayescheck.progress import shown
 
 BAD_INPUT, INTERRUPTED = 2, 130
 
@@ -31,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = build_parser().parse_args(argv)
         arguments.argv = argv
         module, function = arguments.handler.split(":")
-        status = getattr(import_module(f"bayescheck.cli.{module}"), function)(arguments)
+        with shown(True):
+            status = getattr(import_module(f"bayescheck.cli.{module}"), function)(arguments)
         sys.stdout.flush()
     except InputError as error:
         return _fail(str(error))

@@ -20,12 +20,15 @@ from bayescheck.fitting import solve
 from bayescheck.folders import check_folder
 from bayescheck.problems.base import Problem
 from bayescheck.problems.inputs import refuse
+from bayescheck.progress import stage
 from bayescheck.report.summary import json_text, summary
 from bayescheck.report.terminal import closing_text, opening_text
 from bayescheck.settings import Settings, fresh_seed
 from bayescheck.tables import Table, read_table
 from bayescheck.workflow.groups import fit_groups
 from bayescheck.workflow.question import parse_question
+
+READING = "Reading the data"
 
 
 def rate(arguments: Namespace) -> int:
@@ -40,7 +43,8 @@ def rate(arguments: Namespace) -> int:
     else:
         refuse("goes with --family weibull", shape_prior=arguments.shape_prior)
     settings, began = _settings(arguments), perf_counter()
-    problem = kind(open_table(arguments), start=arguments.start_time, **flags)
+    with stage(READING):
+        problem = kind(open_table(arguments), start=arguments.start_time, **flags)
     return _fit_whole_or_groups(problem, settings, began, arguments)
 
 
@@ -49,7 +53,8 @@ def proportion(arguments: Namespace) -> int:
 
     flags = _picked(arguments, "outcome trials success successes out_of prior")
     settings, began = _settings(arguments), perf_counter()
-    problem = Proportion(open_table(arguments), **flags)
+    with stage(READING):
+        problem = Proportion(open_table(arguments), **flags)
     return _fit_whole_or_groups(problem, settings, began, arguments)
 
 
@@ -61,7 +66,8 @@ def regress(arguments: Namespace) -> int:
     if len(priors) < len(arguments.prior):
         raise InputError("one parameter is given two priors")
     settings, began = _settings(arguments), perf_counter()
-    problem = Regression(arguments.formula, open_table(arguments), priors=priors, **flags)
+    with stage(READING):
+        problem = Regression(arguments.formula, open_table(arguments), priors=priors, **flags)
     return _fit(problem, settings, began, arguments)
 
 
@@ -69,7 +75,7 @@ def run(arguments: Namespace) -> int:
     from bayescheck.cli.model_file import read_model
 
     settings, began = _settings(arguments), perf_counter()
-    with redirect_stdout(sys.stderr):  # a model file may print
+    with stage("Reading the model"), redirect_stdout(sys.stderr):  # a model file may print
         problem = read_model(arguments)
     return _fit(problem, settings, began, arguments)
 
@@ -121,7 +127,7 @@ def _fit_whole_or_groups(
         refuse("goes with --by", scheduler=arguments.scheduler, csv=arguments.csv or None)
         return _fit(problem, settings, began, arguments)
     check_output(arguments)
-    options = arguments.ask, arguments.scheduler, sys.stderr.isatty()
+    options = arguments.ask, arguments.scheduler
     return finish(fit_groups(problem, arguments.by, settings, *options), arguments)
 
 
@@ -130,18 +136,24 @@ def _fit(problem: Problem, settings: Settings, began: float, arguments: Namespac
         parse_question(question, problem.names)
     read = perf_counter() - began - problem.seconds.get("sample", 0.0)
     if not arguments.json:  # whose notes may need the mode, which counts as sampling
-        print(opening_text(problem, settings.level), end="\n\n", flush=True)
+        with stage("Looking the model over"):
+            opening = opening_text(problem, settings.level)
+        print(opening, end="\n\n", flush=True)
     problem.seconds = {"read": read, "sample": perf_counter() - began - read}
-    result = solve(problem, settings, progress=sys.stderr.isatty())
+    with stage("Fitting"):
+        result = solve(problem, settings)
     fit = Fit.of(replace(result, command=_command(arguments, settings.seed))).asking(*arguments.ask)
     return _finish(fit, arguments.json, arguments.out)
 
 
 def _finish(fit: Fit, as_json: bool, folder: Path | None) -> int:
     # The answer is shown first, so that it is not lost if the disk is full.
-    print(json_text(summary(fit)) if as_json else closing_text(fit) + "\n", end="", flush=True)
+    with stage("Checking the model"):
+        text = json_text(summary(fit)) if as_json else closing_text(fit) + "\n"
+    print(text, end="", flush=True)
     if folder:
-        page = fit.save(folder)
+        with stage("Writing the report"):
+            page = fit.save(folder)
         if not as_json:
             print(f"Report: {page}")
     return 0 if fit.judgement.sound else 1

@@ -4,6 +4,7 @@ from argparse import Namespace
 
 from bayescheck.errors import InputError
 from bayescheck.folders import check_folder
+from bayescheck.progress import stage
 from bayescheck.workflow.finding import FILES, Finding, spare_run
 
 
@@ -20,7 +21,8 @@ def finish(found: Finding, arguments: Namespace) -> int:
     text = found.json() if arguments.json else found.csv() if arguments.csv else f"{found!r}\n"
     print(text, end="", flush=True)
     if arguments.out:
-        page = found.save(arguments.out)
+        with stage("Writing the report"):
+            page = found.save(arguments.out)
         if not (arguments.json or arguments.csv):
             print(f"Report: {page}")
     return 0 if found.sound else 1

@@ -1,21 +1,22 @@
 """The commands that work on saved runs."""
 
-import sys
 from argparse import Namespace
 from dataclasses import replace
 
 from bayescheck.api import load
 from bayescheck.cli.fits import open_table
 from bayescheck.cli.output import check_output, finish
+from bayescheck.progress import stage
 from bayescheck.workflow import compare as comparison
 
 
 def predict(arguments: Namespace) -> int:
     check_output(arguments)
-    fit, new = load(arguments.run), open_table(arguments)
-    found = fit.predict(
-        new, within=arguments.within, out_of=arguments.out_of, level=arguments.level
-    )
+    with stage("Predicting"):
+        fit, new = load(arguments.run), open_table(arguments)
+        found = fit.predict(
+            new, within=arguments.within, out_of=arguments.out_of, level=arguments.level
+        )
     return finish(found, arguments)
 
 
@@ -25,14 +26,17 @@ def compare(arguments: Namespace) -> int:
     names = [run.resolve().name for run in runs]
     if len(set(names)) < len(names):
         names = list(map(str, runs))
-    return finish(comparison.compare(dict(zip(names, map(load, runs), strict=True))), arguments)
+    with stage("Comparing"):
+        found = comparison.compare(dict(zip(names, map(load, runs), strict=True)))
+    return finish(found, arguments)
 
 
 def priors(arguments: Namespace) -> int:
     check_output(arguments)
-    fit = load(arguments.run)
-    found = fit.sensitivity()
-    exhibits = [*fit.prior_predictive().exhibits, *found.exhibits]
+    with stage("Trying the priors"):
+        fit = load(arguments.run)
+        found = fit.sensitivity()
+        exhibits = [*fit.prior_predictive().exhibits, *found.exhibits]
     return finish(replace(found, title="The priors", exhibits=exhibits), arguments)
 
 
@@ -42,6 +46,6 @@ def calibrate(arguments: Namespace) -> int:
         arguments.simulations,
         seed=arguments.seed,
         scheduler=arguments.scheduler,
-        progress=sys.stderr.isatty(),
+        progress=True,
     )
     return finish(found, arguments)

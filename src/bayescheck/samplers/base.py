@@ -1,7 +1,6 @@
 """What every sampler is asked, and what it returns."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -23,7 +22,6 @@ class Plan:
     one_at_a_time: bool = False
     target_accept: float = 0.8
     may_decline: bool = False  # another sampler is waiting, should this one look hopeless
-    progress: bool = False
 
     @property
     def steps(self) -> int:
@@ -36,17 +34,6 @@ class Plan:
     def kept[T: np.generic](self, steps: NDArray[T]) -> NDArray[T]:
         """The iterations that outlive warm-up and thinning, of an array (chain, iteration, ...)."""
         return steps[:, steps.shape[1] - self.steps + self.thin - 1 :: self.thin]
-
-    @contextmanager
-    def ticker(self, total: int) -> Iterator[Callable[[int], object]]:
-        """A function that advances a progress bar by so many iterations."""
-        if not self.progress:
-            yield lambda _: None
-            return
-        from tqdm import tqdm
-
-        with tqdm(total=total, desc="Sampling", unit=" steps", leave=False) as bar:
-            yield bar.update
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,6 +5,7 @@ takes far cheaper steps and learns correlations, which unscaled hierarchical mod
 """
 
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from bayescheck.arrays import Floats
 from bayescheck.errors import InputError
 from bayescheck.parallel import cores
+from bayescheck.progress import stage
 from bayescheck.samplers.base import Plan
 
 if TYPE_CHECKING:
@@ -69,7 +71,13 @@ class PyMC:
 
         model, warmup = self.model, plan.warmup_or(WARMUP)
         options = {"nuts": {"target_accept": plan.target_accept}}
-        with plan.ticker(plan.chains * (warmup + plan.steps)) as tick:
+        with stage("Sampling", plan.chains * (warmup + plan.steps)) as tick, ExitStack() as early:
+            early.enter_context(stage("Compiling the model"))
+
+            def advance(**_: object) -> None:
+                early.close()  # PyMC compiles within the call, until the first draw
+                tick()
+
             try:
                 tree = pm.sample(
                     plan.steps,
@@ -83,7 +91,7 @@ class PyMC:
                     random_seed=rng,
                     progressbar=False,
                     compute_convergence_checks=False,
-                    callback=lambda **_: tick(1),
+                    callback=advance,
                     **(options if model.continuous_value_vars else {}),
                 )
             except pm.exceptions.SamplingError as error:
@@ -102,7 +110,8 @@ class Nutpie:
         import nutpie
 
         self.names, self.start = names, start
-        self.compiled: Any = nutpie.compile_pymc_model(model, var_names=names)
+        with stage("Compiling the model"):
+            self.compiled: Any = nutpie.compile_pymc_model(model, var_names=names)
 
     def _near_start(self, reach: float, rng: np.random.Generator) -> Floats:
         return self.start + rng.uniform(-reach, reach, len(self.start))
@@ -130,7 +139,7 @@ class Nutpie:
             initial_point_func=lambda seed: self._near_start(reach, np.random.default_rng(seed)),
         )
         warmup, done = plan.warmup_or(WARMUP), 0
-        with plan.ticker(plan.chains * (warmup + plan.steps)) as tick:
+        with stage("Sampling", plan.chains * (warmup + plan.steps)) as tick:
 
             def advance(chains: Sequence[Any]) -> None:
                 nonlocal done

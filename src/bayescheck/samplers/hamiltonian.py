@@ -13,6 +13,7 @@ import numpy as np
 
 from bayescheck.arrays import Floats
 from bayescheck.density import Plain
+from bayescheck.progress import stage
 from bayescheck.samplers.base import Draws, Plan
 from bayescheck.samplers.metropolis import Independence, Path, advance
 from bayescheck.student import Mixture, StudentT
@@ -45,7 +46,7 @@ def hamiltonian_metropolis(latent: Latent, plan: Plan, rng: np.random.Generator)
     scales = law.draw(plan.chains, rng) if law else np.empty((plan.chains, 0))
     given = latent.given(scales)
     step, visited, kept, rates = pi / 4, [], [], []
-    with plan.ticker(warmup + plan.steps) as tick, np.errstate(all="ignore"):
+    with stage("Sampling", warmup + plan.steps) as tick, np.errstate(all="ignore"):
         heights, slope = given.log(z), given.gradient(z)
         for sweep in range(-warmup, plan.steps):
             z, heights, slope, moved = _trajectory(given, z, heights, slope, step, rng)

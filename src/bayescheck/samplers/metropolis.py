@@ -14,6 +14,7 @@ import numpy as np
 from bayescheck.arrays import Booleans, Floats, Integers
 from bayescheck.density import Density, Surface
 from bayescheck.errors import InputError, unknown
+from bayescheck.progress import stage
 from bayescheck.samplers.base import Draws, Plan, UnsuitedError
 from bayescheck.student import Mixture, fit_mixture
 
@@ -123,7 +124,7 @@ def independence_metropolis(density: Density, plan: Plan, rng: np.random.Generat
     total = warmup + plan.steps
     block = int(np.clip(5e7 / (density.cost * plan.chains), 64, 2048))
     paths = [Path.starting_at(density, starting_points(density, plan, rng))]
-    with plan.ticker(total) as tick:
+    with stage("Sampling", total) as tick:
         for done in range(0, total, block):
             steps = min(block, total - done)
             paths.append(advance(density, Independence(law), paths[-1], steps, rng))

@@ -8,6 +8,7 @@ import numpy as np
 from bayescheck.arrays import Floats
 from bayescheck.density import Density
 from bayescheck.errors import InputError
+from bayescheck.progress import stage
 from bayescheck.samplers.base import Draws, Plan
 from bayescheck.samplers.metropolis import Path, advance, check_free, report, starting_points
 
@@ -35,7 +36,7 @@ def random_walk_metropolis(density: Density, plan: Plan, rng: np.random.Generato
     points = np.empty((plan.chains, warmup + plan.steps, len(density.start)))
     accepted = np.empty((warmup + plan.steps, len(roots)))
     path = Path.starting_at(density, starting_points(density, plan, rng))
-    with plan.ticker(len(accepted)) as tick:
+    with stage("Sampling", len(accepted)) as tick:
         for sweep, rates in enumerate(accepted):
             for update, root in enumerate(roots):
                 path = advance(density, RandomWalk(sizes[update] * root), path, 1, rng)

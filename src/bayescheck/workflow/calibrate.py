@@ -72,9 +72,7 @@ class Trial:
         return below + rng.integers(tied + 1)
 
 
-def calibrate(
-    result: Result, simulations: int, seed: int | None, scheduler: str | None, progress: bool
-) -> Finding:
+def calibrate(result: Result, simulations: int, seed: int | None, scheduler: str | None) -> Finding:
     """Test the run's design, priors and sampler settings on data whose true values are known."""
     problem, settings = generative(result.problem, "calibrate"), result.settings
     if not FEWEST <= simulations <= MOST:
@@ -86,7 +84,7 @@ def calibrate(
     trial = Trial(type(problem), problem.specification(), frame, settings, columns)
     seeds = generator(seed, "workflow").integers(2**62, size=simulations)
     batches = [seeds[some] for some in blocks(simulations, max(simulations // 100, 2))]
-    outcomes = [one for batch in spread(trial, batches, scheduler, progress) for one in batch]
+    outcomes = [one for batch in spread(trial, batches, scheduler) for one in batch]
     failures = Counter(outcome for outcome in outcomes if isinstance(outcome, str))
     names = [*(problem.names[index] for index in columns), LIKELIHOOD]
     ranks = pd.DataFrame([own for own in outcomes if not isinstance(own, str)], columns=names)

@@ -3,21 +3,23 @@
 from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 
-from tqdm import tqdm
-
 from bayescheck.errors import InputError
 from bayescheck.parallel import cores
+from bayescheck.progress import shown, stage
 
 WORTH_A_POOL = 4.0  # seconds of work; each new process has its imports to do
 CONNECT_SECONDS = 10
 
 
-def spread[T, R](
-    work: Callable[[T], R], pieces: Sequence[T], scheduler: str | None, progress: bool = False
-) -> list[R]:
+def spread[T, R](work: Callable[[T], R], pieces: Sequence[T], scheduler: str | None) -> list[R]:
     """`work` of each piece, in order. Each piece must carry its own seed."""
     results = _on_dask(work, pieces, scheduler) if scheduler else _locally(work, pieces)
-    return list(tqdm(results, "Fitting", len(pieces), leave=False, disable=not progress))
+    done = []
+    with stage("Fitting", len(pieces)) as tick, shown(False):  # the pieces' own stages are noise
+        for result in results:
+            done.append(result)
+            tick()
+    return done
 
 
 def _locally[T, R](work: Callable[[T], R], pieces: Sequence[T]) -> Iterator[R]:

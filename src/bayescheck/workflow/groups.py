@@ -79,7 +79,6 @@ def fit_groups(
     settings: Settings,
     questions: Sequence[str] = (),
     scheduler: str | None = None,
-    progress: bool = False,
 ) -> Finding:
     """Every group has the problem's prior. Groups with the same totals share one fit."""
     if not isinstance(problem, ScalarProblem):
@@ -94,7 +93,7 @@ def fit_groups(
     few = 1 < len(levels) <= MOST_CONTRASTED
     job = Job(type(problem), problem.prior, settings, questions, len(tasks), few)
     batches = [tasks[some] for some in blocks(len(tasks), min(len(tasks) // 16, 50))]
-    rows = [row for batch in spread(job, batches, scheduler, progress) for row in batch]
+    rows = [row for batch in spread(job, batches, scheduler) for row in batch]
     table = pd.concat([totals, pd.DataFrame(rows).iloc[which].reset_index(drop=True)], axis=1)
     table = table.set_axis(pd.Index(levels, name="group"))
     chains, explanations = table.pop("draws"), table.pop("explanation")
