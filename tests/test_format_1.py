@@ -9,13 +9,9 @@ import pytest
 import bayescheck as bc
 
 RUNS = sorted(Path("tests/runs/format-1").iterdir())
-UNOPENED = pytest.mark.xfail(reason="the formula names a column that was not saved", strict=True)
 
 
-@pytest.mark.parametrize(
-    "folder",
-    [pytest.param(r, id=r.name, marks=[UNOPENED] * (r.name == "normal-dot")) for r in RUNS],
-)
+@pytest.mark.parametrize("folder", RUNS, ids=lambda folder: folder.name)
 def test_a_format_1_run_opens_whole(folder, tmp_path):
     expected = json.loads((folder / "expected.json").read_text())
     first = bc.load(folder)

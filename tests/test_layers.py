@@ -14,7 +14,7 @@ FLOORS = [
     "problems jags",
     "sampling",
     "fitting",
-    "report",
+    "format_1 report",
     "store",
     "workflow",
     "api",

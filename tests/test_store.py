@@ -1,10 +1,12 @@
 import errno
+import json
 import os
 import shutil
 import signal
 from pathlib import Path
 
 import arviz as az
+import h5py
 import numpy as np
 import pytest
 from helpers import regression, run, simulated
@@ -36,6 +38,9 @@ PROBLEMS = {
     "joint prior": lambda: regression(
         priors={"coefficients": bc.MultivariateNormal([0, 1, 0], np.eye(3))}, correlation=np.eye(60)
     ),
+    "terms taken away": lambda: bc.Regression(
+        "y ~ log(size) + . - id + poly(z, 2) - z", simulated().assign(id=range(60))
+    ),
     "PyMC": model,
 }
 
@@ -47,7 +52,9 @@ def fit():
 
 @pytest.fixture
 def folder(tmp_path):
-    return Path(shutil.copytree("tests/runs/format-1/poisson", tmp_path / "run"))
+    (tmp_path / "run").mkdir()
+    shutil.copy("tests/runs/format-1/poisson/posterior.nc", tmp_path / "run")
+    return tmp_path / "run"
 
 
 def contents(folder):
@@ -104,6 +111,58 @@ def test_opening_a_run_runs_no_stored_code(tmp_path):
     with pytest.raises(bc.InputError):
         bc.load(tmp_path)
     assert not marker.exists()
+
+
+def test_a_stored_call_is_only_interpreted(tmp_path):
+    problem, marker = regression(), tmp_path / "marker"
+    specification = problem.specification()
+    specification["coding"]["variables"][1]["call"] = f"I(open({str(marker)!r}, 'w'))"
+    with pytest.raises(bc.InputError, match="formula function"):
+        bc.Regression.restore(specification, problem.table)
+    assert not marker.exists()
+
+
+def test_the_stored_coding_holds_whatever_the_formula_and_rows_would_give():
+    formula = "y ~ scale(x)*g + poly(z, 2) + bs(x, df=4) + (1|g:h)"
+    problem = bc.Regression(formula, simulated(groups=[3, 4]))
+    specification = json.loads(json.dumps(problem.specification()))
+    specification["arguments"]["formula"] = "y ~ 1"
+    again = bc.Regression.restore(specification, problem.table.take(slice(2)))
+    assert again.names == problem.names
+    np.testing.assert_allclose(again.design.matrix, problem.design.matrix[:2], atol=1e-14)
+    assert np.array_equal(again.design.groups[0].codes, problem.design.groups[0].codes[:2])
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    fit = bc.fit(bc.Proportion(outcome=[0, 1, 1]), draws=300, seed=1)
+    return fit.save(tmp_path_factory.mktemp("whole")).with_name("posterior.nc")
+
+
+@pytest.mark.parametrize(
+    "array", ["posterior/proportion", "reference/weights", "bayescheck/manifest", "bayescheck/data"]
+)
+def test_one_changed_number_is_refused(whole, array, tmp_path):
+    with h5py.File(shutil.copy(whole, tmp_path), "r+") as file:
+        assert file.attrs["format"] == 2
+        file[array][(-1,) * file[array].ndim] += 1
+    with pytest.raises(bc.InputError, match="damaged"):
+        bc.load(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("part", "files"), [("exhibits", ["posterior.nc", "summary.json"]), ("checks", FILES)]
+)
+def test_a_failing_plot_or_check_does_not_lose_the_fit(part, files, tmp_path, monkeypatch):
+    fit = bc.fit(bc.Proportion(successes=3, out_of=9), draws=300, seed=1)
+    monkeypatch.setattr(bc.Proportion, part, lambda *_: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        fit.save(tmp_path)
+    assert sorted(contents(tmp_path)) == files
+    assert json.loads((tmp_path / "summary.json").read_text())["format"] == 1
+    again = bc.load(tmp_path)
+    assert np.array_equal(again.draws.values, fit.draws.values)
+    assert [shown.title for shown in again.extras] == ["Not checked"] * (part == "checks")
 
 
 @pytest.mark.parametrize("name", FILES)

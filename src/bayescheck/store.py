@@ -1,12 +1,14 @@
 """A result to a run folder, and back.
 
 `posterior.nc` is the whole run. Beside ArviZ's groups it has `reference` (the weighted points)
-and `bayescheck`: a JSON manifest and the data used as Parquet, both as bytes.
+and `bayescheck`: a JSON manifest and the data used as Parquet, both as bytes. The attribute
+`checksum` covers every array.
 """
 
 import json
-from collections.abc import Mapping
-from dataclasses import asdict, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, fields, replace
+from hashlib import sha256
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
@@ -24,7 +26,7 @@ from bayescheck.priors import parse_prior
 from bayescheck.problems.base import Problem
 from bayescheck.references.base import Reference
 from bayescheck.report.page import report_html
-from bayescheck.report.summary import FORMAT, json_text, summary
+from bayescheck.report.summary import json_text, summary
 from bayescheck.report.tree import draws_of, inference_tree
 from bayescheck.samplers.base import Draws
 from bayescheck.settings import Settings
@@ -33,6 +35,7 @@ from bayescheck.tables import read_table
 from bayescheck.verdict.agreement import Agreement
 from bayescheck.verdict.judgement import Judgement
 
+FORMAT = 2
 # The only classes that a saved run can name, and their modules under `problems`.
 KINDS = {
     "Rate": "rate",
@@ -42,17 +45,26 @@ KINDS = {
     "SavedModel": "model",
 }
 PLAIN_FIELDS = ("sampler", "history", "seconds", "versions", "command", "title")
+UNCHECKED = Exhibit("Not checked", "The predictive checks could not be made for this fit.")
 
 
 def save(result: Result, folder: Path) -> Path:
+    """If a check or a page fails, the rest is written before the error goes on."""
     check_folder(folder)
+    try:
+        checks = result.checks
+    except Exception:
+        save(replace(result, saved_checks=(), extras=[*result.extras, UNCHECKED]), folder)
+        raise
     # In memory first: HDF5 does not fail cleanly on a full disk.
-    run = _tree(result).to_netcdf(engine="h5netcdf")
-    writers = {
-        WHOLE_RUN: lambda path: path.write_bytes(run),
-        "report.html": text_writer(report_html(result)),
-        "summary.json": text_writer(json_text(summary(result))),
-    }
+    run = _tree(result, checks).to_netcdf(engine="h5netcdf")
+    writers: dict[str, Callable[[Path], object]] = {WHOLE_RUN: lambda path: path.write_bytes(run)}
+    try:
+        writers["summary.json"] = text_writer(json_text(summary(result)))
+        writers["report.html"] = text_writer(report_html(result))
+    except Exception:
+        write_files(folder, writers)
+        raise
     write_files(folder, writers)
     return folder / "report.html"
 
@@ -61,23 +73,41 @@ def read(folder: Path) -> Result:
     path = folder if folder.is_file() else folder / WHOLE_RUN
     if not path.is_file():
         raise InputError(f"{folder} holds no run; make one with --out")
+    damaged = InputError(f"{path} is damaged, or is not a bayescheck run")
     try:
-        with xr.open_datatree(path, engine="h5netcdf", decode_times=False) as opened:
+        with xr.open_datatree(
+            path, engine="h5netcdf", decode_times=False, mask_and_scale=False
+        ) as opened:
             tree = opened.load()
-        if tree.attrs["format"] > FORMAT:
-            raise InputError(f"{path} has format {tree.attrs['format']}; upgrade bayescheck")
-        return _result(tree)
+        version = int(tree.attrs["format"])
+        if version == 1 and "checksum" not in tree.attrs:
+            return _result(tree, version)  # with no checksum, only an error can show damage
     except InputError:
         raise
-    except (OSError, LookupError, TypeError, ValueError) as error:
-        raise InputError(f"{path} is damaged, or is not a bayescheck run") from error
+    except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
+        raise damaged from error
+    if version > FORMAT:
+        raise InputError(f"{path} has format {version}; upgrade bayescheck")
+    if tree.attrs.get("checksum") != _checksum(tree):
+        raise damaged
+    return _result(tree, version)
+
+
+def _checksum(tree: xr.DataTree) -> str:
+    digest = sha256(str(tree.attrs["format"]).encode())
+    for node in sorted(tree.subtree, key=lambda node: node.path):
+        for name, array in sorted(node.data_vars.items()):
+            digest.update(f"{node.path}/{name} {array.shape}".encode())
+            for part in np.atleast_2d(array.values):  # a chain at a time, to copy little
+                digest.update(np.ascontiguousarray(part).data)
+    return digest.hexdigest()
 
 
 def _own_fields(value: Any, *left_out: str) -> dict[str, Any]:
     return {f.name: getattr(value, f.name) for f in fields(value) if f.name not in left_out}
 
 
-def _tree(result: Result) -> xr.DataTree:
+def _tree(result: Result, checks: Sequence[Check]) -> xr.DataTree:
     tree, problem, reference = inference_tree(result), result.problem, result.reference
     manifest = {name: getattr(result, name) for name in PLAIN_FIELDS} | {
         "kind": next(kind.__name__ for kind in type(problem).__mro__ if kind.__name__ in KINDS),
@@ -89,7 +119,7 @@ def _tree(result: Result) -> xr.DataTree:
         "mcmc": {name: asdict(estimate) for name, estimate in result.mcmc.items()},
         "expected": {name: asdict(estimate) for name, estimate in result.expected.items()},
         "judgement": asdict(result.judgement),
-        "checks": [asdict(check) for check in result.checks],
+        "checks": [asdict(check) for check in checks],
         "extras": [asdict(exhibit) for exhibit in result.extras],
     }
     if reference:
@@ -104,15 +134,22 @@ def _tree(result: Result) -> xr.DataTree:
     arrays = {name: ((f"{name}_byte",), np.frombuffer(b, np.uint8)) for name, b in blobs.items()}
     tree["bayescheck"] = xr.Dataset(arrays)
     tree.attrs |= {"generator": "bayescheck", "format": FORMAT}
+    tree.attrs["checksum"] = _checksum(tree)
     return tree
 
 
-def _result(tree: xr.DataTree) -> Result:
+def _result(tree: xr.DataTree, version: int) -> Result:
     blobs = {name: array.values.tobytes() for name, array in tree["bayescheck"].data_vars.items()}
     saved = json.loads(blobs["manifest"])
     stats = tree["sample_stats"].data_vars if "sample_stats" in tree else {}
     values = draws_of(tree["posterior"].to_dataset(), saved["variables"])
-    problem = _problem(saved, blobs.get("data"))
+    frame = pd.read_parquet(BytesIO(blobs["data"])) if "data" in blobs else None
+    if version == 1 and frame is not None:
+        from bayescheck.format_1 import migrate
+
+        variables = [tree["posterior"][name].attrs["long_name"] for name in saved["variables"]]
+        saved["specification"], frame = migrate(saved, frame, variables)
+    problem = _problem(saved, frame)
     if len(problem.names) != values.shape[-1] or not set(saved["mcmc"]) <= set(problem.names):
         raise ValueError("the draws are not those of the problem")
     reference = None
@@ -136,9 +173,9 @@ def _result(tree: xr.DataTree) -> Result:
     )
 
 
-def _problem(saved: Mapping[str, Any], data: bytes | None) -> Problem:
+def _problem(saved: Mapping[str, Any], frame: pd.DataFrame | None) -> Problem:
     kind = getattr(import_module(f"bayescheck.problems.{KINDS[saved['kind']]}"), saved["kind"])
-    table = None if data is None else read_table(pd.read_parquet(BytesIO(data)))
+    table = None if frame is None else read_table(frame)
     problem = kind.restore(saved["specification"], table)
     # How the original file was read cannot be told from the rows that were kept.
     priors = [StatedPrior(**prior) for prior in saved["description"]["priors"]]

@@ -11,7 +11,7 @@ from bayescheck.arrays import Floats, Integers
 from bayescheck.tables import Table
 from bayescheck.tables.expressions import Expression, State
 from bayescheck.tables.formula import Term
-from bayescheck.tables.levels import stem, truth, yes_no_pair
+from bayescheck.tables.grouping import Grouping, Levels
 
 
 class Part(NamedTuple):
@@ -29,9 +29,17 @@ type Block = dict[Expression, range]  # the design columns are all products of o
 class Coding:
     """All that was learnt from the fitted rows, to code any rows the same way."""
 
-    levels: Mapping[Expression, tuple[str, ...]]
-    products: Sequence[Product]
+    response: Expression
+    levels: Mapping[Expression, Levels]
+    products: Sequence[Product]  # one for each column; the intercept is the empty one
+    names: tuple[str, ...]
+    terms: Mapping[str, tuple[int, ...]]  # each term's columns
+    groupings: tuple[Grouping, ...]
     states: dict[str, State] = field(default_factory=dict)
+
+    @property
+    def expressions(self) -> tuple[Expression, ...]:
+        return tuple(dict.fromkeys(e for product in self.products for e, _ in product))
 
     def matrix(self, table: Table) -> Floats:
         """Column-major, and filled in place so that the data is copied once."""
@@ -57,22 +65,11 @@ class Coding:
         if expression not in self.levels:
             values = expression.evaluate(table, self.states)
             return values if values.ndim == 2 else values[:, None]
-        column, known = expression.columns[0], self.levels[expression]
-        codes = recode(table, column, known)
+        column, known = expression.columns[0], self.levels[expression].names
+        codes = self.levels[expression].codes(table, column)
         listed = ", ".join(map(repr, known[:8])) + ", ..." * (len(known) > 8)
         table.require(codes >= 0, column, f"not a level that the fit saw ({listed})")
         return codes
-
-
-def recode(table: Table, column: str, known: Sequence[str]) -> Integers:
-    """Each row's place among the known levels, or -1."""
-    codes, names = table.labels(column)
-    key = truth if yes_no_pair((*known, *names)) else stem
-    exact = {name: place for place, name in enumerate(known)}
-    alike = {key(name): place for name, place in exact.items()}
-    if len(alike) < len(exact):  # the fit tells levels apart by case
-        alike = {}
-    return np.array([exact.get(name, alike.get(key(name), -1)) for name in names], np.intp)[codes]
 
 
 def blocks(

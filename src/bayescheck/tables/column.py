@@ -39,6 +39,10 @@ class Column:
     def is_factor(self) -> bool:
         return pa.types.is_dictionary(self.cells.type)
 
+    @property
+    def is_text(self) -> bool:
+        return self.is_factor or pa.types.is_string(self.cells.type)
+
     @cached_property
     def _is_number(self) -> bool:
         return pa.types.is_floating(self.cells.type) or pa.types.is_integer(self.cells.type)

@@ -4,20 +4,22 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from itertools import product
 from math import prod
+from typing import Any
 
 from bayescheck.arrays import Floats, Integers
 from bayescheck.errors import InputError
 from bayescheck.summaries import counted
-from bayescheck.tables import Table
+from bayescheck.tables import Table, stored
 from bayescheck.tables.coding import Coding, Part, Product, blocks, margins
 from bayescheck.tables.expressions import Expression
-from bayescheck.tables.formula import Formula, Term, parse_formula
-from bayescheck.tables.grouping import Grouping, group_by
+from bayescheck.tables.formula import Formula, Term, parse_formula, variables_in
+from bayescheck.tables.grouping import Grouping, Groups, Levels, group_by
 from bayescheck.tables.predictors import factor_levels, factor_notes
 
-__all__ = ["Design", "Grouping", "design"]
+__all__ = ["Design", "design", "restore_design"]
 
 MAX_COLUMNS = 1_000
 MAX_CELLS = 500_000_000  # 4 GB
@@ -31,48 +33,78 @@ _RESERVED = re.compile(r"Intercept|sigma|variance|shape|coefficients|sd\(.*\)")
 class Design:
     table: Table  # the complete rows of the columns in use
     matrix: Floats
-    names: tuple[str, ...]
-    terms: Mapping[str, tuple[int, ...]]  # each term's columns
-    margins: tuple[tuple[int, ...], ...]  # for each column, the lower-order ones that it contains
-    groups: tuple[Grouping, ...]
-    notes: tuple[str, ...]
-    _formula: Formula = field(repr=False)
+    groups: tuple[Groups, ...]
     _coding: Coding = field(repr=False)
 
     @property
+    def names(self) -> tuple[str, ...]:
+        return self._coding.names
+
+    @property
+    def terms(self) -> Mapping[str, tuple[int, ...]]:
+        """Each term's columns."""
+        return self._coding.terms
+
+    @cached_property
+    def margins(self) -> tuple[tuple[int, ...], ...]:
+        """For each column, the lower-order ones that it contains."""
+        return margins(self._coding.products, set(self._coding.levels))
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        """How the predictors were coded."""
+        return factor_notes(self._coding)
+
+    @property
+    def remarks(self) -> tuple[str, ...]:
+        """What in the data makes an answer doubtful."""
+        return ()
+
+    @property
     def response(self) -> str:
-        return self._formula.response.text
+        return self._coding.response.text
 
     @property
     def response_column(self) -> str | None:
         """The column, when the response is not a transform."""
-        return self._formula.response.column
+        return self._coding.response.column
 
     @property
     def has_intercept(self) -> bool:
-        return () in self._formula.terms
+        return () in self._coding.products
 
     @property
     def predictors(self) -> tuple[str, ...]:
         """The data columns that the matrix is made from."""
-        return _columns(self._formula.terms)
+        return _columns([self._coding.expressions])
 
     def response_values(self) -> Floats:
-        response = self._formula.response
+        response = self._coding.response
         if not response.is_factor and (values := response.evaluate(self.table, {})).ndim == 1:
             return values
         raise InputError(f"the response must be one number a row, and {response.text} is not")
 
     def apply(self, new: Table) -> tuple[Floats, tuple[Integers, ...]]:
         """The matrix and group codes of new rows, coded as at the fit. A new group is -1."""
-        new.load(self.predictors + _columns(self._formula.groups))
+        groupings = self._coding.groupings
+        new.load([*self.predictors, *(column for g in groupings for column in g.columns)])
         if not len(new):
             raise InputError(f"{new.name} has no rows of data")
-        return _matrix(self._coding, new), tuple(group.apply(new) for group in self.groups)
+        return _matrix(self._coding, new), tuple(g.codes(new) for g in groupings)
+
+    def coding(self) -> dict[str, Any]:
+        """JSON values from which, with the table, `restore_design` makes the design again."""
+        return stored.to_json(self._coding)
 
 
-def design(formula: str, table: Table, also: Iterable[str] = ()) -> Design:
-    """Code a formula's terms. A row is dropped if it lacks a value for them or for `also`."""
+def design(
+    formula: str, table: Table, also: Iterable[str] = (), exposure: str | None = None
+) -> Design:
+    """Code a formula's terms.
+
+    A row is dropped if it lacks a value for them or for `also`, or if it has no events and
+    nothing in `exposure`, which is one of `also`.
+    """
     others = [table.resolve(name) for name in also]
     parsed = parse_formula(formula, table, others)
     if not parsed.terms and not parsed.groups:
@@ -82,7 +114,24 @@ def design(formula: str, table: Table, also: Iterable[str] = ()) -> Design:
     table = table.complete(
         [*_columns([(parsed.response,), *parsed.terms, *parsed.groups]), *others]
     )
+    if exposure and parsed.response.column:
+        table = table.exposed(parsed.response.column, exposure)
+    grouped = [group_by(term, table) for term in parsed.groups]
+    coding = _code(parsed, table, tuple(grouping for grouping, _ in grouped))
+    groups = tuple(Groups(g.name, g.levels, codes) for g, codes in grouped)
+    return Design(table, _matrix(coding, table), groups, coding)
 
+
+def restore_design(formula: str, table: Table, coding: dict[str, Any]) -> Design:
+    """The design of a saved run. Its formula is only shown, but must still be one."""
+    variables_in(formula, str)
+    known = stored.from_json(coding, table)
+    table = table.complete(table.columns)
+    groups = tuple(Groups(g.name, g.levels, g.codes(table)) for g in known.groupings)
+    return Design(table, _matrix(known, table), groups, known)
+
+
+def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Coding:
     expressions = dict.fromkeys(expression for term in parsed.terms for expression in term)
     levels = {e: found for e in expressions if (found := factor_levels(e, table, MAX_COLUMNS))}
     widths = {e: len(levels[e]) if e in levels else e.width for e in expressions}
@@ -103,20 +152,16 @@ def design(formula: str, table: Table, also: Iterable[str] = ()) -> Design:
             return f"{labels[expression]}[{levels[expression][place]}]"
         return labels[expression] + (f"[{place + 1}]" if widths[expression] > 1 else "")
 
-    coding = Coding(levels, products)
-    return Design(
-        table=table,
-        matrix=_matrix(coding, table),
+    return Coding(
+        response=parsed.response,
+        levels={e: Levels(names, table.is_text(e.columns[0])) for e, names in levels.items()},
+        products=products,
         names=_distinct([":".join(map(name, parts)) or "Intercept" for parts in products]),
         terms={
             ":".join(labels[e] for e in term) or "Intercept": tuple(span)
             for term, span in spans.items()
         },
-        margins=margins(products, set(levels)),
-        groups=tuple(group_by(term, table) for term in parsed.groups),
-        notes=factor_notes(levels, products),
-        _formula=parsed,
-        _coding=coding,
+        groupings=groupings,
     )
 
 

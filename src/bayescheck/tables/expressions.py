@@ -19,27 +19,30 @@ from bayescheck.tables import Table
 from bayescheck.tables.levels import truth
 from bayescheck.tables.words import quoted
 
-type State = dict[str, Any]  # what a transform learnt from the fitted rows
+type State = dict[str, Any]  # what a transform learnt from the fitted rows, as plain JSON
 
 MAX_BASIS = 50
 MAX_OPERATORS = 200
 
 
 def _center(x: Floats, state: State) -> Floats:
-    return x - state.setdefault("mean", x.mean())
+    return x - state.setdefault("mean", float(x.mean()))
 
 
 def _scale(x: Floats, state: State) -> Floats:
-    return _center(x, state) / state.setdefault("sd", x.std(ddof=len(x) > 1))
+    return _center(x, state) / state.setdefault("sd", float(x.std(ddof=len(x) > 1)))
 
 
 def _poly(x: Floats, state: State, degree: int = 1, raw: bool = False) -> Floats:
     if not state and not raw and len(np.unique(x)) <= degree:
         raise ValueError("the degree must be less than the number of distinct values")
-    return np.asarray(poly(x, degree=degree, raw=raw, _state=state))
+    values = np.asarray(poly(x, degree=degree, raw=raw, _state=state))
+    for name, learnt in state.items():  # by degree, and JSON has no whole-number keys
+        state[name] = [float(learnt[k]) for k in range(len(learnt))]
+    return values
 
 
-def _bs(x: Floats, state: State, df: int = 3, degree: int = 3) -> Floats:
+def _bs(x: Floats, state: State, df: int | None = None, degree: int = 3) -> Floats:
     basis = basis_spline(x, df=df, degree=degree, extrapolation="extend", _state=state)
     return np.column_stack(list(basis.values()))
 
@@ -57,7 +60,7 @@ _LEARNT: dict[str, Callable[..., Floats]] = {
     "poly": _poly,
     "bs": _bs,
 }
-_BASES = {"poly": ("degree", 1), "bs": ("df", 3)}  # the setting that gives the width
+_BASES = {"poly": ("degree", "raw"), "bs": ("df", "degree")}  # their settings, in order
 _FACTORS = ("C", "factor")
 _ELSEWHERE = {"offset": "--exposure COLUMN", "cbind": "--trials COLUMN"}
 _OPERATORS: dict[type, Callable[..., Floats]] = {
@@ -81,6 +84,7 @@ class Expression:
     text: str = field(compare=False)  # as the formula spells it
     tree: ast.expr = field(compare=False)
     columns: tuple[str, ...] = field(compare=False)
+    call: str | None = field(default=None, compare=False)  # what `of_call` read
 
     @property
     def column(self) -> str | None:
@@ -100,13 +104,20 @@ class Expression:
         return None
 
     @property
+    def settings(self) -> dict[str, Any]:
+        """Those given to a basis, by name."""
+        if not isinstance(self.tree, ast.Call) or _function(self.tree) not in _BASES:
+            return {}
+        given = dict(zip(_BASES[_function(self.tree)], self.tree.args[1:], strict=False))
+        given |= {str(word.arg): word.value for word in self.tree.keywords}
+        return {name: ast.literal_eval(value) for name, value in given.items()}
+
+    @property
     def width(self) -> int:
         """The number of values a row: more than one for a basis."""
-        if not isinstance(self.tree, ast.Call) or _function(self.tree) not in _BASES:
-            return 1
-        keyword, default = _BASES[_function(self.tree)]
-        given = self.tree.args[1:2] + [w.value for w in self.tree.keywords if w.arg == keyword]
-        return ast.literal_eval(given[0]) if given else default
+        if _function(self.tree) == "bs":
+            return self.settings.get("df", self.settings.get("degree", 3))
+        return self.settings.get("degree", 1)
 
     @property
     def power(self) -> tuple[str, float]:
@@ -154,7 +165,7 @@ class Expression:
         x = self._finite(np.broadcast_to(value(node.args[0]), len(table)), table)
         settings = [ast.literal_eval(setting) for setting in node.args[1:]]
         named = {str(word.arg): ast.literal_eval(word.value) for word in node.keywords}
-        state = states.setdefault(ast.dump(node), {})
+        state = states.setdefault(_key(node), {})
         try:
             return _LEARNT[_function(node)](x, state, *settings, **named)
         except TypeError:
@@ -164,10 +175,10 @@ class Expression:
 
 
 def of_column(text: str, column: str) -> Expression:
-    return Expression(repr(column), text, ast.Name(column), (column,))
+    return Expression(f"`{column}`", text, ast.Name(column), (column,))
 
 
-def of_call(text: str, resolve: Callable[[str], str]) -> Expression:
+def of_call(text: str, resolve: Callable[[str], str], label: str | None = None) -> Expression:
     """Read and check a call. `resolve` gives a column's own name."""
     if len(re.findall(r"[-+*/^~]", _TOKEN.sub("", text))) > MAX_OPERATORS:
         raise InputError(f"{quoted(text)} in the formula has over {MAX_OPERATORS} operators")
@@ -192,11 +203,21 @@ def of_call(text: str, resolve: Callable[[str], str]) -> Expression:
     for leaf in leaves:
         leaf.id = resolve(names[int(leaf.id[1:])])
     columns = tuple(dict.fromkeys(leaf.id for leaf in leaves))
-    return Expression(_key(tree), text.replace("`", ""), tree, columns)
+    return Expression(_key(tree), label or text.replace("`", ""), tree, columns, text)
 
 
-def _key(node: ast.expr) -> str:
-    return repr(node.id) if isinstance(node, ast.Name) else ast.dump(node)
+def _key(node: ast.AST) -> str:
+    """One spelling of a calculation, the same in every version of Python."""
+    match node:
+        case ast.Name(column):
+            return f"`{column}`"
+        case ast.Constant(value):
+            return repr(value)
+        case ast.keyword(name, value):
+            return f"{name}={_key(value)}"
+        case ast.Call(_, arguments, keywords):
+            return f"{_function(node)}({', '.join(map(_key, [*arguments, *keywords]))})"
+    return f"{type(node).__name__}({', '.join(map(_key, ast.iter_child_nodes(node)))})"
 
 
 def _function(node: ast.expr) -> str:

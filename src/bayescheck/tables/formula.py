@@ -5,7 +5,7 @@ call, so it evaluates nothing.
 """
 
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import accumulate
 from math import prod
@@ -55,6 +55,21 @@ def parse_formula(text: str, table: Table, also: Collection[str]) -> Formula:
         raise InputError("the formula is nested too deeply") from None
 
 
+def variables_in(text: str, resolve: Callable[[str], str]) -> list[Expression]:
+    """The columns and calls that a formula names. `resolve` gives a column's own name."""
+    return [e for token in tokenize(text) if (e := _variable(token, resolve))]
+
+
+def _variable(token: Token, resolve: Callable[[str], str]) -> Expression | None:
+    if token.kind is Token.Kind.PYTHON:
+        return of_call(token.token, resolve)
+    if token.token == "." or token.kind in (Token.Kind.OPERATOR, Token.Kind.CONTEXT):
+        return None
+    if token.kind is Token.Kind.VALUE and token.token.replace(".", "").isdigit():
+        return None
+    return of_column(token.token, resolve(token.token))
+
+
 def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
     symbols: dict[Expression, str] = {}
 
@@ -62,13 +77,8 @@ def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
         return symbols.setdefault(expression, f"v{len(symbols)}")
 
     def placeholder(token: Token) -> str:
-        if token.kind is Token.Kind.PYTHON:
-            return symbol(of_call(token.token, table.resolve))
-        if token.token == "." or token.kind in (Token.Kind.OPERATOR, Token.Kind.CONTEXT):
-            return token.token
-        if token.kind is Token.Kind.VALUE and token.token.replace(".", "").isdigit():
-            return token.token
-        return symbol(of_column(token.token, table.resolve(token.token)))
+        variable = _variable(token, table.resolve)
+        return token.token if variable is None else symbol(variable)
 
     left, tilde, right = " ".join(map(placeholder, tokenize(text))).partition("~")
     if not tilde or "~" in right or not re.fullmatch(r"v0 ", left) or not right.strip():

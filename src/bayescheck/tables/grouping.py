@@ -1,13 +1,34 @@
-"""The groups of a varying intercept."""
+"""The levels that a fit saw, and the groups of a varying intercept."""
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from bayescheck.arrays import Integers
 from bayescheck.tables import Table
-from bayescheck.tables.coding import recode
 from bayescheck.tables.formula import Term
+from bayescheck.tables.levels import stem, truth, yes_no_pair
+
+
+class Levels(NamedTuple):
+    """A column's levels at the fit."""
+
+    names: tuple[str, ...]
+    spelled: bool  # whether they were text, in which 1.1 and 1.10 can be two labels
+
+    def codes(self, table: Table, column: str) -> Integers:
+        """Each row's place among these levels, or -1."""
+        codes, names = table.labels(column)
+        key = truth if yes_no_pair((*self.names, *names)) else stem
+        exact = {name: place for place, name in enumerate(self.names)}
+        alike = {key(name): place for name, place in exact.items()}
+        if len(alike) < len(exact):  # the fit tells levels apart by case
+            alike = {}
+        places = [exact.get(name, alike.get(key(name), -1)) for name in names]
+        return np.array(places, np.intp)[codes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -15,31 +36,42 @@ class Grouping:
     """The groups of (1|g), or of (1|g:h): the combinations that occur."""
 
     name: str
+    columns: Mapping[str, Levels]
+    combinations: Sequence[Sequence[int]]  # for each group, its code in each column
+
+    @property
+    def levels(self) -> tuple[str, ...]:
+        names = [levels.names for levels in self.columns.values()]
+        return tuple(
+            ":".join(own[code] for own, code in zip(names, group, strict=True))
+            for group in self.combinations
+        )
+
+    def codes(self, table: Table) -> Integers:
+        """Each row's group, with -1 for one that the fit did not see."""
+        rows = [levels.codes(table, column) for column, levels in self.columns.items()]
+        if len(rows) == 1:
+            return rows[0]
+        known = pd.MultiIndex.from_arrays(list(np.transpose(self.combinations)))
+        return known.get_indexer(pd.MultiIndex.from_arrays(rows))
+
+
+class Groups(NamedTuple):
+    """A grouping of the fitted rows."""
+
+    name: str
     levels: tuple[str, ...]
     codes: Integers
-    _columns: dict[str, tuple[str, ...]] = field(repr=False)  # each column's own levels
-    _combinations: Integers = field(repr=False)  # for each group, its code in each column
-
-    def apply(self, new: Table) -> Integers:
-        """The codes of new rows, with -1 for a group that the fit did not see."""
-        rows = zip(
-            *(recode(new, *column).tolist() for column in self._columns.items()), strict=True
-        )
-        known = {tuple(group): code for code, group in enumerate(self._combinations.tolist())}
-        return np.array([known.get(row, -1) for row in rows], np.intp)
 
 
-def group_by(term: Term, table: Table) -> Grouping:
+def group_by(term: Term, table: Table) -> tuple[Grouping, Integers]:
+    """The grouping, and each row's group."""
     labelled = {expression.columns[0]: table.labels(expression.columns[0]) for expression in term}
     codes = np.zeros(len(table), np.intp)
     for own, names in labelled.values():
         _, first, codes = np.unique(
             codes * len(names) + own, return_index=True, return_inverse=True
         )
-    combinations = np.column_stack([own[first] for own, _ in labelled.values()])
-    columns = {column: names for column, (_, names) in labelled.items()}
-    levels = tuple(
-        ":".join(names[code] for names, code in zip(columns.values(), group, strict=True))
-        for group in combinations.tolist()
-    )
-    return Grouping(":".join(e.text for e in term), levels, codes, columns, combinations)
+    combinations = np.column_stack([own[first] for own, _ in labelled.values()]).tolist()
+    columns = {c: Levels(names, table.is_text(c)) for c, (_, names) in labelled.items()}
+    return Grouping(":".join(e.text for e in term), columns, combinations), codes

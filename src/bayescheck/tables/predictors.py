@@ -1,13 +1,12 @@
 """Whether a predictor is numeric or categorical, and the columns that are neither."""
 
 import re
-from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
 from bayescheck.errors import InputError
 from bayescheck.tables import Table
-from bayescheck.tables.coding import Product
+from bayescheck.tables.coding import Coding
 from bayescheck.tables.expressions import Expression
 from bayescheck.tables.words import find, quoted
 
@@ -33,9 +32,13 @@ def factor_levels(expression: Expression, table: Table, most: int) -> tuple[str,
     levels = table.labels(column)[1]
     if len(levels) == 1:
         raise InputError(f"{where} is {quoted(levels[0])} in every row used; leave it out")
+    return baseline_first(expression, levels)
+
+
+def baseline_first(expression: Expression, levels: tuple[str, ...]) -> tuple[str, ...]:
     if expression.baseline is None:
         return levels
-    baseline = find(f"level of {column!r}", expression.baseline, levels)
+    baseline = find(f"level of {expression.columns[0]!r}", expression.baseline, levels)
     return (baseline, *(level for level in levels if level != baseline))
 
 
@@ -53,13 +56,12 @@ def _check_is_categorical(values: pd.Series, where: str, spelled: str) -> None:
             raise InputError(f"{where} mixes numbers and text, as in {quoted(words[0])}; {advice}")
 
 
-def factor_notes(
-    levels: Mapping[Expression, tuple[str, ...]], products: Sequence[Product]
-) -> tuple[str, ...]:
+def factor_notes(coding: Coding) -> tuple[str, ...]:
+    products = coding.products
     notes = []
     lowest = {part.expression: len(p) for p in reversed(products) for part in p}
     parts = {part for p in products for part in p if len(p) == lowest[part.expression]}
-    for expression, names in levels.items():
+    for expression, (names, _) in coding.levels.items():
         column = expression.columns[0]
         if (expression, 0) not in parts:
             notes.append(f"The baseline level of {column!r} is {names[0]!r}.")

@@ -83,6 +83,24 @@ class Table:
             rows_dropped=self.rows_dropped + dropped,
         )
 
+    def exposed(self, counts: str, exposure: str) -> Self:
+        """Without the rows that have no exposure and no events, which say nothing of a rate."""
+        times = self.numbers(exposure)
+        self.require(times >= 0, exposure, "an exposure cannot be negative")
+        keep = times > 0
+        if keep.all():
+            return self
+        self.require(keep | (self.counts(counts) == 0), exposure, "events need a positive exposure")
+        if not keep.any():
+            raise InputError(f"{self.name}: no row has any exposure in column {exposure!r}")
+        dropped = len(keep) - int(np.count_nonzero(keep))
+        note = f"Dropped {counted(dropped, 'row')} with no exposure and no events."
+        return replace(
+            self.take(np.flatnonzero(keep)),
+            _notes=(*self._notes, note),
+            rows_dropped=self.rows_dropped + dropped,
+        )
+
     def take(self, rows: Integers | slice) -> Self:
         """Some of the rows, by position. No cells are copied."""
         if isinstance(rows, slice):
@@ -92,6 +110,10 @@ class Table:
     def is_numeric(self, column: str) -> bool:
         """Whether the column is meant as numbers. `numbers` refuses any stray text in it."""
         return self._column(column).is_numeric(self._rows)
+
+    def is_text(self, column: str) -> bool:
+        """Whether the cells are spelled out, rather than typed as numbers, times or booleans."""
+        return self._column(column).is_text
 
     def is_time(self, column: str) -> bool:
         """Whether the column holds dates or times, numbers such as 20240331 included."""

@@ -32,7 +32,7 @@ from bayescheck.references.base import Reference
 from bayescheck.samplers.base import Sampler
 from bayescheck.summaries import Estimate, counted
 from bayescheck.tables import Table, read_table
-from bayescheck.tables.design import design
+from bayescheck.tables.design import design, restore_design
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -46,7 +46,7 @@ class Regression(Generative):
 
     Only in Python: `priors={"coefficients": MultivariateNormal(mean, covariance)}` covers all
     the coefficients, the intercept included, and `correlation` is the known correlation matrix
-    of a normal model's errors.
+    of a normal model's errors. `coding` is a saved run's, and stands in for the formula.
     """
 
     def __init__(
@@ -61,6 +61,7 @@ class Regression(Generative):
         success: str | None = None,
         correlation: ArrayLike | None = None,
         priors: GivenPriors | None = None,
+        coding: dict[str, Any] | None = None,
     ) -> None:
         if family not in FAMILIES:
             raise unknown("family", family, FAMILIES)
@@ -75,7 +76,10 @@ class Regression(Generative):
         source = read_table(table)
         read = perf_counter()
         with serial_blas():
-            self.design = design(formula, source, [size] if size else [])
+            if coding is None:
+                self.design = design(formula, source, [size] if size else [], exposure)
+            else:
+                self.design = restore_design(formula, source, coding)
             if not self.design.names:
                 raise InputError("the formula needs an intercept or a predictor beside its groups")
             self.table = self.design.table
@@ -105,7 +109,7 @@ class Regression(Generative):
     @cached_property
     def description(self) -> Description:  # type: ignore[override]
         model, table, groups = self.model, self.design.table, self.design.groups
-        notes = list(self.solver.notes())
+        notes = [*self.design.remarks, *self.solver.notes()]
         if collinear := self.standard.collinear():
             notes.append(
                 f"The data cannot tell the effects of {', '.join(collinear)} apart (collinear or "
@@ -226,6 +230,7 @@ class Regression(Generative):
             "arguments": self.arguments | {"correlation": listed(self.arguments["correlation"])},
             "priors": {name: chosen.to_json() for name, chosen in named.items()},
             "joint_prior": joint,
+            "coding": self.design.coding(),
         }
 
     @classmethod
@@ -235,4 +240,5 @@ class Regression(Generative):
         }
         if joint := specification["joint_prior"]:
             priors["coefficients"] = MultivariateNormal(*joint)
-        return cls(table=table, priors=priors, **specification["arguments"])
+        coding = specification["coding"]
+        return cls(table=table, priors=priors, coding=coding, **specification["arguments"])
