@@ -1,11 +1,15 @@
 """Work spread over the cores in a way that cannot change the result."""
 
 import os
-from collections.abc import Callable, Iterable
+import sys
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
-from multiprocessing import current_process
+from multiprocessing import current_process, get_start_method
+from multiprocessing.context import SpawnContext, SpawnProcess
+from threading import Lock
+from types import ModuleType
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the controller looks for it)
 from threadpoolctl import ThreadpoolController
@@ -20,9 +24,64 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def serial_blas() -> AbstractContextManager[object]:
-    """Hold BLAS to one thread, so that its sums do not depend on the number of cores."""
+def _one_blas_thread() -> AbstractContextManager[object]:
     return _controller().limit(limits=1, user_api="blas")
+
+
+class _SharedLimit:
+    """The first block to come in sets the limit, and the last to leave lifts it.
+
+    threadpoolctl lets only the thread that set a limit lift it, so one is kept for that.
+    """
+
+    def __init__(self) -> None:
+        self.lock, self.blocks = Lock(), 0
+
+    def __enter__(self) -> None:
+        with self.lock:
+            if not self.blocks:
+                self.keeper = ThreadPoolExecutor(1)
+                self.limit = self.keeper.submit(_one_blas_thread).result()
+            self.blocks += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.blocks -= 1
+            if not self.blocks:
+                with self.keeper:
+                    self.keeper.submit(self.limit.__exit__, None, None, None).result()
+
+
+_SHARED_LIMIT = _SharedLimit()
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that its sums do not depend on the number of cores.
+
+    OpenBLAS has one limit for the process, which overlapping fits share; MKL has one a thread.
+    """
+    with _SHARED_LIMIT, _one_blas_thread():
+        yield
+
+
+class _ScriptlessProcess(SpawnProcess):
+    def start(self) -> None:
+        """A new process runs the `__main__` that it was started from, so show it an empty one."""
+        script, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+        try:
+            super().start()
+        finally:
+            sys.modules["__main__"] = script
+
+
+class _ScriptlessContext(SpawnContext):
+    Process = _ScriptlessProcess
+
+
+def process_context() -> SpawnContext | None:
+    """For workers that never run the user's script. None where the default, a fork, will do."""
+    return None if get_start_method() == "fork" else _ScriptlessContext()
 
 
 def threaded[T, R](function: Callable[[T], R], pieces: Iterable[T]) -> list[R]:

@@ -13,7 +13,7 @@ import numpy as np
 
 from bayescheck.arrays import Floats
 from bayescheck.errors import InputError
-from bayescheck.parallel import cores
+from bayescheck.parallel import cores, process_context
 from bayescheck.progress import stage
 from bayescheck.samplers.base import Plan
 
@@ -85,6 +85,7 @@ class PyMC:
                     chains=plan.chains,
                     cores=min(cores(), plan.chains),
                     blas_cores=min(cores(), plan.chains),
+                    mp_ctx=process_context(),
                     model=model,
                     var_names=list(self.names),
                     nuts_sampler="pymc",

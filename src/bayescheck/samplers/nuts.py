@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 PILOT = Plan(chains=2, draws=300, warmup=400, target_accept=0.9)
 STATS = ("diverging", "energy", "tree_depth", "reached_max_treedepth", "step_size")
+_TURN = Lock()
 
 
 def nuts(
@@ -38,7 +40,7 @@ def nuts(
     read = set(ancestors([model[name] for name in late], blockers=core.free_RVs))
     parents = [variable.name for variable in core.free_RVs if variable in read]
     early = list(dict.fromkeys([*(name for name in names if name not in late), *parents]))
-    with _quiet():
+    with _set_up_pymc():
         run = (
             _run(core, early, plan, rng, scaled)
             if early
@@ -114,13 +116,22 @@ def _run(
 
 
 @contextmanager
-def _quiet() -> Iterator[None]:
-    """Silence PyMC's running commentary: the verdict speaks for the run."""
+def _set_up_pymc() -> Iterator[None]:
+    """Exact arithmetic, and none of PyMC's running commentary: the verdict speaks for the run.
+
+    Fast math lets the compiler reorder sums, which it does differently for code that it finds in
+    its cache. NUTS turns a change in the last bit into other draws.
+
+    These settings belong to the whole process, so threads take turns.
+    """
+    import pytensor
+
     logger = logging.getLogger("pymc")
-    level = logger.level
-    logger.setLevel(logging.ERROR)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            yield
-    finally:
-        logger.setLevel(level)
+    with _TURN, pytensor.config.change_flags(numba__fastmath=False):
+        level = logger.level
+        logger.setLevel(logging.ERROR)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                yield
+        finally:
+            logger.setLevel(level)

@@ -1,0 +1,80 @@
+"""A fit in the surroundings that users give it: other processes, threads, caches and settings."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from threading import Event
+
+from threadpoolctl import threadpool_info
+
+import bayescheck as bc
+
+
+def python(*words, **environment):
+    command = [sys.executable, *map(str, words)]
+    done = subprocess.run(
+        command, env=os.environ | environment, capture_output=True, text=True, timeout=240
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_nuts_draws_the_same_whether_or_not_its_code_was_cached(tmp_path):
+    """With fast math, this model's draws differ between the two."""
+    script = """
+import numpy as np, bayescheck as bc
+from bayescheck.samplers.base import Plan
+from bayescheck.samplers.nuts import nuts
+text = '''model { s ~ dexp(1); x[1] ~ dnorm(0, 1); for (t in 2:30) { x[t] ~ dnorm(x[t - 1], s) }
+for (t in 1:30) { y[t] ~ dnorm(x[t], 4) } }'''
+model = bc.from_jags(text, {"y": np.sin(np.arange(30) / 3)})
+print(nuts(model, ["s"], Plan(1, 20, 60), np.random.default_rng(1), False).values.tolist())
+"""
+    flags = f"base_compiledir={tmp_path}"
+    cold, warm = (python("-c", script, PYTENSOR_FLAGS=flags, PYTHONHASHSEED=h) for h in "12")
+    assert cold == warm
+
+
+def test_a_script_without_a_main_guard_runs_once_under_spawn(tmp_path):
+    (tmp_path / "script.py").write_text("""
+import multiprocessing
+import bayescheck as bc
+from bayescheck.samplers import engines
+from bayescheck.workflow import cluster
+
+print("began", flush=True)
+multiprocessing.set_start_method("spawn", force=True)
+engines.cores = cluster.cores = lambda: 2
+cluster.WORTH_A_POOL = 0
+rate = bc.Rate({"g": list("abcd"), "wait": [1, 2, 3, 4]}, waits="wait", prior="halfnormal(1)")
+print(bc.fit(rate, sampler="nuts", chains=2, draws=100, warmup=100, seed=1).draws.values.shape)
+print(len(bc.fit_groups(rate, "g", seed=1).table))
+print(bc.fit(rate, seed=1).calibrate(20).details["simulations"])
+""")
+    assert python(tmp_path / "script.py").splitlines() == ["began", "(2, 100, 3)", "4", "20"]
+
+
+def blas_threads():
+    return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_overlapping_fits_hold_blas_to_one_thread_until_the_last_ends():
+    class Waiting(bc.Proportion):
+        def reference(self, rng):
+            self.inside.set()
+            assert self.may_end.wait(60)
+            return super().reference(rng)
+
+    problems = [Waiting(successes=3, out_of=9) for _ in range(2)]
+    before, fits, seen = blas_threads(), [], []
+    with ThreadPoolExecutor(2) as pool:
+        for problem in problems:
+            problem.inside, problem.may_end = Event(), Event()
+            fits.append(pool.submit(bc.fit, problem, seed=1))
+            assert problem.inside.wait(60)
+        for problem, fit in zip(problems, fits, strict=True):
+            problem.may_end.set()
+            fit.result()
+            seen.append(blas_threads())
+    assert seen == [{1}, before]
