@@ -94,15 +94,17 @@ def _coding(formula: str, table: Table, variables: Sequence[str]) -> Coding:
     terms: dict[str, tuple[int, ...]] = defaultdict(tuple)
     for place, column in enumerate(columns):
         terms[":".join(label for label, _ in column) or "Intercept"] += (place,)
-    by_text = {e.text: e for e in reversed(named)}
+    by_text = {e.text: e.columns[0] for e in reversed(named)}
     groupings = []
     for name in (name for name in variables[len(names) :] if name.startswith("1|")):
-        grouping, _ = group_by(tuple(_pieces(name[2:], by_text)), table)
+        grouping, _ = group_by(name[2:], _pieces(name[2:], by_text), table)
         loose = {column: own._replace(spelled=False) for column, own in grouping.columns.items()}
         groupings.append(replace(grouping, columns=loose))
     products = [tuple(part for _, part in column) for column in columns]
     coding = Coding(response, levels, products, names, terms, tuple(groupings))
     coding.matrix(table)  # learns the means and knots
+    for state in coding.states.values():
+        state |= {"spelled": False} if "spelled" in state else {}
     return coding
 
 

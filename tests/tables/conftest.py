@@ -1,3 +1,6 @@
+import io
+
+import openpyxl
 import pytest
 
 from bayescheck.tables import read_table
@@ -14,3 +17,20 @@ def saved(tmp_path_factory):
         return read_table(path, **options)
 
     return save
+
+
+@pytest.fixture(scope="session")
+def workbook():
+    """The bytes of a workbook with these sheets."""
+
+    def make(**sheets):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for name, rows in sheets.items():
+            sheet = book.create_sheet(name)
+            for row in rows:
+                sheet.append(row)
+        book.save(file := io.BytesIO())
+        return file.getvalue()
+
+    return make

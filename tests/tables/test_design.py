@@ -74,6 +74,49 @@ def test_formula_language(formula, names):
     assert (made.names, made.has_intercept) == (names, "Intercept" in names)
 
 
+# From R: (1:8) %*% model.matrix(formula, data)
+R_COLUMNS = {
+    "bs(x, degree=1)": [36, 18.3],
+    "bs(x, degree=2)": [36, 10.32, 13.14],
+    "bs(x, df=4, degree=1)": [36, 3.5057, 11.2421, 6.3143, 7.2857],
+    "I(x > 0):z": [36, 21, 141],
+    "z + I(x > 0):z": [36, 162, 141],
+    "0 + I(x > 0)": [12, 24],
+    'I(g == "a"):z': [36, 141, 21],
+    "I(x > 0 & !(z > 2))": [36, 2],
+    'I(g %in% c("a", "c"))': [36, 21],
+    "I(z %% 2)": [36, 18],
+    "x + (z - 1)": [19.5, 162],
+    "(x + z - 1)^2": [19.5, 162, 214.5],
+    "x*(g + 0)": [19.5, 12, 15, 9, 12, 24],
+    "x - (z - 1)": [36, 19.5],
+    "0 + x + 1": [36, 19.5],
+    "(1 + x):z": [36, 214.5],
+    "(1 + x)*z": [36, 19.5, 162, 214.5],
+    "x %in% g": [36, -16.5, 12, 24],
+    "g/x - 1": [12, 15, 9, -16.5, 12, 24],
+    "as.factor(g)": [36, 15, 9],
+}
+
+
+@pytest.mark.parametrize("terms", R_COLUMNS)
+def test_the_matrix_is_that_of_r(terms):
+    x, z = [-1.5, 0.5, 2, -0.25, 1, 3, -2, 0.75], [3, 1, 4, 1, 5, 9, 2, 6]
+    made = design(f"y ~ {terms}", read_table({"y": z, "x": x, "z": z, "g": list("abcabcab")}))
+    assert np.arange(1, 9) @ made.matrix == pytest.approx(R_COLUMNS[terms], abs=1e-4)
+
+
+def test_a_condition_names_its_levels_only_where_both_have_a_column():
+    made = design("y ~ I(x > 1.5) + I(x > 1.5):z", TABLE)
+    assert made.names[1:] == ("I(x > 1.5)", "I(x > 1.5)[False]:z", "I(x > 1.5)[True]:z")
+
+
+def test_a_variable_crossed_with_itself_gets_a_remark():
+    assert design("y ~ x:x", TABLE).remarks == (
+        "In a formula x:x is only x; its square is I(x^2).",
+    )
+
+
 @pytest.mark.parametrize(
     ("term", "expected"),
     [
@@ -145,6 +188,8 @@ def test_a_column_never_turns_into_categories_by_accident(cells, message):
         ("y ~ xx", "did you mean 'x'"),
         ("y ~ lg(x)", "did you mean 'log'"),
         ("y ~ x^2", r"I\(x\^2\)"),
+        ("y ~ z*x*x", r"I\(x\^2\)"),
+        ("y ~ 1/x", r"inside I\(\)"),
         ("y ~ 2*x", r"inside I\(\)"),
         ("y ~ (1 + x|g)", "varying slopes"),
         ("y ~ offset(x)", "--exposure"),

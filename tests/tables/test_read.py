@@ -3,7 +3,6 @@ import io
 import subprocess
 import sys
 
-import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
@@ -19,19 +18,8 @@ COLUMNS = {
 }
 
 
-def workbook(**sheets):
-    book = openpyxl.Workbook()
-    book.remove(book.active)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        for row in rows:
-            sheet.append(row)
-    book.save(file := io.BytesIO())
-    return file.getvalue()
-
-
 @pytest.fixture(params=["mapping", "pandas", "polars", "csv", "parquet", "xlsx", "stdin"])
-def table(request, saved, monkeypatch):
+def table(request, saved, workbook, monkeypatch):
     frame = pd.DataFrame(COLUMNS)
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(frame.to_csv().encode())))
     rows = [["Title"], [], list(COLUMNS), *zip(*COLUMNS.values(), strict=True)]
@@ -57,7 +45,7 @@ def test_every_source_gives_the_same_columns(table):
     assert read_table(table) is table
 
 
-def test_several_sheets_ask_for_a_choice(saved):
+def test_several_sheets_ask_for_a_choice(saved, workbook):
     book = workbook(first=[["x", "y"], [1, 2]], second=[["x", "y"], [3, 4], [True, 5]])
     with pytest.raises(InputError, match="--sheet"):
         saved(book)

@@ -26,7 +26,9 @@ def test_only_the_columns_in_use_drop_rows():
     table = read_table({"x": ["1", "NA", "3", " n/a", "-", ""], "note": [None] * 6})
     used = table.complete(["x"])
     assert (used.columns, used.numbers("x").tolist(), used.rows_dropped) == (("x",), [1, 3], 4)
-    assert used.notes == ("Dropped 4 rows with no value in column 'x'.",)
+    assert used.notes == (
+        "Dropped 4 rows with no value in column 'x' (written 'NA', 'n/a' and '-').",
+    )
     with pytest.raises(InputError, match="no row has a value in column 'note'"):
         table.complete(["x", "note"])
 

@@ -7,7 +7,17 @@ from typing import Any, NoReturn
 
 from bayescheck.errors import InputError
 
-TABLE_OPTIONS = ("sheet", "decimal", "dates", "timezone", "encoding", "delimiter", "header_row")
+TABLE_OPTIONS = (
+    "sheet",
+    "decimal",
+    "dates",
+    "timezone",
+    "encoding",
+    "delimiter",
+    "header_row",
+    "missing",
+    "where",
+)
 RUN_HELP = "a folder written by --out"
 FILE_HELP = "CSV, TSV, xlsx or Parquet; - for standard input"
 
@@ -23,6 +33,14 @@ class Version(Action):
 
         print(f"bayescheck {version('bayescheck')}")
         parser.exit()
+
+
+class Conjunction(Action):
+    """A condition that is given twice must hold both times."""
+
+    def __call__(self, _: ArgumentParser, namespace: Namespace, text: Any, *__: Any) -> None:
+        earlier = getattr(namespace, self.dest)
+        setattr(namespace, self.dest, text if earlier is None else f"({earlier}) and ({text})")
 
 
 def build_parser() -> Parser:
@@ -198,6 +216,9 @@ def add_table_output_flags(parser: Parser) -> None:
 
 
 def add_table_flags(parser: Parser) -> None:
+    add = parser.add_argument_group("the rows to use").add_argument
+    add("--missing", metavar="TEXT", action="append", help="a code for no value; may be repeated")
+    add("--where", metavar="CONDITION", action=Conjunction, help='such as "age >= 18"')
     add = parser.add_argument_group("where a file is ambiguous").add_argument
     add("--sheet", metavar="NAME", help="the workbook's sheet")
     add("--decimal", metavar="MARK", help="point or comma")

@@ -62,7 +62,10 @@ def survival(events: Events, at: Floats) -> Floats:
 def group_totals(events: Events, codes: Integers) -> tuple[Floats, Floats]:
     """Each group's events and time at risk. With event times, each group has its own clock."""
     if events.instants is None:
-        seen, at_risk = (np.bincount(codes, own) for own in (events.counts, events.times))
+        kept = codes if events.exposed is None else codes[events.exposed]
+        seen, at_risk = (
+            np.bincount(kept, own, codes.max() + 1) for own in (events.counts, events.times)
+        )
         return seen.astype(float), at_risk.astype(float)
     start, until = events.arguments["start"], events.arguments["until"]
     groups = pd.Series(events.instants).groupby(codes)

@@ -9,7 +9,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bayescheck.arrays import Floats
+from bayescheck.arrays import Booleans, Floats
 from bayescheck.errors import InputError
 from bayescheck.problems.inputs import Column, gather, refuse, whole
 from bayescheck.problems.units import Units, units
@@ -30,6 +30,7 @@ class Events:
     table: Table | None = None
     outside: int = 0  # rows that fall outside the window
     instants: Floats | None = None  # of event times, in the table's order; NaN if outside
+    exposed: Booleans | None = None  # which of the complete rows were kept for their exposure
 
     @property
     def are_waits(self) -> bool:
@@ -108,27 +109,31 @@ def _waits(table: Table, arguments: dict[str, Any]) -> Events:
     ended = np.ones(len(waits), bool)
     for role, meaning in (("event", "an event"), ("censored", "a censored wait")):
         if role in arguments:
-            marked, level = table.binary(arguments[role], arguments["success"], meaning=meaning)
+            marked, level, sides = table.split(arguments[role], arguments["success"], meaning)
             ended = marked if role == "event" else ~marked
-            facts.append(f"In column {arguments[role]!r}, {level} marks {meaning}.")
+            facts.append(f"In column {arguments[role]!r}, {level} marks {meaning}{sides}.")
     count = int(np.count_nonzero(ended))
     facts.append(f"{counted(count, 'event')}, {len(waits) - count:,} censored.")
+    facts += table.remarks([column])
     times = waits if scale.factor == 1 else waits * scale.factor
     return Events("waits", ended, times, scale, facts, arguments, table)
 
 
 def _counts(table: Table, arguments: dict[str, Any]) -> Events:
-    counts = table.counts(arguments["counts"])
     scale = units(arguments["unit"], arguments["per"], "exposure")
+    fact, exposed = f"Counts are in column {arguments['counts']!r}", None
     if column := arguments.get("exposure"):
-        exposure = table.numbers(column)
-        table.require(exposure >= 0, column, "an exposure cannot be negative")
-        table.require((exposure > 0) | (counts == 0), column, "events need a positive exposure")
-        fact = f"Counts are in column {arguments['counts']!r}, and exposure in {column!r}."
+        exposure, table = table.numbers(column), table.exposed(arguments["counts"], column)
+        if len(table) < len(exposure):
+            exposed = exposure > 0
+            exposure = exposure[exposed]
+        fact += f", and exposure in {column!r}."
     else:
-        exposure = np.ones(len(counts))
-        fact = f"Counts are in column {arguments['counts']!r}; each row is one unit of exposure."
-    return Events("counts", counts, exposure * scale.factor, scale, [fact], arguments, table)
+        exposure = np.ones(len(table))
+        fact += "; each row is one unit of exposure."
+    counts, times = table.counts(arguments["counts"]), exposure * scale.factor
+    facts = [fact, *table.remarks(filter(None, [arguments["counts"], column]))]
+    return Events("counts", counts, times, scale, facts, arguments, table, exposed=exposed)
 
 
 def _times(table: Table, arguments: dict[str, Any]) -> Events:

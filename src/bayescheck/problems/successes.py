@@ -39,8 +39,8 @@ def read_successes(
     table: Table, outcome: str, trials: str | None, success: str | None
 ) -> Successes:
     if trials is None:
-        values, level = table.binary(outcome, success)
-        fact = f"In column {outcome!r}, {level} counts as a success."
+        values, level, sides = table.split(outcome, success, "a success")
+        fact = f"In column {outcome!r}, {level} counts as a success{sides}."
         ones = np.broadcast_to(1.0, values.shape)
         return Successes(values.view(np.uint8), ones, fact, f"{outcome} = {level}")
     refuse("names a level, but with --trials the outcome is a count", success=success)

@@ -1,6 +1,7 @@
 """The rows under a text file's header, parsed by Arrow a few columns at a time."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,8 @@ import pyarrow.csv
 from bayescheck.arrays import Booleans
 from bayescheck.errors import InputError
 from bayescheck.summaries import counted
+from bayescheck.tables import gaps
+from bayescheck.tables.column import Raw
 from bayescheck.tables.source import Cells
 
 
@@ -33,13 +36,27 @@ class Body:
         blank = _blank(table)
         if blank.any():  # only now is it worth looking at the other columns
             blank = _blank(self._parse(list(range(self.width)), "binary")[0])
+        quoted = [self._quoted(*column) for column in zip(positions, table.columns, strict=True)]
         if not skipped and not blank.any():
-            return Cells(table.columns, numbers, self.notes)
+            return Cells(list(map(Raw, table.columns, quoted)), numbers, self.notes)
+        quoted = [own if isinstance(own, bool) else own[~blank] for own in quoted]
         kept = np.setdiff1d(np.arange(numbers.start, numbers.stop), skipped, True)[~blank]
         note = f"Skipped {counted(len(numbers) - len(kept), 'blank or comment row')}."
-        return Cells(table.filter(~blank).columns, kept, (*self.notes, note))
+        arrays = list(map(Raw, table.filter(~blank).columns, quoted))
+        return Cells(arrays, kept, (*self.notes, note))
 
-    def _parse(self, positions: list[int], kind: str = "string") -> tuple[pa.Table, list[int]]:
+    def _quoted(self, position: int, cells: pa.ChunkedArray) -> Booleans | bool:
+        """Which cells are in quotes, if a column of words has one such as "NA"."""
+        if self.data.find(b'"', self.start) < 0 or not gaps.holds_words(cells[:1000]):
+            return False
+        markers = pc.unique(cells.filter(pc.is_in(cells, pa.array(gaps.MARKERS)))).to_pylist()
+        if not any(f'"{marker}"'.encode() in self.data for marker in markers):
+            return False
+        return np.asarray(self._parse([position], nulls=markers)[0][0].is_valid())
+
+    def _parse(
+        self, positions: list[int], kind: str = "string", nulls: Sequence[str] = ()
+    ) -> tuple[pa.Table, list[int]]:
         """Some columns, and the numbers of the rows that are not part of the table."""
         names = [str(position) for position in positions]
         if self.start >= self.end:
@@ -65,7 +82,11 @@ class Body:
                         invalid_row_handler=None if threads else set_aside,
                     ),
                     pyarrow.csv.ConvertOptions(
-                        include_columns=names, column_types=dict.fromkeys(names, kind)
+                        include_columns=names,
+                        column_types=dict.fromkeys(names, kind),
+                        null_values=list(nulls),
+                        strings_can_be_null=bool(nulls),
+                        quoted_strings_can_be_null=False,
                     ),
                 )
             except pa.ArrowInvalid as error:

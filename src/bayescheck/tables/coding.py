@@ -65,6 +65,8 @@ class Coding:
         if expression not in self.levels:
             values = expression.evaluate(table, self.states)
             return values if values.ndim == 2 else values[:, None]
+        if expression.is_logical:
+            return expression.evaluate(table, self.states)
         column, known = expression.columns[0], self.levels[expression].names
         codes = self.levels[expression].codes(table, column)
         listed = ", ".join(map(repr, known[:8])) + ", ..." * (len(known) > 8)

@@ -3,8 +3,11 @@
 Each reading is made once, from the whole column, so that every subset of rows agrees on it.
 """
 
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayescheck.arrays import Booleans, Integers
-from bayescheck.tables import levels
+from bayescheck.tables import gaps, levels
 from bayescheck.tables.numbers import (
     NOT_A_NUMBER,
     Parsed,
@@ -23,17 +26,33 @@ from bayescheck.tables.numbers import (
 )
 from bayescheck.tables.options import Options
 from bayescheck.tables.times import NOT_A_TIME, parse_times, plain_times, resembles_times
-from bayescheck.tables.words import tidy
+from bayescheck.tables.words import listed, quoted, tidy
 
 type Rows = Integers | slice
+
+MOST_SPELLINGS = 100_000  # that are searched for merges to tell of
+
+
+class Raw(NamedTuple):
+    """A column as its source has it."""
+
+    cells: pa.ChunkedArray
+    quoted: Booleans | bool = False  # the cells that the source marks as text, even if they say NA
+    typed: Booleans | None = None  # the cells that were numbers, in a column turned to text
 
 
 @dataclass(frozen=True, eq=False)
 class Column:
-    cells: pa.ChunkedArray
+    raw: Raw
     options: Options
     usual_mark: str | None = None  # the decimal mark that the rest of the file shows
     points_in_doubt: bool = False  # whether 1.234 may well mean 1234 in this file
+    # The level of each numeral, once the column has been read as levels.
+    _levels: dict[str, str] = field(default_factory=dict, init=False)
+
+    @cached_property
+    def cells(self) -> pa.ChunkedArray:
+        return gaps.without_declared(self.raw.cells, self.options.missing)
 
     @property
     def is_factor(self) -> bool:
@@ -50,16 +69,13 @@ class Column:
     @cached_property
     def text(self) -> pa.ChunkedArray:
         """The cells as trimmed text, null where missing."""
-        text = pc.utf8_trim_whitespace(self.cells.cast(pa.string()))
+        text, quoted = pc.utf8_trim_whitespace(self.cells.cast(pa.string())), self.raw.quoted
         if matches(text[:100], '^".*"$').any():  # quotes after a space, as in: 1, "Group A"
+            quoted = quoted | matches(text, '^".*"$')
             text = pc.replace_substring_regex(text, '^"(.*)"$', r"\1")
-        text = _without(text, levels.MISSING)
         if self.is_factor:
-            return text
-        rest = _without(text, levels.MISSING_UNLESS_WORDS)
-        if rest.null_count == text.null_count:
-            return text
-        return text if _holds_words(_sample(rest)) else rest
+            return gaps.without(text, [""])
+        return gaps.without_markers(text, quoted | ("" in self.options.missing))
 
     @cached_property
     def _plain(self) -> Parsed | None:
@@ -72,7 +88,7 @@ class Column:
     @property
     def _takes_points(self) -> bool:
         mark = self.options.decimal or self.usual_mark
-        is_text = pa.types.is_string(self.cells.type)
+        is_text = pa.types.is_string(self.cells.type) and self.raw.typed is None
         return is_text and (mark == "point" or (mark is None and not self.points_in_doubt))
 
     @cached_property
@@ -89,21 +105,31 @@ class Column:
     def numbers(self) -> Parsed:
         if self._plain_times:
             return self._nothing(NOT_A_NUMBER)
+        if self.raw.typed is not None:
+            return self._partly_typed(self.raw.typed)
         if plain := self._plain or (self._takes_points and plain_numbers(self.text)):
             return plain
-        if not resembles_numbers(_sample(self.text)):
+        if not resembles_numbers(gaps.sample(self.text)):
             return self._nothing(NOT_A_NUMBER)
         usual = self.usual_mark
         if self._takes_points and not matches(self.text, ",").any():
             usual = "point"
         return parse_numbers(self.text, self.options.decimal, usual)
 
+    def _partly_typed(self, typed: Booleans) -> Parsed:
+        """Only the text is parsed, and the typed cells say nothing of its decimal mark."""
+        rest = Raw(pc.if_else(typed, None, self.text))
+        parsed = Column(rest, self.options, self.usual_mark, self.points_in_doubt).numbers
+        numerals = pc.if_else(typed, self.text, parsed.numerals or pa.scalar(None, pa.string()))
+        values = np.where(typed, numerals.cast(pa.float64()), parsed.values)
+        return parsed._replace(values=values, numerals=numerals)
+
     @cached_property
     def times(self) -> Parsed:
         if self._plain_times:
             return self._plain_times
         text = self.cells[:1000].cast(pa.string()) if self._plain else self.text
-        if not resembles_times(_sample(text)):
+        if not resembles_times(gaps.sample(text)):
             return self._nothing(NOT_A_TIME)
         return parse_times(self.text, self.options)
 
@@ -117,9 +143,25 @@ class Column:
             return ""
         if self._plain_times or self.times.note or self.is_numeric(slice(1000)):
             return self.numbers.note or self.times.note
-        words = [tidy(word) for word in pc.unique(self.text[:100_000]).drop_null().to_pylist()]
-        merged = any(word != level for word, level in levels.merge(words).items())
-        return "different spellings of a word as one level" if merged else ""
+        counts = self.text.drop_null().value_counts()[:MOST_SPELLINGS].to_pylist()
+        commonest = sorted((-count["counts"], tidy(count["values"])) for count in counts)
+        words = list(dict.fromkeys(word for _, word in commonest))
+        readings = [_merges(levels.merge(words))]
+        if kept := [word for word in words if word in gaps.MARKERS]:
+            readings.append(f"{listed(kept)} as text, not as missing (see --missing)")
+        return ", and ".join(filter(None, readings))
+
+    @property
+    def level_note(self) -> str:
+        """The numerals that became one level."""
+        spellings = Counter(self._levels.values())
+        return _merges({text: own for text, own in self._levels.items() if spellings[own] > 1})
+
+    def spellings(self, rows: Integers) -> list[str]:
+        """How the source spells these cells. An empty one is left out."""
+        cells = self.raw.cells.take(rows).cast(pa.string())
+        texts = pc.unique(pc.utf8_trim_whitespace(cells)).to_pylist()
+        return [text for text in texts if text and (self.is_text or text != "nan")]
 
     def is_numeric(self, rows: Rows) -> bool:
         """Whether at least half of the cells are numbers: a stray word does not make levels."""
@@ -132,14 +174,15 @@ class Column:
         """The cells in the plainest type that holds them all, which needs no options to read."""
         present = ~self.missing[rows]
         if self._is_number or pa.types.is_boolean(self.cells.type):
-            cells = self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows)
-            return cells.to_pandas()
+            return _take(self.cells, rows).to_pandas()
         if self.is_factor:
             names = self.cells.unify_dictionaries().chunk(0).dictionary.cast(pa.string())
             order = pc.unique(pc.utf8_trim_whitespace(names)).drop_null().to_pylist()
             return self._texts(rows).to_pandas().astype(pd.CategoricalDtype(order))
         if np.isfinite(values := self.numbers.values[rows])[present].all():
-            return self._texts(rows).to_pandas() if self._is_code else pd.Series(values)
+            if self._keeps_numerals:
+                return _take(self._numerals, rows).to_pandas()
+            return pd.Series(values)
         if np.isfinite(values := self.times.values[rows])[present].all():
             zone = getattr(self.cells.type, "tz", None) or self.options.timezone or "UTC"
             stamps = pd.Series(np.round(values * 1e6).astype("datetime64[us]"))
@@ -155,25 +198,44 @@ class Column:
         return pa.table([self.text], ["text"]).combine_chunks()[0]
 
     @cached_property
+    def _numerals(self) -> pa.ChunkedArray:
+        numerals = self.numbers.numerals or self.text
+        if (gap := ~np.isfinite(self.numbers.values)).any():
+            numerals = pc.if_else(gap, None, numerals)
+        return pa.table([numerals], ["text"]).combine_chunks()[0]
+
+    @property
+    def _keeps_numerals(self) -> bool:
+        """Whether a float would spoil the cells: a code like 007, or a level like 1.10."""
+        return self._has_odd_levels if self._levels else self._is_code
+
+    @cached_property
+    def _has_odd_levels(self) -> bool:
+        return any(own != levels.number_label(float(own)) for own in self._levels.values())
+
+    @cached_property
     def _is_code(self) -> bool:
-        """Whether the cells are digits that a float would spoil, such as 007 or a long ID."""
-        text = _sample(self.text) if self._plain is None else self.cells[:1000]
+        text = gaps.sample(self.text) if self._plain is None else self.cells[:1000]
         return bool(matches(text, r"^(0\d+|\d{16,})$").any() and not matches(text, r"\D").any())
 
-    def labels(self, rows: Rows) -> tuple[Integers, tuple[str, ...]]:
-        """Codes and levels of cells that are all present."""
-        values = self.typed(rows)
+    def labels(self, rows: Rows, merged: bool = True) -> tuple[Integers, tuple[str, ...]]:
+        """Codes and levels of cells that are all present. From now on, `typed` keeps their text."""
+        numerals = None if self.is_factor else self.numbers.numerals
+        if numerals and np.isfinite(self.numbers.values[rows]).all():
+            values = _take(self._numerals, rows).to_pandas()
+            if not self._levels:
+                self._levels.update(levels.merge(pc.unique(self._numerals).drop_null().to_pylist()))
+        else:
+            values = self.typed(rows)
         is_text = isinstance(values.dtype, pd.StringDtype)
         codes, distinct = pd.factorize(values, sort=not is_text)
         names = _names(distinct)
         order = list(dict.fromkeys(names))
-        if is_text:
+        if is_text and merged:
             commonest = sorted(zip((-np.bincount(codes)).tolist(), names, strict=True))
             level = levels.merge([name for _, name in commonest])
             names = [level[name] for name in names]
-            order = sorted(set(names), key=levels.natural)
-            if levels.yes_no_pair(order):
-                order.sort(key=lambda name: bool(levels.truth(name)))
+            order = levels.ordered(set(names))
         place = {name: code for code, name in enumerate(order)}
         return np.array([place[name] for name in names], np.intp)[codes], tuple(order)
 
@@ -183,7 +245,7 @@ class Column:
 
     def shown(self, row: int) -> str:
         """A cell as the file has it."""
-        value = self.cells[row].as_py()
+        value = self.raw.cells[row].as_py()
         return levels.number_label(value) if isinstance(value, float) else str(value).strip()
 
 
@@ -196,21 +258,10 @@ def _names(distinct: pd.Index) -> list[str]:
     return [tidy(str(value)) for value in distinct.tolist()]
 
 
-def _holds_words(text: pa.ChunkedArray) -> bool:
-    """Whether the cells are anything but numbers, times, or yes and no."""
-    if not len(text):
-        return True
-    numeric = matches(text, r"^[-+−]?[\d.,]+([eE][-+]?\d+)?$").all()
-    return not (numeric or resembles_times(text) or levels.yes_no_pair(text.to_pylist()))
+def _take(cells: pa.ChunkedArray, rows: Rows) -> pa.ChunkedArray:
+    return cells[rows] if isinstance(rows, slice) else cells.take(rows)
 
 
-def _without(text: pa.ChunkedArray, words: tuple[str, ...]) -> pa.ChunkedArray:
-    spellings = {case(word) for word in words for case in (str, str.upper, str.title)}
-    found = pc.is_in(text, pa.array(spellings | {"NaN", "NaT"}))
-    return pc.if_else(found, None, text) if pc.any(found).as_py() else text
-
-
-def _sample(text: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Up to a thousand of the cells that are present."""
-    head = text[:1000].drop_null()
-    return head if len(head) > 100 else text.drop_null()[:1000]
+def _merges(level: Mapping[str, str]) -> str:
+    changes = [f"{quoted(text)} as {quoted(own)}" for text, own in level.items() if text != own]
+    return listed(changes, 12, str)

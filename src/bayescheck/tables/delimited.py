@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from dataclasses import replace
 from itertools import islice
 from statistics import mode
 
@@ -11,7 +12,7 @@ import clevercsv
 import pyarrow as pa
 
 from bayescheck.errors import InputError
-from bayescheck.tables import layout
+from bayescheck.tables import layout, totals
 from bayescheck.tables.body import Body
 from bayescheck.tables.numbers import evident_mark
 from bayescheck.tables.options import Options
@@ -47,10 +48,13 @@ def read_delimited(name: str, raw: bytes, options: Options) -> Source:
     if data.find(b'"', start) >= 0 and data.count(b'"', start) % 2:
         _check_quotes(name, data, delimiter)
 
-    end, footer = _footer(data, start, delimiter, below, len(header))
-    notes += layout.header_notes(position) + footer
+    notes += layout.header_notes(position)
+    end, closing, prose = _footer(data, start, delimiter, below, len(header))
     body = Body(name, data, start, end, delimiter, len(header), position + 2, notes)
-    return Source(name, list(map(tidy, header)), body.fetch, options, *_marks(below, delimiter))
+    source = Source(name, list(map(tidy, header)), body.fetch, options, *_marks(below, delimiter))
+    kept, said = totals.sort_out(list(closing.values()), source)
+    body = replace(body, end=[end, *closing][kept], notes=notes + said + prose)
+    return replace(source, fetch=body.fetch)
 
 
 def _marks(rows: list[list[str]], delimiter: str) -> tuple[str | None, bool]:
@@ -110,21 +114,21 @@ def _delimiter(name: str, data: bytes, given: str | None) -> str:
 
 def _footer(
     data: bytes, start: int, delimiter: str, head: list[list[str]], width: int
-) -> tuple[int, tuple[str, ...]]:
-    """Where the rows of data end, before any total and lines of prose."""
-    end, notes = len(data), []
+) -> tuple[int, dict[int, list[str]], tuple[str, ...]]:
+    """Where the plain rows end; those after that may be totals, by their ends; a note on prose."""
+    end, closing, prose = len(data), {}, False
     for line in reversed(data[max(start, end - 65536) :].splitlines(keepends=True)):
         row = next(csv.reader([_text(line)], delimiter=delimiter), [])
         if line.count(b'"') % 2:  # the end of a cell that spans lines
             break
         if width > 1 and len(row) == 1 and re.search(r"[^\W\d]:? +\S", row[0]):
-            notes.append("Skipped the text under the table.")
-        elif head.count(row) < 2 and layout.is_total(row, [one for one in head if one != row]):
-            notes.append(layout.TOTAL_NOTE)
+            prose = True
+        elif head.count(row) < 2 and totals.label(row, [one for one in head if one != row]):
+            closing[end] = row
         elif layout.extent(row):
             break
         end -= len(line)
-    return end, tuple(dict.fromkeys(notes))
+    return end, dict(reversed(closing.items())), ("Skipped the text under the table.",) * prose
 
 
 def _check_quotes(name: str, data: bytes, delimiter: str) -> None:

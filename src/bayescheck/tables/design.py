@@ -13,7 +13,7 @@ from bayescheck.arrays import Floats, Integers
 from bayescheck.errors import InputError
 from bayescheck.summaries import counted
 from bayescheck.tables import Table, stored
-from bayescheck.tables.coding import Coding, Part, Product, blocks, margins
+from bayescheck.tables.coding import Block, Coding, Part, Product, blocks, margins
 from bayescheck.tables.expressions import Expression
 from bayescheck.tables.formula import Formula, Term, parse_formula, variables_in
 from bayescheck.tables.grouping import Grouping, Groups, Levels, group_by
@@ -35,6 +35,7 @@ class Design:
     matrix: Floats
     groups: tuple[Groups, ...]
     _coding: Coding = field(repr=False)
+    _remarks: tuple[str, ...] = ()
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -57,8 +58,12 @@ class Design:
 
     @property
     def remarks(self) -> tuple[str, ...]:
-        """What in the data makes an answer doubtful."""
-        return ()
+        """What in the formula or the data makes an answer doubtful."""
+        coding = self._coding
+        labels = {e.columns[0] for e in coding.levels if not e.is_logical}
+        labels |= {column for grouping in coding.groupings for column in grouping.columns}
+        labels -= set(_columns([tuple(e for e in coding.expressions if e not in coding.levels)]))
+        return self._remarks + self.table.remarks(c for c in self.table.columns if c not in labels)
 
     @property
     def response(self) -> str:
@@ -116,10 +121,10 @@ def design(
     )
     if exposure and parsed.response.column:
         table = table.exposed(parsed.response.column, exposure)
-    grouped = [group_by(term, table) for term in parsed.groups]
+    grouped = [group_by(":".join(e.text for e in g), _columns([g]), table) for g in parsed.groups]
     coding = _code(parsed, table, tuple(grouping for grouping, _ in grouped))
     groups = tuple(Groups(g.name, g.levels, codes) for g, codes in grouped)
-    return Design(table, _matrix(coding, table), groups, coding)
+    return Design(table, _matrix(coding, table), groups, coding, parsed.remarks)
 
 
 def restore_design(formula: str, table: Table, coding: dict[str, Any]) -> Design:
@@ -135,7 +140,17 @@ def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Cod
     expressions = dict.fromkeys(expression for term in parsed.terms for expression in term)
     levels = {e: found for e in expressions if (found := factor_levels(e, table, MAX_COLUMNS))}
     widths = {e: len(levels[e]) if e in levels else e.width for e in expressions}
+    labels = _labels(expressions)
+
+    def name(e: Expression, place: int, block: Block) -> str:
+        if e.is_logical and len(block[e]) == 1:
+            return labels[e]
+        if e in levels:
+            return f"{labels[e]}[{levels[e][place]}]"
+        return labels[e] + (f"[{place + 1}]" if widths[e] > 1 else "")
+
     products: list[Product] = []
+    names: list[str] = []
     spans: dict[Term, list[int]] = {}
     for term, block in blocks(parsed.terms, widths, set(levels)):
         start, stop = len(products), len(products) + prod(map(len, block.values()))
@@ -143,20 +158,12 @@ def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Cod
             raise InputError(f"the formula needs more than the limit of {MAX_COLUMNS:,} columns")
         spans.setdefault(term, []).extend(range(start, stop))
         products += product(*([Part(e, place) for place in block[e]] for e in block))
-
-    labels = _labels(expressions)
-
-    def name(part: Part) -> str:
-        expression, place = part
-        if expression in levels:
-            return f"{labels[expression]}[{levels[expression][place]}]"
-        return labels[expression] + (f"[{place + 1}]" if widths[expression] > 1 else "")
-
+        names += [":".join(name(*part, block) for part in parts) for parts in products[start:]]
     return Coding(
         response=parsed.response,
         levels={e: Levels(names, table.is_text(e.columns[0])) for e, names in levels.items()},
         products=products,
-        names=_distinct([":".join(map(name, parts)) or "Intercept" for parts in products]),
+        names=_distinct([name or "Intercept" for name in names]),
         terms={
             ":".join(labels[e] for e in term) or "Intercept": tuple(span)
             for term, span in spans.items()

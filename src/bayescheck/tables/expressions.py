@@ -1,4 +1,4 @@
-"""The arithmetic inside a formula's terms, such as log(dose + 1).
+"""The arithmetic inside a formula's terms, such as log(dose + 1), and in a condition on rows.
 
 Python's parser reads the text, and the few node types allowed here are interpreted. Nothing is
 ever passed to `eval`, so a formula from a saved run cannot run its author's code.
@@ -8,6 +8,8 @@ import ast
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import reduce
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,8 @@ from formulaic.transforms import basis_spline, poly
 from bayescheck.arrays import Floats
 from bayescheck.errors import InputError, unknown
 from bayescheck.tables import Table
-from bayescheck.tables.levels import truth
+from bayescheck.tables.grouping import Levels
+from bayescheck.tables.levels import named, yes_no_pair
 from bayescheck.tables.words import quoted
 
 type State = dict[str, Any]  # what a transform learnt from the fitted rows, as plain JSON
@@ -67,10 +70,17 @@ _OPERATORS: dict[type, Callable[..., Floats]] = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
     **{ast.Pow: np.power, ast.USub: np.negative, ast.UAdd: np.positive},
     **{ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal},
-    **{ast.Eq: np.equal, ast.NotEq: np.not_equal},
+    **{ast.Eq: np.equal, ast.NotEq: np.not_equal, ast.Mod: np.mod, ast.FloorDiv: np.floor_divide},
+    **{ast.And: np.logical_and, ast.Or: np.logical_or, ast.Not: np.logical_not},
 }
+# R's operators, as Python spells them. A binary & or | binds as loosely in R as `and` and `or`.
+_SYMBOLS = {"^": "**", "%%": "%", "%/%": "//", "%in%": " in ", "!": " not "}
+_SYMBOLS |= {"&": " and ", "&&": " and ", "|": " or ", "||": " or "}
+_LITERAL = re.compile(r"""`[^`]*`|"[^"]*"|'[^']*'""")
 _TOKEN = re.compile(
     r"""`(?P<quoted>[^`]*)` | "[^"]*" | '[^']*' | \d[\w.]*"""
+    r"""| (?P<symbol>\^ | %(?:in|/)?% | &&? | \|\|? | !(?!=))"""
+    r"""| (?P<list>\bc(?=\()) | (?<=[\w)\]`"'])\s+(?:and|or|not|in)\b | \bnot(?=\s+[\w`])"""
     r"""| (?P<name>[^\W\d][\w.]*) (?P<follows>\s*(?:\(|=(?!=)))?""",
     re.VERBOSE,
 )
@@ -94,6 +104,14 @@ class Expression:
     @property
     def is_factor(self) -> bool:
         return _function(self.tree) in _FACTORS
+
+    @property
+    def is_logical(self) -> bool:
+        """Whether it is true or false, like I(x > 0). As in R, that makes a factor."""
+        match self.tree:
+            case ast.Call(ast.Name("I"), [inner]):
+                return is_condition(inner)
+        return False
 
     @property
     def baseline(self) -> str | None:
@@ -145,29 +163,40 @@ class Expression:
         def value(inner: ast.expr) -> Floats:
             return self._value(inner, table, states)
 
+        def compare(left: ast.expr, test: ast.cmpop, right: ast.expr) -> Floats:
+            match left, test, right:
+                case _, ast.In() | ast.NotIn(), _:
+                    among = [compare(left, ast.Eq(), option) for option in _options(right)]
+                    return np.any(among, axis=0) == isinstance(test, ast.In)
+                case ast.Name(column), _, ast.Constant(str(text)):
+                    return _compare_with_text(table, column, test, text, states)
+                case ast.Name(column), ast.Eq() | ast.NotEq(), ast.Constant(int(n)) if n > 2**53:
+                    return _compare_with_text(table, column, test, str(n), states)  # a long ID
+            sides = (np.broadcast_to(value(side), len(table)) for side in (left, right))
+            return _OPERATORS[type(test)](*(self._finite(side, table) for side in sides))
+
         match node:
             case ast.Name(column):
-                return table.numbers(column)
+                return _numbers(table, column)
             case ast.Constant(int(number) | float(number)):
                 return np.array(float(str(number + 0)))  # by way of text: too large is infinite
             case ast.UnaryOp(operator, operand):
-                return _OPERATORS[type(operator)](value(operand))
+                return _OPERATORS[type(operator)](value(operand)) * 1.0
             case ast.BinOp(left, operator, right):
                 return _OPERATORS[type(operator)](value(left), value(right))
-            case ast.Compare(ast.Name(column), [test], [ast.Constant(str(level))]):
-                return _OPERATORS[type(test)](_is_level(table, column, level, states), 1) * 1.0
-            case ast.Compare(left, [test], [right]):
-                sides = (np.broadcast_to(value(side), len(table)) for side in (left, right))
-                return _OPERATORS[type(test)](*(self._finite(s, table) for s in sides)) * 1.0
+            case ast.BoolOp(operator, operands):
+                return reduce(_OPERATORS[type(operator)], map(value, operands)) * 1.0
+            case ast.Compare():
+                return np.all([compare(*link) for link in _links(node)], axis=0).astype(float)
             case ast.Call(ast.Name(name), [argument]) if name in _ELEMENTWISE:
                 return _ELEMENTWISE[name](value(argument))
         assert isinstance(node, ast.Call)
         x = self._finite(np.broadcast_to(value(node.args[0]), len(table)), table)
         settings = [ast.literal_eval(setting) for setting in node.args[1:]]
-        named = {str(word.arg): ast.literal_eval(word.value) for word in node.keywords}
+        keywords = {str(word.arg): ast.literal_eval(word.value) for word in node.keywords}
         state = states.setdefault(_key(node), {})
         try:
-            return _LEARNT[_function(node)](x, state, *settings, **named)
+            return _LEARNT[_function(node)](x, state, *settings, **keywords)
         except TypeError:
             raise InputError(f"{self.text} in the formula has the wrong arguments") from None
         except ValueError as error:
@@ -180,26 +209,28 @@ def of_column(text: str, column: str) -> Expression:
 
 def of_call(text: str, resolve: Callable[[str], str], label: str | None = None) -> Expression:
     """Read and check a call. `resolve` gives a column's own name."""
-    if len(re.findall(r"[-+*/^~]", _TOKEN.sub("", text))) > MAX_OPERATORS:
+    if len(re.findall(r"[-+*/^~%&|!]|\bnot\b", _LITERAL.sub("", text))) > MAX_OPERATORS:
         raise InputError(f"{quoted(text)} in the formula has over {MAX_OPERATORS} operators")
     names: list[str] = []
 
     def to_python(token: re.Match[str]) -> str:
+        if token["symbol"] or token["list"]:
+            return _SYMBOLS.get(token[0], "")
         if token["name"] in ("True", "False", "TRUE", "FALSE"):
             return token["name"].title()
         if token["follows"] or (token["name"] or token["quoted"]) is None:
-            return token[0].removeprefix("np.").replace("^", "\\x5e")
+            return token[0].removeprefix("np.").removeprefix("as.")
         names.append(token["name"] or token["quoted"])
         return f" _{len(names) - 1} "
 
     try:
-        tree = ast.parse(_TOKEN.sub(to_python, text).replace("^", "**").strip(), mode="eval").body
+        tree = ast.parse(_TOKEN.sub(to_python, text).strip(), mode="eval").body
     except (SyntaxError, ValueError):
-        advice = "put a column name with spaces or symbols in backticks"
-        raise InputError(f"cannot read {quoted(text)} in the formula; {advice}") from None
+        advice = "put a column name with spaces or symbols in backticks, and compare with =="
+        raise InputError(f"cannot read {quoted(text)}; {advice}") from None
     leaves = _check(tree, text, outermost=True)
     if not leaves:
-        raise InputError(f"{quoted(text)} in the formula uses no column")
+        raise InputError(f"{quoted(text)} uses no column")
     for leaf in leaves:
         leaf.id = resolve(names[int(leaf.id[1:])])
     columns = tuple(dict.fromkeys(leaf.id for leaf in leaves))
@@ -238,12 +269,12 @@ def _check(node: ast.expr, text: str, outermost: bool = False) -> list[ast.Name]
             return []
         case ast.UnaryOp(operator, operand) if type(operator) in _OPERATORS:
             return _check(operand, text)
-        case ast.Compare(ast.Name() as left, [ast.Eq() | ast.NotEq()], [ast.Constant(str())]):
-            return _check(left, text)
-        case ast.BinOp(left, op, right) | ast.Compare(left, [op], [right]) if (
-            type(op) in _OPERATORS
-        ):
+        case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
             return _check(left, text) + _check(right, text)
+        case ast.BoolOp(_, operands):
+            return [leaf for operand in operands for leaf in _check(operand, text)]
+        case ast.Compare() if sides := _compared(node):
+            return [leaf for side in sides for leaf in _check(side, text)]
         case ast.Call(_, [argument], []) if name in (*_ELEMENTWISE, "center", "scale"):
             return _check(argument, text)
         case ast.Call(_, [ast.Name() as column], [] | [ast.keyword("ref", ast.Constant())]) if (
@@ -251,14 +282,42 @@ def _check(node: ast.expr, text: str, outermost: bool = False) -> list[ast.Name]
         ):
             return _check(column, text)
         case ast.Call(_, [argument, *settings], words) if outermost and name in _BASES:
-            named = [(w.arg, w.value) for w in words] + [(None, setting) for setting in settings]
-            if all(_is_setting(word, value) for word, value in named):
+            given = [(w.arg, w.value) for w in words] + [(None, setting) for setting in settings]
+            if all(_is_setting(word, value) for word, value in given):
                 return _check(argument, text)
             raise InputError(f"the settings of {text} must be whole numbers, 1 to {MAX_BASIS}")
     raise InputError(
-        f"{quoted(text)} is not allowed in a formula; use arithmetic, comparisons, "
+        f"{quoted(text)} is not allowed; use arithmetic, comparisons, "
         "C(column, ref='level') and functions such as log()"
     )
+
+
+def is_condition(node: ast.expr) -> bool:
+    negated = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
+    return negated or isinstance(node, ast.Compare | ast.BoolOp)
+
+
+def _links(node: ast.Compare) -> list[tuple[ast.expr, ast.cmpop, ast.expr]]:
+    """The comparisons in a chain such as 18 <= age < 65."""
+    pairs = zip(pairwise([node.left, *node.comparators]), node.ops, strict=True)
+    return [(left, test, right) for (left, right), test in pairs]
+
+
+def _options(node: ast.expr) -> list[ast.expr]:
+    return node.elts if isinstance(node, ast.Tuple | ast.List) else [node]
+
+
+def _compared(node: ast.Compare) -> list[ast.expr]:
+    """The operands but for text compared with a column; none if a test is not allowed."""
+    sides: list[ast.expr] = []
+    for left, test, right in _links(node):
+        others = _options(right) if isinstance(test, ast.In | ast.NotIn) else [right]
+        if isinstance(test, ast.Is | ast.IsNot) or not others:
+            return []
+        for other in others:
+            is_text = isinstance(other, ast.Constant) and isinstance(other.value, str)
+            sides += [left] if is_text and isinstance(left, ast.Name) else [left, other]
+    return list(dict.fromkeys(sides))
 
 
 def _is_setting(keyword: str | None, node: ast.expr) -> bool:
@@ -270,9 +329,24 @@ def _is_setting(keyword: str | None, node: ast.expr) -> bool:
     )
 
 
-def _is_level(table: Table, column: str, level: str, states: dict[str, State]) -> Floats:
-    codes, names = table.labels(column)
-    same = [name == level or truth(name) is truth(level) is not None for name in names]
-    if not states.setdefault(f"{column} == {level}", {}).setdefault("seen", any(same)):
-        raise unknown(f"level of {column!r}", level, names)
-    return np.array(same, float)[codes]
+def _numbers(table: Table, column: str) -> Floats:
+    """In a calculation, yes and no are 1 and 0."""
+    if not table.is_numeric(column) and yes_no_pair(table.labels(column)[1]):
+        return table.binary(column)[0].astype(float)
+    return table.numbers(column)
+
+
+def _compare_with_text(
+    table: Table, column: str, test: ast.cmpop, text: str, states: dict[str, State]
+) -> Floats:
+    """Text is a level, or else a date."""
+    if not isinstance(test, ast.Eq | ast.NotEq):
+        return _OPERATORS[type(test)](table.times(column), table.instant(text))
+    state = states.setdefault(f"`{column}` == {text!r}", {})
+    if not state:
+        names = table.labels(column)[1]
+        if (level := named(text, names)) is None:
+            raise unknown(f"level of {column!r}", text, names)
+        state |= Levels(names, table.is_text(column))._asdict() | {"place": names.index(level)}
+    places = Levels(tuple(state["names"]), state["spelled"]).codes(table, column)
+    return _OPERATORS[type(test)](places, state["place"])

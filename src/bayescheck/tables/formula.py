@@ -1,6 +1,6 @@
 """A formula's text to its response, terms and grouping factors.
 
-formulaic splits the text and expands the operators. It sees a placeholder for each column or
+formulaic splits the text and parses the operators. It sees a placeholder for each column or
 call, so it evaluates nothing.
 """
 
@@ -8,16 +8,15 @@ import re
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from itertools import accumulate
-from math import prod
-from typing import Any
 
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.algos import tokenize
-from formulaic.parser.types import ASTNode, Token
+from formulaic.parser.types import Token
 
 from bayescheck.errors import InputError
 from bayescheck.tables import Table
+from bayescheck.tables.expansion import expand
 from bayescheck.tables.expressions import Expression, of_call, of_column
 from bayescheck.tables.words import quoted
 
@@ -25,10 +24,11 @@ type Term = tuple[Expression, ...]  # a product; the intercept is the empty one
 
 MAX_LENGTH = 30_000
 MAX_NESTING = 20
-MAX_EXPANSION = 20_000  # products formed while expanding, before duplicates are removed
 
 _PARSER = DefaultFormulaParser()
 _GROUP = re.compile(r"(?:^|\+) *\( 1 \| (v\d+(?: [:/] v\d+)*) \) *(?=$|[-+])")
+_POWER = re.compile(r"v(\d+) (?:\*\*|\^)|(?<!: )v(\d+) \* (?:v\d+ \* )*v\2\b(?! :)")
+_REPEAT = re.compile(r"v(\d+) : (?:v\d+ : )*v\1\b")
 _QUOTED = re.compile(r"`[^`]*`")
 
 
@@ -37,6 +37,7 @@ class Formula:
     response: Expression
     terms: tuple[Term, ...]  # lower orders first
     groups: tuple[Term, ...]
+    remarks: tuple[str, ...]
 
 
 def parse_formula(text: str, table: Table, also: Collection[str]) -> Formula:
@@ -78,7 +79,9 @@ def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
 
     def placeholder(token: Token) -> str:
         variable = _variable(token, table.resolve)
-        return token.token if variable is None else symbol(variable)
+        if variable is None:
+            return "%in%" if token.token == "in" else token.token
+        return symbol(variable)
 
     left, tilde, right = " ".join(map(placeholder, tokenize(text))).partition("~")
     if not tilde or "~" in right or not re.fullmatch(r"v0 ", left) or not right.strip():
@@ -102,50 +105,24 @@ def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
         rest = [symbol(of_column(name, name)) for name in table.columns if name not in used]
         right = right.replace(".", f" ( {' + '.join(rest) or 1} ) ")
 
-    terms = _expand(right.strip() or "1", list(symbols))
+    expressions = list(symbols)
+    products = expand(_PARSER.get_ast(right.strip() or "1"))
+    terms = tuple(tuple(expressions[int(v[1:])] for v in product) for product in products)
     if any(response in term for term in (*terms, *groups)):
         raise InputError(f"{response.text!r} is on both sides of the formula")
     unique = {frozenset(group): group for group in groups}
-    return Formula(response, terms, tuple(unique.values()))
-
-
-def _expand(skeleton: str, expressions: list[Expression]) -> tuple[Term, ...]:
-    if _expansion(_PARSER.get_ast(skeleton)) > MAX_EXPANSION:
-        raise InputError(f"the formula expands to more than {MAX_EXPANSION:,} terms")
-    terms = [
-        tuple(expressions[int(factor.expr[1:])] for factor in term.factors if factor.expr != "1")
-        for term in _PARSER.get_terms(skeleton).root
-    ]
-    return tuple(sorted(terms, key=len))
+    repeated = dict.fromkeys(expressions[int(v)].text for v in _REPEAT.findall(right))
+    remarks = tuple(f"In a formula {x}:{x} is only {x}; its square is I({x}^2)." for x in repeated)
+    return Formula(response, terms, tuple(unique.values()), remarks)
 
 
 def _check_arithmetic(skeleton: str, expressions: list[Expression]) -> None:
-    """In a formula x^2 is x crossed with itself, which is only x. Nobody means that."""
-    if power := re.search(r"v(\d+) (\*\*|\^)", skeleton):
-        name = expressions[int(power[1])].text
+    """In a formula x^2 is x crossed with itself, which is only x. Nobody means that, or x*x."""
+    if power := _POWER.search(skeleton):
+        name = expressions[int(power[power.lastindex or 0])].text
         raise InputError(f"a power in a formula goes inside I(), as in I({name}^2)")
     if re.search(r"(?<!\^ )(?<!\*\* )(?<!\S)(?![01](?!\S))\.?\d", skeleton):
         raise InputError("arithmetic in a formula goes inside I(), as in I(2 * x)")
-
-
-def _expansion(node: Any) -> float:
-    """A bound on the number of terms that a parsed formula expands to."""
-    total, pending = 0.0, [node]
-    while pending:
-        node = pending.pop()
-        if not isinstance(node, ASTNode):
-            total += 1
-        elif node.operator.symbol in ("+", "-"):
-            pending += node.args
-        elif node.operator.symbol in ("**", "^"):
-            exponent = str(getattr(node.args[1], "token", ""))
-            if not exponent.isdigit() or int(exponent) > MAX_NESTING:
-                raise InputError(f"a formula's exponent must be a whole number up to {MAX_NESTING}")
-            total += min(_expansion(node.args[0]), MAX_EXPANSION) ** int(exponent)
-        else:
-            sizes = [_expansion(argument) for argument in node.args]
-            total += prod(sizes) + sum(sizes) * (node.operator.symbol != ":")
-    return total
 
 
 def _check_size(text: str) -> None:

@@ -1,20 +1,24 @@
 """Data that is already in columns: pandas and polars frames, mappings and Parquet."""
 
 from collections.abc import Iterable, Mapping
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet
 
 from bayescheck.errors import InputError
+from bayescheck.tables.column import Raw
 from bayescheck.tables.levels import number_label
 from bayescheck.tables.options import Options
 from bayescheck.tables.source import Cells, Source, check_size
 from bayescheck.tables.words import tidy
 
 _NAME = "data frame"
+_NUMBERS = (int, float, Decimal, np.integer, np.floating)
 
 
 def read_pandas(frame: pd.DataFrame, options: Options) -> Source:
@@ -42,7 +46,8 @@ def read_arrow(frame: object, options: Options) -> Source:
     table = pa.table(frame)
 
     def fetch(positions: list[int]) -> Cells:
-        return Cells(table.select(positions).columns, range(1, len(table) + 1))
+        arrays = [Raw(cells, quoted=True) for cells in table.select(positions).columns]
+        return Cells(arrays, range(1, len(table) + 1))
 
     return Source(_NAME, _header(_NAME, table.column_names), fetch, options)
 
@@ -55,6 +60,9 @@ def read_parquet(name: str, file: pa.NativeFile, options: Options) -> Source:
         raise damaged from None
     check_size(name, parquet.metadata.num_rows)
     labels = parquet.schema_arrow.names
+    # Parquet keeps a categorical of numbers as plain numbers, and pandas notes what it was.
+    noted = (parquet.schema_arrow.pandas_metadata or {}).get("columns", [])
+    factors = {own.get("field_name") for own in noted if own.get("pandas_type") == "categorical"}
 
     def fetch(positions: list[int]) -> Cells:
         wanted = [labels[position] for position in positions]
@@ -62,16 +70,25 @@ def read_parquet(name: str, file: pa.NativeFile, options: Options) -> Source:
             table = parquet.read(wanted)
         except (pa.ArrowInvalid, OSError):
             raise damaged from None
-        return Cells([table[label] for label in wanted], range(1, len(table) + 1))
+        arrays = [_as_factor(table[own]) if own in factors else table[own] for own in wanted]
+        return Cells([Raw(cells, quoted=True) for cells in arrays], range(1, len(table) + 1))
 
     shown = ["" if label.startswith("__index_level_") else label for label in labels]
     return Source(name, _header(name, shown), fetch, options)
 
 
-def to_cells(values: pd.Series | list[Any]) -> pa.ChunkedArray:
+def _as_factor(cells: pa.ChunkedArray) -> pa.ChunkedArray:
+    if pa.types.is_dictionary(cells.type) or pa.types.is_nested(cells.type):
+        return cells
+    levels = pc.unique(cells).drop_null().sort()
+    codes = pc.index_in(cells, levels).combine_chunks()
+    return pa.chunked_array([pa.DictionaryArray.from_arrays(codes, levels)])
+
+
+def to_cells(values: pd.Series | list[Any]) -> Raw:
     """Values of one type as that type, and a mixture as text."""
     if isinstance(values, pd.Series) and values.dtype == np.float64:
-        return pa.chunked_array([pa.array(values.to_numpy())])  # no copy, and NaN stays NaN
+        return Raw(pa.chunked_array([pa.array(values.to_numpy())]))  # no copy, and NaN stays NaN
     if not isinstance(values, pd.Series) or values.dtype == object:
         kinds = {type(value) for value in values if value is not None}
         if len(kinds) > 1:  # Arrow would take True for 1, and cut a time to its date
@@ -84,15 +101,16 @@ def to_cells(values: pd.Series | list[Any]) -> pa.ChunkedArray:
         return _as_text(values)
     if pa.types.is_dictionary(cells.type) and isinstance(cells.type.value_type, pa.ExtensionType):
         return to_cells(pd.Series(values).cat.rename_categories(str))  # the intervals of pd.cut
-    return cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells])
+    return Raw(cells if isinstance(cells, pa.ChunkedArray) else pa.chunked_array([cells]), True)
 
 
-def _as_text(values: Iterable[object]) -> pa.ChunkedArray:
-    text = [
-        None if v is None else number_label(float(v)) if isinstance(v, float) else str(v)
-        for v in values
-    ]
-    return pa.chunked_array([text], pa.string())
+def _as_text(values: Iterable[object]) -> Raw:
+    cells = pd.Series(list(values), dtype=object)
+    gaps = cells.isna().to_numpy()
+    text = [number_label(float(v)) if isinstance(v, float) else str(v) for v in cells]
+    typed = np.array([type(v) is not bool and isinstance(v, _NUMBERS) for v in cells], bool) & ~gaps
+    array = pa.array(text, pa.string(), mask=gaps)
+    return Raw(pa.chunked_array([array]), True, typed if typed.any() else None)
 
 
 def _header(name: str, labels: Iterable[object]) -> list[str]:

@@ -1,5 +1,6 @@
 """The levels that a fit saw, and the groups of a varying intercept."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -9,8 +10,7 @@ import pandas as pd
 
 from bayescheck.arrays import Integers
 from bayescheck.tables import Table
-from bayescheck.tables.formula import Term
-from bayescheck.tables.levels import stem, truth, yes_no_pair
+from bayescheck.tables.levels import likeness, merge
 
 
 class Levels(NamedTuple):
@@ -20,13 +20,27 @@ class Levels(NamedTuple):
     spelled: bool  # whether they were text, in which 1.1 and 1.10 can be two labels
 
     def codes(self, table: Table, column: str) -> Integers:
-        """Each row's place among these levels, or -1."""
-        codes, names = table.labels(column)
-        key = truth if yes_no_pair((*self.names, *names)) else stem
+        """Each row's place among these levels, or -1.
+
+        Another spelling finds its level too, unless either table tells such spellings apart.
+        """
+        codes, names = table.labels(column, merged=False)
         exact = {name: place for place, name in enumerate(self.names)}
+        is_text = table.is_text(column)
+        if is_text and exact.keys() >= set(names):
+            return np.array([exact[name] for name in names], np.intp)[codes]
+        level = merge(names)
+        key = likeness((*self.names, *names))
+        keys = Counter(map(key, self.names))
         alike = {key(name): place for name, place in exact.items()}
-        if len(alike) < len(exact):  # the fit tells levels apart by case
+        if not is_text:
+            clear = np.array([keys[key(name)] < 2 for name in names])
+            table.require(clear[codes], column, "a number that several levels spell; give its text")
+        elif len(keys) < len(exact):
             alike = {}
+        elif self.spelled:
+            new = Counter(map(key, set(level.values())))
+            alike = {own: place for own, place in alike.items() if new[own] == 1}
         places = [exact.get(name, alike.get(key(name), -1)) for name in names]
         return np.array(places, np.intp)[codes]
 
@@ -64,14 +78,14 @@ class Groups(NamedTuple):
     codes: Integers
 
 
-def group_by(term: Term, table: Table) -> tuple[Grouping, Integers]:
+def group_by(name: str, columns: Sequence[str], table: Table) -> tuple[Grouping, Integers]:
     """The grouping, and each row's group."""
-    labelled = {expression.columns[0]: table.labels(expression.columns[0]) for expression in term}
+    labelled = {column: table.labels(column) for column in columns}
     codes = np.zeros(len(table), np.intp)
     for own, names in labelled.values():
         _, first, codes = np.unique(
             codes * len(names) + own, return_index=True, return_inverse=True
         )
     combinations = np.column_stack([own[first] for own, _ in labelled.values()]).tolist()
-    columns = {c: Levels(names, table.is_text(c)) for c, (_, names) in labelled.items()}
-    return Grouping(":".join(e.text for e in term), columns, combinations), codes
+    known = {c: Levels(names, table.is_text(c)) for c, (_, names) in labelled.items()}
+    return Grouping(name, known, combinations), codes

@@ -1,4 +1,4 @@
-"""Where the table lies among a sheet's rows: under any titles, above any total."""
+"""Where the table lies among a sheet's rows: under any titles."""
 
 import re
 from collections.abc import Sequence
@@ -6,16 +6,14 @@ from statistics import median_high
 
 from bayescheck.errors import InputError
 from bayescheck.summaries import counted
-from bayescheck.tables.levels import MISSING
+from bayescheck.tables.gaps import MARKERS
 
 type Row = Sequence[str]
 
 HEAD_ROWS = 200  # how many rows are looked at to find the header
-TOTAL_NOTE = "Skipped a closing row that is labelled as a total or an average."
 
 _COMMENTS = ("#", "sep=", "```")
 _VALUE = re.compile(r"[-+−]?[.,]?\d[\d.,:/ TZ+-]*([eE][-+]?\d+)?")
-_TOTAL = re.compile(r"(?i)((grand |sub)?totals?|sum|summe|gesamt|average|mean):?")
 
 
 def extent(row: Row) -> int:
@@ -45,8 +43,11 @@ def find_header(name: str, rows: Sequence[Row], given: int | None) -> int:
         repeated = rows[place] in rows[:place]  # as when two files are pasted together
         if spans and place > wide[0] and not repeated and _ends_preamble(rows[:place], width):
             return place
-    if not any(map(_is_word, rows[wide[0]])):  # no names here, so any above are the header
-        return max((place for place in filled if place < wide[0]), default=wide[0])
+    above = max((place for place in filled if place < wide[0]), default=wide[0])
+    # A row of numbers is data under a short header, unless it is years or the like under a title.
+    is_title = extent(rows[above]) == 1 and width > 2
+    if not any(map(is_word, rows[wide[0]])) and not is_title and rows[wide[0]][0].strip():
+        return above
     return wide[0]
 
 
@@ -54,35 +55,27 @@ def header_notes(position: int) -> tuple[str, ...]:
     return (f"Skipped {counted(position, 'row')} above the header.",) if position else ()
 
 
-def is_total(last: Row, others: Sequence[Row]) -> bool:
-    """Whether the last row is a summary: it alone is labelled as one."""
-    first = next((cell.strip() for cell in last if _is_word(cell)), "")
-    seen = {cell.strip() for row in others for cell in row}
-    labelled = _TOTAL.fullmatch(first) is not None and first not in seen
-    return labelled and bool(others) and any(map(_is_value, last))
-
-
 def _holds_data(rows: Sequence[Row]) -> bool:
     """Whether the first row has a number or date where the next has one too."""
     pairs = zip(rows[0], rows[min(1, len(rows) - 1)], strict=False)
-    return any(_is_value(above) and _is_value(below) for above, below in pairs)
+    return any(is_value(above) and is_value(below) for above, below in pairs)
 
 
-def _is_value(cell: str) -> bool:
+def is_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell.strip()) is not None
 
 
-def _is_word(cell: str) -> bool:
-    return cell.strip().casefold() not in MISSING and not _is_value(cell)
+def is_word(cell: str) -> bool:
+    return cell.strip() not in ("", *MARKERS) and not is_value(cell)
 
 
 def _names_columns(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row is all words, and unlike the values or repeated levels under it."""
     cells = [cell for later in below for cell in later if cell.strip()]
     names = [cell for cell in row if cell.strip()]
-    if not all(map(_is_word, names)) or set(names) & set(cells):
+    if not all(map(is_word, names)) or set(names) & set(cells):
         return False
-    return any(map(_is_value, cells)) or len(set(cells)) < len(cells) / 2
+    return any(map(is_value, cells)) or len(set(cells)) < len(cells) / 2
 
 
 def _ends_preamble(above: Sequence[Row], width: int) -> bool:

@@ -1,14 +1,15 @@
-"""Text as levels: which words are missing, which are one level, and their order."""
+"""Text as levels: which spellings are one level, and their order."""
 
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from decimal import Decimal
 
-MISSING = ("", "na", "n/a", "n.a.", "#n/a", "#na", "<na>", "nan", "nat", "null", "\\n", ".", "?")
-# Real levels in a column of words (dose: none, low, high), and gaps in any other column.
-MISSING_UNLESS_WORDS = ("none", "missing", "-", "--", "–", "—")
+from bayescheck.tables.words import tidy
 
+_NUMERAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,3})?")
+_WHOLE = re.compile(r"(-?[0-9]+)(\.0*)?")
 _TRUTH = {"1": True, "0": False, "true": True, "false": False}
 # Two vocabularies, so that T and N (tumour and normal) are not taken for yes and no.
 _YES_NO = _TRUTH | {"yes": True, "no": False, "y": True, "n": False}
@@ -30,31 +31,66 @@ def yes_no_pair(words: Iterable[str]) -> tuple[str, str] | None:
     return ("no", "yes") if said <= _YES_NO.keys() else None
 
 
-def stem(level: str) -> str:
-    """What a level keeps however it is typed."""
+def _stem(level: str) -> Hashable:
+    """What a level keeps however it is typed: its value, or its letters."""
+    if _NUMERAL.fullmatch(level):
+        return Decimal(level)
     return unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
+
+
+def likeness(spellings: Iterable[str]) -> Callable[[str], Hashable]:
+    """A key that is equal for those of the spellings that may mean the same."""
+    return truth if yes_no_pair(spellings) else _stem
+
+
+def alike_groups(spellings: Collection[str]) -> list[list[str]]:
+    key, groups = likeness(spellings), defaultdict(list)
+    for spelling in spellings:
+        groups[key(spelling)].append(spelling)
+    return list(groups.values())
+
+
+def named(text: str, levels: Sequence[str]) -> str | None:
+    """The level that the user means: the one so spelled, or else the only one like it."""
+    if (text := tidy(text)) in levels:
+        return text
+    key = likeness([text, *levels])
+    alike = [level for level in levels if key(level) == key(text)]
+    return alike[0] if len(alike) == 1 else None
 
 
 def merge(spellings: Sequence[str]) -> dict[str, str]:
     """Each spelling's level, named by the first of its spellings.
 
     Yes, yes and Y are one level, and so are Placebo, PLACEBO and placebo. Case is taken to
-    matter in short or mixed codes, such as the genotypes Aa and AaBb.
+    matter in a column that has codes which differ only in it, such as Aa and AA, or Sox2 and
+    SOX2. Numerals keep their text, but for the .0 that programs add to whole numbers.
     """
-    says_yes_no = yes_no_pair(spellings) is not None
-    alike: dict[object, list[str]] = defaultdict(list)
-    for spelling in spellings:
-        alike[truth(spelling) if says_yes_no else stem(spelling)].append(spelling)
+    if all(map(_WHOLE.fullmatch, spellings)):
+        return {spelling: spelling.partition(".")[0] for spelling in spellings}
     level = {spelling: spelling for spelling in spellings}
-    for group in alike.values():
-        if len(group) > 1 and (says_yes_no or all(map(_is_typed_word, group))):
-            level |= dict.fromkeys(group, group[0])
+    groups = [group for group in alike_groups(spellings) if len(group) > 1]
+    if yes_no_pair(spellings) or all(is_word(text) for group in groups for text in group):
+        level |= {text: group[0] for group in groups for text in group}
     return level
 
 
-def _is_typed_word(text: str) -> bool:
+def is_word(text: str) -> bool:
+    """Whether the text is words in lower, upper or title case, as opposed to a code."""
+    if sum(map(str.isalpha, text)) < 3 or re.search(r"[^\W\d_]\d|\d[^\W\d_]", text):
+        return False
     tails = "".join(word[1:] for word in text.split())
-    return sum(map(str.isalpha, text)) > 2 and (text.isupper() or tails == tails.lower())
+    return text.isupper() or tails == tails.lower()
+
+
+def ordered(levels: Collection[str]) -> list[str]:
+    """No before yes, numerals by value, and other text in natural order."""
+    order = sorted(levels, key=natural)
+    if yes_no_pair(order):
+        order.sort(key=lambda level: bool(truth(level)))
+    elif all(map(_NUMERAL.fullmatch, order)):
+        order.sort(key=Decimal)
+    return order
 
 
 def natural(level: str) -> tuple[list[str | tuple[int, str]], str]:

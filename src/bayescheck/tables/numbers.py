@@ -15,6 +15,7 @@ class Parsed(NamedTuple):
     values: Floats
     rule: str  # what to say of a cell that is not finite
     note: str = ""  # what to tell the reader about how the column was read
+    numerals: pa.ChunkedArray | None = None  # the digits as written, with a decimal point
 
 
 def _pattern(mark: str, separator: str) -> str:
@@ -45,7 +46,7 @@ def plain_numbers(text: pa.ChunkedArray) -> Parsed | None:
     """The quick reading of a column in which every cell is a number as programs write it."""
     try:
         text[:100].cast(pa.float64())  # fail early on a column of words
-        return Parsed(np.asarray(text.cast(pa.float64())), NOT_A_NUMBER)
+        return Parsed(np.asarray(text.cast(pa.float64())), NOT_A_NUMBER, numerals=text)
     except pa.ArrowInvalid:
         return None
 
@@ -55,12 +56,13 @@ def parse_numbers(text: pa.ChunkedArray, decimal: str | None, usual: str | None)
     text = _plain_signs(text)
     if mark := decimal or evident_mark(text) or usual:
         return _read(text, mark)
-    point, comma = _read(text, "point").values, _read(text, "comma").values
+    with_points = _read(text, "point")
+    point, comma = with_points.values, _read(text, "comma").values
     doubtful = (point != comma) & ~(np.isnan(point) & np.isnan(comma))
     if not doubtful.any():
-        return Parsed(point, NOT_A_NUMBER)
+        return with_points
     rule = "the mark may be for decimals or thousands; pass --decimal point or --decimal comma"
-    return Parsed(np.where(doubtful, np.inf, point), rule)
+    return with_points._replace(values=np.where(doubtful, np.inf, point), rule=rule, note="")
 
 
 def _plain_signs(text: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -77,6 +79,6 @@ def _read(text: pa.ChunkedArray, mark: str) -> Parsed:
     seen = [note for note, sign in notes.items() if pc.any(pc.match_substring(valid, sign)).as_py()]
     for sign in " '’" + separator:
         valid = pc.replace_substring(valid, sign, "")
-    values = np.asarray(pc.replace_substring(valid, ",", ".").cast(pa.float64()))
+    numerals = pc.replace_substring(valid, ",", ".")
     rule = NOT_A_NUMBER + (" with a decimal comma" if mark == "comma" else "")
-    return Parsed(values, rule, " and ".join(seen))
+    return Parsed(np.asarray(numerals.cast(pa.float64())), rule, " and ".join(seen), numerals)

@@ -17,6 +17,7 @@ class Options:
     encoding: str | None = None
     delimiter: str | None = None
     header_row: int | None = None
+    missing: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, "point", "comma"):

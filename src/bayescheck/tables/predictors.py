@@ -8,13 +8,18 @@ from bayescheck.errors import InputError
 from bayescheck.tables import Table
 from bayescheck.tables.coding import Coding
 from bayescheck.tables.expressions import Expression
-from bayescheck.tables.words import find, quoted
+from bayescheck.tables.levels import alike_groups, named
+from bayescheck.tables.words import find, listed, quoted
 
+_CLOCK = re.compile(r"(?i)(\d+ days?,? )?\d+:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)?")
+_DATE = re.compile(r"\d\d?([-/.])\d\d?\1\d{4}\b.*|\d\d/\d\d/\d\d")
 _AMOUNT = re.compile(r"([$€£¥]?) ?[-+−]?\d[\d.,]* ?([^\d\s]*)")
 
 
 def factor_levels(expression: Expression, table: Table, most: int) -> tuple[str, ...]:
     """The levels of a categorical predictor, baseline first; none for a numeric one."""
+    if expression.is_logical:
+        return "False", "True"
     column = expression.columns[0]
     if not expression.is_factor and (expression.column is None or table.is_numeric(column)):
         return ()
@@ -38,7 +43,8 @@ def factor_levels(expression: Expression, table: Table, most: int) -> tuple[str,
 def baseline_first(expression: Expression, levels: tuple[str, ...]) -> tuple[str, ...]:
     if expression.baseline is None:
         return levels
-    baseline = find(f"level of {expression.columns[0]!r}", expression.baseline, levels)
+    kind = f"level of {expression.columns[0]!r}"
+    baseline = named(expression.baseline, levels) or find(kind, expression.baseline, levels)
     return (baseline, *(level for level in levels if level != baseline))
 
 
@@ -49,6 +55,9 @@ def _check_is_categorical(values: pd.Series, where: str, spelled: str) -> None:
         raise InputError(f"{where} holds dates; {advice}")
     if isinstance(values.dtype, pd.StringDtype):
         distinct = values[:1000].unique()
+        for kind, pattern in (("times of day or durations", _CLOCK), ("dates", _DATE)):
+            if 2 * len(found := list(filter(pattern.fullmatch, distinct))) > len(distinct):
+                raise InputError(f"{where} holds {kind}, such as {quoted(found[0])}; {advice}")
         units = {v: "".join(match.groups()) for v in distinct if (match := _AMOUNT.fullmatch(v))}
         words = [value for value in distinct if units.get(value) != ""]
         one_unit = len(units) == len(distinct) and len(set(units.values()) - {""}) == 1
@@ -62,9 +71,14 @@ def factor_notes(coding: Coding) -> tuple[str, ...]:
     lowest = {part.expression: len(p) for p in reversed(products) for part in p}
     parts = {part for p in products for part in p if len(p) == lowest[part.expression]}
     for expression, (names, _) in coding.levels.items():
+        if expression.is_logical:
+            continue
         column = expression.columns[0]
         if (expression, 0) not in parts:
             notes.append(f"The baseline level of {column!r} is {names[0]!r}.")
-        if len({name.casefold() for name in names}) < len(names):
-            notes.append(f"Some levels of {column!r} differ only in case, and were kept apart.")
-    return tuple(notes)
+    every = [(e.columns[0], levels) for e, levels in coding.levels.items()]
+    every += [pair for grouping in coding.groupings for pair in grouping.columns.items()]
+    for column, (names, _) in every:
+        if alike := next((group for group in alike_groups(names) if len(group) > 1), None):
+            notes.append(f"Levels of {column!r} such as {listed(alike)} were kept apart.")
+    return tuple(dict.fromkeys(notes))

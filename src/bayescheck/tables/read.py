@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -36,23 +36,39 @@ def read_table(
     encoding: str | None = None,
     delimiter: str | None = None,
     header_row: int | None = None,
+    missing: str | float | Iterable[str | float] = (),
+    where: str | None = None,
 ) -> Table:
     """Open a file ("-" is standard input), a pandas or polars frame, or a mapping of columns.
 
     The options settle what a file leaves ambiguous: `decimal` is "point" or "comma", `dates` is
     "dmy", "mdy" or "ymd", and `timezone` is the zone of times that have no offset.
+    `missing` adds to the values that stand for a missing one, and `where` keeps the rows that
+    meet a condition, such as "age >= 18".
     """
+    given = missing if isinstance(missing, Iterable) and not isinstance(missing, str) else [missing]
+    markers = tuple(str(marker).strip() for marker in given if marker is not None)
     if isinstance(source, Table):
-        return source
-    options = Options(sheet, decimal, dates, timezone, encoding, delimiter, header_row)
+        table = source.also_missing(markers) if markers else source
+    else:
+        options = Options(sheet, decimal, dates, timezone, encoding, delimiter, header_row, markers)
+        table = Table(_read(source, options))
+    if where is None:
+        return table
+    from bayescheck.tables.selection import select
+
+    return select(table, where)
+
+
+def _read(source: TableLike, options: Options) -> Source:
     if isinstance(source, str | os.PathLike):
-        return Table(_read_file(Path(source), options))
+        return _read_file(Path(source), options)
     if isinstance(source, pd.DataFrame):
-        return Table(frames.read_pandas(source, options))
+        return frames.read_pandas(source, options)
     if isinstance(source, Mapping):
-        return Table(frames.read_mapping(source, options))
+        return frames.read_mapping(source, options)
     if hasattr(source, "__arrow_c_stream__") and hasattr(source, "columns"):
-        return Table(frames.read_arrow(source, options))
+        return frames.read_arrow(source, options)
     kind = type(source).__name__
     raise InputError(f"expected a path, a data frame or a mapping of columns, not a {kind}")
 

@@ -1,6 +1,6 @@
 """Where a table's columns come from. Only those asked for are ever read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from bayescheck.arrays import Integers
 from bayescheck.errors import InputError
-from bayescheck.tables.column import Column
+from bayescheck.tables.column import Column, Raw
 from bayescheck.tables.options import Options
 
 MAX_ROWS = 200_000_000
@@ -17,7 +17,7 @@ MAX_ROWS = 200_000_000
 class Cells(NamedTuple):
     """Some columns of a source."""
 
-    arrays: Sequence[pa.ChunkedArray]
+    arrays: Sequence[Raw]
     row_numbers: range | Integers  # as the user's own program shows them
     notes: tuple[str, ...] = ()
 
@@ -40,15 +40,15 @@ class Source:
                 if self.header.count(name) > 1:
                     raise InputError(f"{self.name}: two columns are named {name!r}; rename one")
             arrays = self._fetch([self.header.index(name) for name in wanted]).arrays
-            for name, cells in zip(wanted, arrays, strict=True):
+            for name, raw in zip(wanted, arrays, strict=True):
                 try:
-                    cells = _plain(cells)
+                    raw = raw._replace(cells=_plain(raw.cells))
                 except pa.ArrowException:
                     raise InputError(
-                        f"{self.name}, column {name!r}: cannot use values of type {cells.type}; "
-                        "convert them to numbers or text"
+                        f"{self.name}, column {name!r}: cannot use values of type "
+                        f"{raw.cells.type}; convert them to numbers or text"
                     ) from None
-                column = Column(cells, self.options, self.usual_mark, self.points_in_doubt)
+                column = Column(raw, self.options, self.usual_mark, self.points_in_doubt)
                 self._columns[name] = column
         return [self._columns[name] for name in names]
 
@@ -61,6 +61,15 @@ class Source:
         """These columns alone, with no hold on the file or on the others."""
         columns = dict(zip(names, self.load(names), strict=True))
         return replace(self, header=names, fetch=None, _columns=columns, _rows=self.rows)
+
+    def also_missing(self, markers: tuple[str, ...]) -> Self:
+        options = replace(self.options, missing=self.options.missing + markers)
+        columns = {name: replace(own, options=options) for name, own in self._columns.items()}
+        return replace(self, options=options, _columns=columns)
+
+    @property
+    def loaded(self) -> Mapping[str, Column]:
+        return self._columns
 
     def _fetch(self, positions: list[int]) -> Cells:
         assert self.fetch is not None
@@ -87,7 +96,8 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
         return cells
     if kind.startswith("dictionary"):
         return cells.cast(pa.dictionary(pa.int32(), pa.string()))
-    if kind.startswith(("decimal", "halffloat")):
+    is_id = kind.startswith("decimal") and cells.type.scale == 0 and cells.type.precision > 15
+    if kind.startswith(("decimal", "halffloat")) and not is_id:
         return cells.cast(pa.float64())
     if kind.startswith("duration"):  # as text it would be a bare number in an unstated unit
         raise pa.ArrowTypeError(kind)

@@ -6,7 +6,7 @@ import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
 from bayescheck.errors import InputError
-from bayescheck.tables import layout
+from bayescheck.tables import layout, totals
 from bayescheck.tables.frames import to_cells
 from bayescheck.tables.options import Options
 from bayescheck.tables.source import Cells, Source
@@ -29,17 +29,23 @@ def read_workbook(name: str, raw: bytes, options: Options) -> Source:
     notes = (f"Read the sheet {sheet!r}.",) * (len(workbook.sheet_names) > 1)
     notes += layout.header_notes(position)
     body = [row for row in range(position + 1, len(grid)) if any(v != "" for v in grid[row])]
-    if body and layout.is_total(_texts(grid[body[-1]]), head[position + 1 : body[-1]]):
-        notes += (layout.TOTAL_NOTE,)
-        body.pop()
+    closing: list[int] = []
+    while body and totals.label(_texts(grid[body[-1]]), head[position + 1 : body[-1]]):
+        closing.insert(0, body.pop())
 
     def fetch(positions: list[int]) -> Cells:
         columns = ([grid[row][place] for row in body] for place in positions)
         arrays = [to_cells([None if v == "" else v for v in column]) for column in columns]
+        # People type NA into a sheet for a missing value, as they do in a text file.
+        arrays = [raw._replace(quoted=False) for raw in arrays]
         return Cells(arrays, np.array(body, np.intp) + 1, notes)
 
     header = [tidy(cell) for cell in head[position]]
-    return Source(name, header, fetch, options, points_in_doubt=True)
+    source = Source(name, header, fetch, options, points_in_doubt=True)
+    kept, said = totals.sort_out([grid[row] for row in closing], source)
+    body += closing[:kept]
+    notes += said
+    return source
 
 
 def _choose_sheet(name: str, workbook: CalamineWorkbook, given: str | int | None) -> str:
