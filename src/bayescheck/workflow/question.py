@@ -9,19 +9,38 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.arrays import Booleans, Floats
+from bayescheck.arrays import Floats
 from bayescheck.errors import InputError, unknown
 
 MAX_LENGTH = 300
+UNDEFINED = 0.5  # between false and true, so that `and` is a minimum and `or` a maximum
 OPERATORS: dict[type, Callable[..., Any]] = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
     **{ast.USub: np.negative, ast.UAdd: np.positive},
     **{ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal},
-    **{ast.Eq: np.equal, ast.And: np.logical_and.reduce, ast.Or: np.logical_or.reduce},
+    **{ast.Eq: np.equal, ast.And: np.minimum.reduce, ast.Or: np.maximum.reduce},
 }
 FUNCTIONS = {"exp": np.exp, "log": np.log, "abs": np.abs}
 SPELLINGS = str.maketrans({"−": "-", "≥": ">=", "≤": "<=", "×": "*"})
 ADVICE = 'write a comparison, such as "rate > 1.5", "0 < dose < 1" or "a > b and b > 0"'
+
+
+@dataclass(frozen=True)
+class Equality:
+    """One `==` of a question."""
+
+    sides: tuple[ast.expr, ast.expr]
+    names: Mapping[str, str]  # as in the question
+
+    @property
+    def parameters(self) -> list[str]:
+        used = _placeholders(self.sides[0]) | _placeholders(self.sides[1])
+        return [name for key, name in self.names.items() if key in used]
+
+    def values(self, column: Callable[[str], Floats]) -> list[Floats]:
+        columns = {key: column(name) for key, name in self.names.items()}
+        with np.errstate(all="ignore"):
+            return [_value(side, columns) for side in self.sides]
 
 
 @dataclass(frozen=True)
@@ -30,10 +49,21 @@ class Question:
     tree: ast.expr
     names: Mapping[str, str]  # the parameter that each placeholder in the tree stands for
 
-    def holds(self, column: Callable[[str], Floats]) -> Booleans:
-        """Whether it is true at each point, given a function from a name to its values."""
+    def holds(self, column: Callable[[str], Floats]) -> Floats:
+        """At each point 1, 0, or NaN if undefined, given a function from a name to its values."""
         with np.errstate(all="ignore"):
-            return _truth(self.tree, {key: column(name) for key, name in self.names.items()})
+            truth = _truth(self.tree, {key: column(name) for key, name in self.names.items()})
+        return np.where(truth == UNDEFINED, np.nan, truth)
+
+    @property
+    def equalities(self) -> list[Equality]:
+        return [
+            Equality(sides, self.names)
+            for node in ast.walk(self.tree)
+            if isinstance(node, ast.Compare)
+            for op, sides in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
+            if isinstance(op, ast.Eq)
+        ]
 
     @property
     def thresholds(self) -> Floats | None:
@@ -84,14 +114,19 @@ def _placeholders(node: ast.expr) -> set[str]:
     return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
 
 
-def _truth(node: ast.expr, columns: Mapping[str, Floats]) -> Booleans:
+def _truth(node: ast.expr, columns: Mapping[str, Floats]) -> Floats:
     match node:
         case ast.BoolOp(op=op, values=parts):
             return OPERATORS[type(op)](np.broadcast_arrays(*(_truth(p, columns) for p in parts)))
         case ast.Compare(left, ops, rest) if all(type(op) in OPERATORS for op in ops):
             pairs = pairwise(_value(side, columns) for side in (left, *rest))
-            tests = (OPERATORS[type(op)](*pair) for op, pair in zip(ops, pairs, strict=True))
-            return np.logical_and.reduce(np.broadcast_arrays(*tests))
+            tests = (
+                np.where(
+                    np.isnan(one) | np.isnan(other), UNDEFINED, OPERATORS[type(op)](one, other)
+                )
+                for op, (one, other) in zip(ops, pairs, strict=True)
+            )
+            return np.minimum.reduce(np.broadcast_arrays(*tests))
     raise InputError(ADVICE)
 
 
