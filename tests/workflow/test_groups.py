@@ -96,3 +96,32 @@ def test_rows_without_a_group_are_dropped_and_counted():
 def test_refusals(rows, problem, by, message):
     with pytest.raises(bc.InputError, match=message):
         bc.fit_groups(problem(rows), by)
+
+
+def test_a_default_prior_does_not_come_from_the_other_groups():
+    rows = pd.read_csv("tests/cases/defaults/by.csv")
+    rows = pd.concat([rows, pd.DataFrame({"g": ["quiet"], "k": [0], "t": [3]})])
+    found = bc.fit_groups(bc.Rate(rows, counts="k", exposure="t"), "g", seed=1)
+    assert found.verdict == "verified"
+    plant = found.table.loc["plant", ["mean", "lower", "upper"]].tolist()
+    assert plant == pytest.approx([0.170, 0.076, 0.302], abs=0.001)
+    for group, own in rows.groupby("g"):
+        alone = bc.Rate(own, counts="k", exposure="t").posterior
+        assert found.table.loc[group, ["mean", "sd"]].tolist() == pytest.approx(
+            [alone.mean, alone.sd]
+        )
+    assert "the default prior that it would have alone" in found.exhibits[0].text
+
+
+def test_a_group_with_no_time_gets_no_estimate_without_a_prior(tmp_path):
+    rows = {"g": list("abbbccc"), "at": [5, 1, 2, 4, 1, 3, 9]}
+    found = bc.fit_groups(bc.Rate(rows, times="at"), "g", ask="log(rate - 0.3) > 0", seed=1)
+    assert found.table["verdict"].tolist() == ["not fitted", "verified", "verified"]
+    assert found.table["mean"].isna().tolist() == [True, False, False]
+    assert found.table["highest"].sum() == pytest.approx(1)
+    assert found.table["P(log(rate - 0.3) > 0 is undefined)"]["c"] > 0.5
+    assert "Not fitted: a, as no time was observed" in found.explanation
+    assert "nan" not in repr(found)
+    assert "could not be drawn" not in found.save(tmp_path).read_text()
+    with pytest.raises(bc.InputError, match="no group of 'g' can be fitted"):
+        bc.fit_groups(bc.Rate({"g": ["a", "b"], "at": [1, 2]}, times="at"), "g")

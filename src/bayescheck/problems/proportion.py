@@ -184,7 +184,7 @@ class Proportion(ScalarProblem):
         return {name: np.bincount(codes, own).astype(float) for name, own in columns.items()}
 
     @classmethod
-    def of_totals(cls, totals: Sequence[float], prior: Chosen[Any]) -> Self:
+    def of_totals(cls, totals: Sequence[float], prior: Chosen[Any] | None) -> Self:
         return cls(successes=totals[0], out_of=totals[1], prior=prior)
 
 

@@ -224,7 +224,7 @@ class Rate(ScalarProblem):
         return {"events": counts, "time": times}
 
     @classmethod
-    def of_totals(cls, totals: Sequence[float], prior: Chosen[Any]) -> Self:
+    def of_totals(cls, totals: Sequence[float], prior: Chosen[Any] | None) -> Self:
         problem = cls(events=totals[0], total_time=totals[1], prior=prior)
         problem.variables, problem.density.names = problem.variables[:1], NAMES[:1]
         problem.exact = {name: own for name, own in problem.exact.items() if name == "rate"}

@@ -48,8 +48,8 @@ class ScalarProblem(Generative):
 
     @classmethod
     @abstractmethod
-    def of_totals(cls, totals: Sequence[float], prior: Chosen[Any]) -> Self:
-        """The problem of one group, with the unknown as its only parameter."""
+    def of_totals(cls, totals: Sequence[float], prior: Chosen[Any] | None) -> Self:
+        """The problem of one group, with the unknown as its only parameter. None is its default."""
 
     @abstractmethod
     def log_likelihood_at(self, values: Floats) -> Floats:
