@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 FLOORS = [
-    "arrays errors parallel progress",
+    "arrays environment errors parallel progress",
     "density distributions folders settings",
     "student summaries",
     "exhibits tables references samplers",

@@ -4,8 +4,10 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from threading import Event
 
+import pytest
 from threadpoolctl import threadpool_info
 
 import bayescheck as bc
@@ -78,3 +80,17 @@ def test_overlapping_fits_hold_blas_to_one_thread_until_the_last_ends():
             fit.result()
             seen.append(blas_threads())
     assert seen == [{1}, before]
+
+
+@pytest.mark.parametrize("backend", ["module://absent.backend_inline", "nonsense"])
+def test_an_inherited_backend_and_an_unwritable_home_do_no_harm(tmp_path, backend):
+    script = f"""
+import bayescheck as bc
+bc.fit(bc.Proportion(successes=3, out_of=9), draws=200, seed=1).save({str(tmp_path)!r})
+import nutpie, pytensor
+print(pytensor.config.base_compiledir)
+"""
+    cache = python("-c", script, MPLBACKEND=backend, HOME=os.devnull, PYTENSOR_FLAGS="").strip()
+    page = (tmp_path / "report.html").read_text()
+    assert page.count("data:image/png") == 2
+    assert not Path(cache).exists()

@@ -5,6 +5,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from bayescheck.environment import drop_unknown_backend, provide_compile_cache
+
 if TYPE_CHECKING:
     from bayescheck.api import Fit, fit, fit_groups, load
     from bayescheck.distributions import (
@@ -49,10 +51,13 @@ _HOMES = {
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_HOME_OF)
 
+provide_compile_cache()
+
 
 def __getattr__(name: str) -> Any:
     if name not in _HOME_OF:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    drop_unknown_backend()
     return getattr(import_module(f"{__name__}.{_HOME_OF[name]}"), name)
 
 

@@ -16,3 +16,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     listed = ", ".join(map(repr, list(options.values())[:12]))
     more = ", ..." if len(options) > 12 else ""
     return InputError(f"no {kind} named {name!r}; choose from {listed}{more}")
+
+
+def described(error: BaseException) -> str:
+    """Any error in a short line, such as `KeyError: 'x'`."""
+    return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}".removesuffix(": ")

@@ -16,27 +16,52 @@ RUN_FILES = (WHOLE_RUN, "report.html", "summary.json")
 MARKS = {
     ".html": b'<meta name="generator" content="bayescheck">',
     ".json": b'"generator": "bayescheck"',
+    ".nc": b"bayescheck",
 }
+MARKED_WITHIN = {".html": 200, ".json": 200, ".nc": 512}  # bytes
+HDF5 = b"\x89HDF\r\n\x1a\n"
 STAGING = ".bayescheck-staging-"
 STALE_SECONDS = 86_400
 
 
 def is_ours(path: Path) -> bool:
+    """Whether the file has our mark, or is what is left of one that was cut off before it."""
     if path.is_symlink() or not path.is_file():
         return False
-    if path.suffix == ".nc":
-        import h5py
-
-        try:
-            with h5py.File(path, locking=False) as file:
-                return str(file.attrs.get("generator")) == "bayescheck"
-        except OSError:
-            return False
     if path.suffix not in MARKS:  # a file with no room for a mark is named in the summary
         summary = path.with_name("summary.json")
         return is_ours(summary) and f'"{path.name}"'.encode() in summary.read_bytes()
+    return _is_marked(path) or (
+        _is_stub(path) and any(_is_marked(path.with_name(name)) for name in RUN_FILES)
+    )
+
+
+def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return MARKS[path.suffix] in file.read(200)
+        return file.read(MARKED_WITHIN[path.suffix])
+
+
+def _is_marked(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    if path.suffix != ".nc":
+        return MARKS[path.suffix] in _head(path)
+    import h5py
+
+    try:
+        # Given a name, HDF5 refuses a file that ArviZ still has open, here or in a notebook.
+        with path.open("rb") as stream, h5py.File(stream) as file:
+            return str(file.attrs.get("generator")) == "bayescheck"
+    except (OSError, LookupError, RuntimeError, ValueError):  # damaged, or not HDF5
+        head = _head(path)
+        return head.startswith(HDF5) and b"generator" in head and MARKS[".nc"] in head
+
+
+def _is_stub(path: Path) -> bool:
+    """Empty, or the start of an HDF5 file that is too short to hold anything."""
+    head = _head(path)
+    short = path.suffix == ".nc" and len(head) < MARKED_WITHIN[".nc"]
+    return not head or (short and HDF5.startswith(head[: len(HDF5)]))
 
 
 def check_folder(folder: Path, names: Iterable[str] = RUN_FILES) -> None:

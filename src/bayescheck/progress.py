@@ -4,14 +4,17 @@ Work marks its stages and passes nothing around. A thread of its own does the wr
 long call, such as a compilation, shows progress too.
 """
 
+import os
 import shutil
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
+from pathlib import Path
 from threading import Event, Lock, Thread
 from time import monotonic
+from typing import TextIO
 
 REFRESH_SECONDS = 0.2
 BAR_AFTER_SECONDS = 0.5
@@ -85,8 +88,16 @@ class _Display:
             self.next_line = now + NEXT_LINE_SECONDS
 
     def _write(self, text: str) -> None:
-        with suppress(OSError):  # the work goes on though nobody reads about it
+        try:
             print(text, end="", file=self.stream, flush=True)
+        except OSError:  # the work goes on though nobody reads about it
+            discard(self.stream)
+
+
+def discard(stream: TextIO) -> None:
+    """Send the rest of a broken stream nowhere, so that no later write or flush fails."""
+    with Path(os.devnull).open("wb") as nowhere:
+        os.dup2(nowhere.fileno(), stream.fileno())
 
 
 _display: ContextVar[_Display | None] = ContextVar("display", default=None)

@@ -75,9 +75,13 @@ def read(folder: Path) -> Result:
         raise InputError(f"{folder} holds no run; make one with --out")
     damaged = InputError(f"{path} is damaged, or is not a bayescheck run")
     try:
-        with xr.open_datatree(
-            path, engine="h5netcdf", decode_times=False, mask_and_scale=False
-        ) as opened:
+        # Given a name, xarray would share ArviZ's handle on an earlier run of that name.
+        with (
+            path.open("rb") as stream,
+            xr.open_datatree(
+                stream, engine="h5netcdf", decode_times=False, mask_and_scale=False
+            ) as opened,
+        ):
             tree = opened.load()
         version = int(tree.attrs["format"])
         if version == 1 and "checksum" not in tree.attrs:

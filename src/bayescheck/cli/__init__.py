@@ -3,20 +3,23 @@
 import gc
 import os
 import sys
+import tempfile
+import traceback
 from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
 
 from bayescheck.cli.flags import build_parser
-from bayescheck.errors import InputError
-from bayescheck.progress import shown
+from bayescheck.errors import InputError, described
+from bayescheck.progress import discard, shown
 
-BAD_INPUT, INTERRUPTED = 2, 130
+BAD_INPUT, UNEXPECTED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 
 
 def console() -> int:
     """`main`, in a process of its own, whose imports leave little for the collector to find."""
     gc.set_threshold(200_000)
+    os.environ["MPLBACKEND"] = "agg"  # a command opens no window, whatever its parent does
     status = main()
     gc.freeze()
     return status
@@ -38,19 +41,37 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         return _fail(str(error))
     except BrokenPipeError:  # the reader has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return 1
+        discard(sys.stdout)
+        return PIPE_CLOSED
     except OSError as error:
         return _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
     except MemoryError:
         return _fail("out of memory; use fewer rows, predictors or draws")
     except KeyboardInterrupt:
-        print("bayescheck: interrupted", file=sys.stderr)
-        return INTERRUPTED
+        return _fail("interrupted", INTERRUPTED)
+    except SystemExit:
+        raise
+    except BaseException as error:  # a panic in a compiled library is not an Exception
+        return _fail(_unexpected(error), UNEXPECTED)
     return status
 
 
-def _fail(message: str) -> int:
+def _unexpected(error: BaseException) -> str:
+    message = f"unexpected error, probably a bug in bayescheck: {described(error)}"
+    details = "".join(traceback.format_exception(error))
+    try:
+        with tempfile.NamedTemporaryFile(prefix="bayescheck-", suffix=".txt", delete=False) as file:
+            file.write(details.encode(errors="backslashreplace"))
+    except OSError:
+        print(details, file=sys.stderr)
+        return message
+    return f"{message}. The traceback is in {file.name}"
+
+
+def _fail(message: str, status: int = BAD_INPUT) -> int:
     line = "".join(letter if letter.isprintable() else " " for letter in message)
-    print(f"bayescheck: {line}", file=sys.stderr)
-    return BAD_INPUT
+    try:
+        print(f"bayescheck: {line}", file=sys.stderr)
+    except OSError:
+        discard(sys.stderr)
+    return status

@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
@@ -14,7 +14,7 @@ from typing import Any
 
 from bayescheck.api import Fit, load
 from bayescheck.cli.flags import table_options
-from bayescheck.cli.output import check_output, finish
+from bayescheck.cli.output import Failures, check_output, finish, say
 from bayescheck.errors import InputError
 from bayescheck.fitting import solve
 from bayescheck.folders import check_folder
@@ -25,8 +25,9 @@ from bayescheck.report.summary import json_text, summary
 from bayescheck.report.terminal import closing_text, opening_text
 from bayescheck.settings import Settings, fresh_seed
 from bayescheck.tables import Table, read_table
+from bayescheck.workflow.ask import check_question
+from bayescheck.workflow.finding import SavedFinding
 from bayescheck.workflow.groups import fit_groups
-from bayescheck.workflow.question import parse_question
 
 READING = "Reading the data"
 
@@ -81,11 +82,22 @@ def run(arguments: Namespace) -> int:
 
 
 def report(arguments: Namespace) -> int:
-    fit = load(arguments.run).asking(*arguments.ask)
-    if not arguments.json:
-        print(opening_text(fit.problem, fit.settings.level), end="\n\n")
     folder = arguments.run if arguments.run.is_dir() else arguments.run.parent
-    return _finish(fit, arguments.json, arguments.out or folder)
+    arguments.out, arguments.csv = arguments.out or folder, False
+    if not arguments.ask and (found := SavedFinding.open(arguments.run)):
+        return finish(found, arguments)
+    fit = open_run(arguments.run).asking(*arguments.ask)
+    if not arguments.json:
+        say(opening_text(fit.problem, fit.settings.level) + "\n\n", arguments.out)
+    return _finish(fit, (), arguments.json, arguments.out)
+
+
+def open_run(path: Path) -> Fit:
+    if SavedFinding.open(path):
+        raise InputError(
+            f"{path} holds a table of results, but no draws; give the --out of a fit without --by"
+        )
+    return load(path)
 
 
 def open_table(arguments: Namespace) -> Table | None:
@@ -133,30 +145,43 @@ def _fit_whole_or_groups(
 
 def _fit(problem: Problem, settings: Settings, began: float, arguments: Namespace) -> int:
     for question in arguments.ask:
-        parse_question(question, problem.names)
+        check_question(question, problem)
     read = perf_counter() - began - problem.seconds.get("sample", 0.0)
     if not arguments.json:  # whose notes may need the mode, which counts as sampling
         with stage("Looking the model over"):
             opening = opening_text(problem, settings.level)
-        print(opening, end="\n\n", flush=True)
+        say(opening + "\n\n", arguments.out)
     problem.seconds = {"read": read, "sample": perf_counter() - began - read}
     with stage("Fitting"):
         result = solve(problem, settings)
-    fit = Fit.of(replace(result, command=_command(arguments, settings.seed))).asking(*arguments.ask)
-    return _finish(fit, arguments.json, arguments.out)
+    fit = Fit.of(replace(result, command=_command(arguments, settings.seed)))
+    return _finish(fit, arguments.ask, arguments.json, arguments.out)
 
 
-def _finish(fit: Fit, as_json: bool, folder: Path | None) -> int:
-    # The answer is shown first, so that it is not lost if the disk is full.
-    with stage("Checking the model"):
-        text = json_text(summary(fit)) if as_json else closing_text(fit) + "\n"
-    print(text, end="", flush=True)
+def _finish(fit: Fit, questions: Sequence[str], as_json: bool, folder: Path | None) -> int:
+    """Whatever fails, the answer is shown and the run is saved before the error is reported."""
+    failures, answerable = Failures(), []
+    for question in questions:
+        with failures.put_off():
+            fit.asking(question)
+            answerable.append(question)
+    fit = fit.asking(*answerable)
+    text = None
+    with failures.put_off(), stage("Checking the model"):
+        text = _closing(fit, as_json)
+    with failures.put_off():  # first, so that the answer is not lost if the disk is full
+        say(text or _closing(replace(fit, saved_checks=()), as_json), folder)
     if folder:
         with stage("Writing the report"):
             page = fit.save(folder)
         if not as_json:
-            print(f"Report: {page}")
+            say(f"Report: {page}\n", folder)
+    failures.raise_first()
     return 0 if fit.judgement.sound else 1
+
+
+def _closing(fit: Fit, as_json: bool) -> str:
+    return json_text(summary(fit)) if as_json else closing_text(fit) + "\n"
 
 
 def _command(arguments: Namespace, seed: int) -> str:

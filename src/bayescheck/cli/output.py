@@ -1,11 +1,43 @@
-"""Printing and saving what a workflow found."""
+"""Printing and saving, so that trouble with one loses neither the work nor the other."""
 
+import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from bayescheck.errors import InputError
 from bayescheck.folders import check_folder
-from bayescheck.progress import stage
+from bayescheck.progress import discard, stage
 from bayescheck.workflow.finding import FILES, Finding, spare_run
+
+
+class Failures:
+    """The errors of steps that must not stop the later ones. The first is raised at the end."""
+
+    def __init__(self) -> None:
+        self.errors: list[Exception] = []
+
+    @contextmanager
+    def put_off(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            self.errors.append(error)
+
+    def raise_first(self) -> None:
+        if self.errors:
+            raise self.errors[0]
+
+
+def say(text: str, folder: Path | None) -> None:
+    """Print. If the reader has left, the command goes on only if it has a folder to write."""
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:
+        if folder is None:
+            raise
+        discard(sys.stdout)
 
 
 def check_output(arguments: Namespace) -> None:
@@ -18,11 +50,14 @@ def check_output(arguments: Namespace) -> None:
 
 
 def finish(found: Finding, arguments: Namespace) -> int:
-    text = found.json() if arguments.json else found.csv() if arguments.csv else f"{found!r}\n"
-    print(text, end="", flush=True)
-    if arguments.out:
+    failures, folder = Failures(), arguments.out
+    with failures.put_off():
+        text = found.json() if arguments.json else found.csv() if arguments.csv else f"{found!r}\n"
+        say(text, folder)
+    if folder:
         with stage("Writing the report"):
-            page = found.save(arguments.out)
+            page = found.save(folder)
         if not (arguments.json or arguments.csv):
-            print(f"Report: {page}")
+            say(f"Report: {page}\n", folder)
+    failures.raise_first()
     return 0 if found.sound else 1

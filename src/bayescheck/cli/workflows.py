@@ -3,8 +3,7 @@
 from argparse import Namespace
 from dataclasses import replace
 
-from bayescheck.api import load
-from bayescheck.cli.fits import open_table
+from bayescheck.cli.fits import open_run, open_table
 from bayescheck.cli.output import check_output, finish
 from bayescheck.progress import stage
 from bayescheck.workflow import compare as comparison
@@ -13,7 +12,7 @@ from bayescheck.workflow import compare as comparison
 def predict(arguments: Namespace) -> int:
     check_output(arguments)
     with stage("Predicting"):
-        fit, new = load(arguments.run), open_table(arguments)
+        fit, new = open_run(arguments.run), open_table(arguments)
         found = fit.predict(
             new, within=arguments.within, out_of=arguments.out_of, level=arguments.level
         )
@@ -27,14 +26,14 @@ def compare(arguments: Namespace) -> int:
     if len(set(names)) < len(names):
         names = list(map(str, runs))
     with stage("Comparing"):
-        found = comparison.compare(dict(zip(names, map(load, runs), strict=True)))
+        found = comparison.compare(dict(zip(names, map(open_run, runs), strict=True)))
     return finish(found, arguments)
 
 
 def priors(arguments: Namespace) -> int:
     check_output(arguments)
     with stage("Trying the priors"):
-        fit = load(arguments.run)
+        fit = open_run(arguments.run)
         found = fit.sensitivity()
         exhibits = [*fit.prior_predictive().exhibits, *found.exhibits]
     return finish(replace(found, title="The priors", exhibits=exhibits), arguments)
@@ -42,7 +41,7 @@ def priors(arguments: Namespace) -> int:
 
 def calibrate(arguments: Namespace) -> int:
     check_output(arguments)
-    found = load(arguments.run).calibrate(
+    found = open_run(arguments.run).calibrate(
         arguments.simulations,
         seed=arguments.seed,
         scheduler=arguments.scheduler,

@@ -2,16 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import xarray as xr
+from matplotlib.figure import Figure
 
 from bayescheck.exhibits import Chart, Layer
 from bayescheck.fitting import Result
 from bayescheck.references.base import Reference
 from bayescheck.report import wording
-from bayescheck.report.drawing import data_uri, shortened, styled
+from bayescheck.report.drawing import data_uri, drawn, failure, shortened
 
 MOST_PANELS = 4
 MOST_TRACED = 10_000  # draws a chain
@@ -40,8 +42,13 @@ def featured(result: Result) -> list[str]:
 def agreement_charts(result: Result, names: Sequence[str]) -> list[Chart]:
     if (reference := result.reference) is None:
         return []
-    covered = [name for name in names if name in reference.names][:2]
-    return [chart for name in covered for chart in _against(result, reference, name)]
+    charts = []
+    for name in [name for name in names if name in reference.names][:2]:
+        try:
+            charts += _against(result, reference, name)
+        except Exception as error:
+            charts.append(Chart(name, failure(name, error), "", []))
+    return charts
 
 
 def _against(result: Result, reference: Reference, name: str) -> list[Chart]:
@@ -69,9 +76,9 @@ def _against(result: Result, reference: Reference, name: str) -> list[Chart]:
     return charts
 
 
-def arviz_pictures(result: Result, names: Sequence[str]) -> list[Picture]:
+def _arviz_plot(result: Result, names: Sequence[str], plot: str, **options: Any) -> str:
+    """On a figure of our own: one from pyplot would load whatever backend the user has named."""
     import arviz_plots
-    import matplotlib.pyplot as plt
 
     dims = ("chain", "draw")
     labels = [
@@ -85,28 +92,34 @@ def arviz_pictures(result: Result, names: Sequence[str]) -> list[Picture]:
         groups["sample_stats"] = xr.Dataset(
             {"diverging": (dims, diverging[:8, :MOST_TRACED])}, coords
         )
-    tree = xr.DataTree.from_dict(groups)
     columns = min(len(names), 2)
     rows = -(-len(names) // columns)
+    figure = Figure((7.6, height := 0.5 + 1.7 * rows))
+    figure.subplots_adjust(0.09, 0.5 / height, 0.98, 1 - 0.3 / height, 0.24, 0.7)
+    panels = {
+        label: np.array(figure.add_subplot(rows, columns, place), object)
+        for place, label in enumerate(labels, start=1)
+    }
+    viz = {"/": xr.Dataset({"figure": np.array(figure, object)}), "plot": xr.Dataset(panels)}
+    collection = arviz_plots.PlotCollection(
+        groups["posterior"],
+        xr.DataTree.from_dict(viz),
+        aes={"color": ["chain"], "overlay": ["chain"]},
+        backend="matplotlib",
+    )
+    with np.errstate(all="ignore"):
+        tree = xr.DataTree.from_dict(groups)
+        getattr(arviz_plots, plot)(tree, plot_collection=collection, **options)
+        return data_uri(figure, "png")
 
-    def plot(function: Any, **options: Any) -> str:
-        size = {"figsize": (7.6, 0.5 + 1.7 * rows), "sharey": False}
-        drawn = function(
-            tree, backend="matplotlib", col_wrap=columns, figure_kwargs=size, **options
-        )
-        figure = drawn.viz["figure"].item()
-        height = figure.get_figheight()
-        figure.subplots_adjust(0.09, 0.5 / height, 0.98, 1 - 0.3 / height, 0.24, 0.7)
-        try:
-            return data_uri(figure, "png")
-        finally:
-            plt.close(figure)
 
-    with styled(), plt.ioff(), np.errstate(all="ignore"):
-        traces = plot(arviz_plots.plot_trace, visuals={"trace": {"width": 0.5, "alpha": 0.7}})
-        # ArviZ sizes its band by the number of lags rather than of draws, so leave it out.
-        most = min(40, posterior.sizes["draw"] - 1)
-        lags = plot(arviz_plots.plot_autocorr, max_lag=most, visuals={"credible_interval": False})
+def arviz_pictures(result: Result, names: Sequence[str]) -> list[Picture]:
+    plot = partial(_arviz_plot, result, names)
+    thin = {"trace": {"width": 0.5, "alpha": 0.7}}
+    traces = drawn("Traces", partial(plot, "plot_trace", visuals=thin))
+    # ArviZ sizes its band by the number of lags rather than of draws, so leave it out.
+    most, bare = min(40, result.draws.values.shape[1] - 1), {"credible_interval": False}
+    lags = drawn("Autocorrelation", partial(plot, "plot_autocorr", max_lag=most, visuals=bare))
     return [
         Picture(
             traces,

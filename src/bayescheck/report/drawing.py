@@ -1,11 +1,15 @@
 """Charts drawn with Matplotlib, as images that a page can hold inside itself."""
 
+import logging
+import textwrap
 import warnings
 from base64 import b64encode
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from html import escape
 from io import BytesIO
 from typing import Any
+from urllib.parse import quote
 
 import matplotlib as mpl
 import numpy as np
@@ -13,6 +17,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from bayescheck.errors import described
 from bayescheck.exhibits import Chart, Layer
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
@@ -45,6 +50,11 @@ STYLE: dict[Any, Any] = {
 }
 WIDTH, HEIGHT = 4.6, 3.0  # inches
 LONGEST_LABEL = 24
+GAP = (
+    '<svg xmlns="http://www.w3.org/2000/svg" width="440" height="110" viewBox="0 0 440 110" '
+    'font-family="sans-serif" font-size="13">'
+    '<rect width="440" height="110" fill="#f6f8fa" stroke="#d55e00"/>{}</svg>'
+)
 
 
 @contextmanager
@@ -65,8 +75,29 @@ def data_uri(figure: Figure, kind: str = "svg") -> str:
 
 
 def chart_uri(chart: Chart) -> str:
-    with styled():
-        return data_uri(draw(chart))
+    return drawn(chart.title, lambda: data_uri(draw(chart)))
+
+
+def drawn(title: str, picture: Callable[[], str]) -> str:
+    """The picture, in our style; or, if it fails, a box that says so, and the page goes on."""
+    try:
+        with styled():
+            return picture()
+    except Exception as error:
+        lines = [shortened(title, 56), *textwrap.wrap(failure(title, error), 56)[:4]]
+        texts = (
+            f'<text x="12" y="{24 + 18 * row}">{escape(shortened(line, 56))}</text>'
+            for row, line in enumerate(lines)
+        )
+        return "data:image/svg+xml;charset=utf-8," + quote(GAP.format("".join(texts)), safe=" ")
+
+
+def failure(title: str, error: Exception) -> str:
+    """Log that a chart is missing, and return the words that take its place."""
+    logging.getLogger("bayescheck").warning(
+        "The chart %r could not be drawn: %s", title, described(error)
+    )
+    return f"This chart could not be drawn: {described(error)}"
 
 
 def draw(chart: Chart) -> Figure:

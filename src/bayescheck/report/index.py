@@ -2,7 +2,7 @@
 
 import json
 import sys
-from math import nan
+from math import isnan, nan
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +34,8 @@ def _shown(summary: dict[str, float | None] | None, error: str) -> str:
         return "–"
     keys = ("mean", "sd", "lower", "median", "upper", error)
     estimate = Estimate(*(nan if (value := summary[key]) is None else value for key in keys))
+    if isnan(estimate.sd):
+        return f"median {estimate.show(estimate.median)}"
     return f"{estimate.show(estimate.mean)} ± {estimate.show(estimate.sd)}"
 
 

@@ -1,5 +1,6 @@
 """A result's draws as the tree that ArviZ takes."""
 
+import re
 from collections.abc import Collection, Sequence
 from math import prod
 from typing import Any
@@ -21,19 +22,19 @@ def inference_tree(result: Result) -> xr.DataTree:
     stats = {name: (SAMPLE_DIMS, stat) for name, stat in result.draws.stats.items()}
     groups = {"sample_stats": xr.Dataset(stats, coords)} if stats else {}
     taken = {variable.name for variable in result.problem.variables} | set(SAMPLE_DIMS)
-    dims: dict[str, str] = {}
+    dims: dict[tuple[str, ...], str] = {}  # by a dimension's name and labels
     arrays: dict[str, Any] = {}
     start = 0
     for variable in result.problem.variables:
-        for dim, labels in variable.coords.items():
-            if dim not in dims:
-                dims[dim] = _free_name(dim, {*taken, *coords, *arrays})
-                whole = all(label.isdecimal() and str(int(label)) == label for label in labels)
-                coords[dims[dim]] = [int(label) for label in labels] if whole else list(labels)
+        keys = [(dim, *labels) for dim, labels in variable.coords.items()]
+        for key in keys:
+            if key not in dims:
+                dims[key] = _free_name(key[0], {*taken, *coords, *arrays})
+                coords[dims[key]] = _index(key[1:])
         shape = [len(labels) for labels in variable.coords.values()]
         block = values[..., start : start + prod(shape)].reshape(*values.shape[:2], *shape)
         name = _free_name(variable.name, {*(taken - {variable.name}), *coords, *arrays})
-        own_dims = (*SAMPLE_DIMS, *(dims[dim] for dim in variable.coords))
+        own_dims = (*SAMPLE_DIMS, *(dims[key] for key in keys))
         arrays[name] = own_dims, block, {"long_name": variable.name}
         start += prod(shape)
     posterior = xr.Dataset(arrays, coords, {"inference_library": "bayescheck"})
@@ -44,6 +45,13 @@ def draws_of(posterior: xr.Dataset, names: Sequence[str]) -> np.ndarray:
     """The array (chain, draw, parameter) again, from the variables in this order."""
     shape = posterior.sizes["chain"], posterior.sizes["draw"], -1
     return np.concatenate([posterior[name].values.reshape(shape) for name in names], axis=-1)
+
+
+def _index(labels: Sequence[str]) -> Sequence[object]:
+    """Integers, if the labels are spelt as such and netCDF's can hold them."""
+    if all(re.fullmatch("0|[1-9][0-9]{0,18}", label) and int(label) < 2**63 for label in labels):
+        return list(map(int, labels))
+    return [label.replace("\0", " ") for label in labels]
 
 
 def _free_name(label: str, taken: Collection[str]) -> str:

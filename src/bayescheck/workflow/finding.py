@@ -1,21 +1,23 @@
 """What a workflow returns: a table for programs, and exhibits for people."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import pandas as pd
 
 from bayescheck.errors import InputError
 from bayescheck.exhibits import Exhibit
-from bayescheck.folders import WHOLE_RUN, text_writer, write_files
+from bayescheck.folders import WHOLE_RUN, is_ours, text_writer, write_files
 from bayescheck.report.summary import json_text
 from bayescheck.report.terminal import exhibit_text, paragraph
 
 TABLE_FILE = "table.csv"
 FILES = ("report.html", "summary.json", TABLE_FILE)
+MOST_ROWS = 20
 SOUND = (None, "verified", "converged", "calibrated")
 
 
@@ -46,15 +48,20 @@ class Finding:
         rows = self._flat.astype(object).where(self._flat.notna(), None)
         rows = rows.map(lambda cell: cell if isinstance(cell, int | float | None) else str(cell))
         head = {"verdict": self.verdict, "explanation": self.explanation, **self.details}
-        return json_text(head | {"files": FILES, "table": rows.to_dict("records")})
+        shown = [{"title": e.title, "text": e.text, "table": e.table} for e in self.exhibits]
+        head |= {"title": self.title, "shown": shown, "files": FILES}
+        return json_text(head | {"table": rows.to_dict("records")})
+
+    def html(self) -> str:
+        from bayescheck.report.page import exhibits_html
+
+        verdict = [Exhibit("", self._closing)] if self._closing else []
+        return exhibits_html(self.title, [*verdict, *self.exhibits])
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write `report.html`, `summary.json` and `table.csv`. Returns the report."""
-        from bayescheck.report.page import exhibits_html
-
         spare_run(Path(folder))
-        verdict = [Exhibit("", self._closing)] if self._closing else []
-        texts = exhibits_html(self.title, [*verdict, *self.exhibits]), self.json(), self.csv()
+        texts = self.html(), self.json(), self.csv()
         write_files(Path(folder), dict(zip(FILES, map(text_writer, texts), strict=True)))
         return Path(folder) / FILES[0]
 
@@ -69,6 +76,45 @@ class Finding:
     @property
     def _closing(self) -> str:
         return f"{self.verdict}: {self.explanation}" if self.verdict else self.explanation
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SavedFinding(Finding):
+    """Its files are kept as they were. A lost one is made from the summary, without charts."""
+
+    files: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def open(cls, folder: Path) -> Self | None:
+        """None if the folder holds a run, or nothing of ours."""
+        if (folder / WHOLE_RUN).exists() or not is_ours(folder / "summary.json"):
+            return None
+        try:
+            ours = (folder / name for name in FILES if is_ours(folder / name))
+            files = {path.name: path.read_text(encoding="utf-8") for path in ours}
+            saved = json.loads(files["summary.json"])
+        except ValueError as error:
+            raise InputError(f"{folder} is damaged; make it again with --out") from error
+        if "table" not in saved:
+            return None
+        table = pd.DataFrame(saved["table"])
+        if "shown" in saved:
+            exhibits = [Exhibit(**shown) for shown in saved["shown"]]
+        else:  # saved by version 0.1
+            first = table.head(MOST_ROWS).astype(object).fillna("").map(str).to_numpy().tolist()
+            text = f"{len(first):,} of the {len(table):,} rows of {TABLE_FILE}."
+            exhibits = [Exhibit("", text, table=[list(table.columns), *first])]
+        title = saved.get("title", folder.name)
+        return cls(title, table, exhibits, saved["verdict"], saved["explanation"], files=files)
+
+    def html(self) -> str:
+        return self.files.get("report.html") or super().html()
+
+    def json(self) -> str:
+        return self.files["summary.json"]
+
+    def csv(self) -> str:
+        return self.files.get(TABLE_FILE) or super().csv()
 
 
 def spare_run(folder: Path) -> None:
