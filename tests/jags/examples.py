@@ -175,3 +175,19 @@ EXAMPLES = {
         {"t": [NA, 0.5, 0.7, 4, 3], "n": [1, 3, 3, 2, 5]},
     ),
 }
+
+# Data for each pair of files in models/.
+rng = np.random.default_rng(0)
+x, X = rng.normal(size=30), rng.normal(size=(60, 2))
+TWINS = {
+    "earthquakes": {"y": rng.exponential(0.6, 20)},
+    "earthquake_totals": {"n": 100, "total": 63.09},
+    "proportion": {"successes": 17, "trials": 24, "a": 5, "b": 3},
+    "linear": {"x": x, "y": 1 + 2 * x + rng.normal(size=30)},
+    "logistic": {"X": X, "y": rng.binomial(1, 1 / (1 + np.exp(-X @ [1, -1])))},
+    "poisson": {"x": x, "y": rng.poisson(np.exp(1 + x / 2)), "exposure": rng.uniform(1, 2, 30)},
+    "eight_schools": {
+        "y": [28, 8, -3, 7, -1, 1, 18, 12],
+        "sigma": [15, 10, 16, 11, 9, 11, 10, 18],
+    },
+}

@@ -53,6 +53,11 @@ CASES = [
     ("@y ~ ddirch(c(1, 1, 1))", "observed whole or not at all"),
     ("n[1:2] ~ @dmulti(k, 5); y[1] ~ dpois(n[1])", "an unobserved dmulti"),
     ("for (i in @1:1e12) { a[i] ~ dexp(1) }", "the limit is"),
+    ("n ~ dunif(2, 9); k[1] ~ dbin(0.5, @n)", "must be a whole number: write round(n)"),
+    ("a ~ dexp(1); b <- interp.lin(a, @k, k)", "the points k must increase"),
+    ("a ~ dexp(1); b <- @sd(a)", "expected a vector"),
+    ("a ~ dexp(1); y[1] ~ @dbeta(2, a)", "y[1] is 1, which dbeta(2, a) cannot produce"),
+    ("a ~ dnegbin(@0, 2)", "must be above 0"),
     ("n ~ dbin(0.5, 1); k[1] ~ @dbin(0.5, n)", "found no start at which k[1] is possible"),
 ]
 

@@ -5,30 +5,17 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from jags.examples import TWINS
 from jags.oracle import assert_same_posterior, log_density, needs_jags, run_jags
 
 import bayescheck as bc
 from bayescheck.jags import from_jags
 
 MODELS = Path(__file__).parents[2] / "models"
-rng = np.random.default_rng(0)
-x, X = rng.normal(size=30), rng.normal(size=(60, 2))
-DATA = {
-    "earthquakes": {"y": rng.exponential(0.6, 20)},
-    "earthquake_totals": {"n": 100, "total": 63.09},
-    "proportion": {"successes": 17, "trials": 24, "a": 5, "b": 3},
-    "linear": {"x": x, "y": 1 + 2 * x + rng.normal(size=30)},
-    "logistic": {"X": X, "y": rng.binomial(1, 1 / (1 + np.exp(-X @ [1, -1])))},
-    "poisson": {"x": x, "y": rng.poisson(np.exp(1 + x / 2)), "exposure": rng.uniform(1, 2, 30)},
-    "eight_schools": {
-        "y": [28, 8, -3, 7, -1, 1, 18, 12],
-        "sigma": [15, 10, 16, 11, 9, 11, 10, 18],
-    },
-}
 
 
 def mirror(name):
-    return runpy.run_path(str(MODELS / f"{name}.py"))["model"](**DATA[name])
+    return runpy.run_path(str(MODELS / f"{name}.py"))["model"](**TWINS[name])
 
 
 def twin(name):
@@ -37,11 +24,11 @@ def twin(name):
 
 def test_every_model_has_a_twin_and_is_tested():
     for suffix in ("py", "jags"):
-        assert {path.stem for path in MODELS.glob(f"*.{suffix}")} == set(DATA)
+        assert {path.stem for path in MODELS.glob(f"*.{suffix}")} == set(TWINS)
 
 
 @pytest.mark.usefixtures("uncompiled")
-@pytest.mark.parametrize("name", DATA)
+@pytest.mark.parametrize("name", TWINS)
 def test_twins_have_the_same_log_density(name):
     model, rng, gaps = mirror(name), np.random.default_rng(1), []
     for _ in range(4):
@@ -52,17 +39,17 @@ def test_twins_have_the_same_log_density(name):
         if name == "linear":  # the twin's unknown is the precision
             point["precision"] = 1 / point.pop("variance")
             jacobian = 2 * np.log(point["precision"])
-        translated = from_jags(twin(name), DATA[name], inits=point)
+        translated = from_jags(twin(name), TWINS[name], inits=point)
         gaps.append(log_density(translated) + jacobian - log_density(model))
     assert np.ptp(gaps) < 1e-8
 
 
 @needs_jags
-@pytest.mark.parametrize("name", DATA)
+@pytest.mark.parametrize("name", TWINS)
 def test_real_jags_agrees_with_the_mirror(name):
     model = mirror(name)
     monitor = [variable.name for variable in model.free_RVs + model.deterministics]
-    theirs = run_jags(twin(name), DATA[name], monitor, draws=20_000, warmup=2000)[0]
+    theirs = run_jags(twin(name), TWINS[name], monitor, draws=20_000, warmup=2000)[0]
     fit = bc.fit(model, seed=1)
     assert set(fit.summary().index) == set(theirs)
     assert_same_posterior({label: fit.chains(label) for label in theirs}, theirs)

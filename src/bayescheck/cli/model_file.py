@@ -7,60 +7,97 @@ names. It may also define `reference`, exact posteriors by name. Running it runs
 import inspect
 import re
 import runpy
+import sys
 import traceback
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from bayescheck.cli.flags import table_options
 from bayescheck.errors import InputError, unknown
-from bayescheck.jags import from_jags, read_data
+from bayescheck.jags import from_jags
+from bayescheck.jags.data import Data, open_data
+from bayescheck.jags.syntax import ModelError
 from bayescheck.problems.model import Model
 
 JAGS_SUFFIXES = (".jags", ".bug", ".bugs", ".txt")
 
 
 def read_model(arguments: Namespace) -> Model:
-    path, data, inits, monitor = arguments.model, arguments.data, arguments.inits, arguments.monitor
+    path, inits, monitor = arguments.model, arguments.inits, arguments.monitor
     names = [name.strip() for name in re.split(r",(?![^\[]*\])", monitor)] if monitor else None
     if path.suffix.lower() in JAGS_SUFFIXES:
         # Only comments can hold anything but ASCII.
         text = path.read_text(encoding="utf-8-sig", errors="replace")
-        return Model(from_jags(text, data, inits=inits, monitor=names))
+        try:
+            return Model(from_jags(text, _data(arguments), inits=inits, monitor=names))
+        except ModelError as error:
+            raise InputError(f"{path.name}, {error}") from None
     if path.suffix != ".py":
         raise InputError(f"{path.name}: a model file ends in .py, {', '.join(JAGS_SUFFIXES)}")
     if inits:
         raise InputError("--inits is for JAGS models; in PyMC, give initval=")
     path.stat()
-    try:
+    data = _data(arguments)
+    with _running(path):
         defined = runpy.run_path(str(path))
-        model = _built(defined, path, data)
+    if "model" not in defined:
+        raise InputError(f"{path.name} must define `model`, a PyMC model or a function giving one")
+    model, notes = _built(defined["model"], path, data)
+    if not hasattr(model, "free_RVs"):
+        raise InputError(f"`model` in {path.name} gives a {type(model).__name__}, not a PyMC model")
+    known = [variable.name for variable in model.free_RVs + model.deterministics]
+    for name in names or ():
+        if name not in known:
+            raise unknown("variable", name, known)
+    hints = getattr(model, "bayescheck", {}) | ({"monitor": names} if names else {})
+    model.bayescheck = hints | {"notes": [*notes, *hints.get("notes", ())]}
+    return Model(model, defined.get("reference"))
+
+
+def _data(arguments: Namespace) -> Data | None:
+    options = table_options(arguments)
+    if arguments.data:
+        return open_data(arguments.data, **options)
+    if options:
+        raise InputError(f"--{next(iter(options)).replace('_', '-')} needs a table, from --data")
+    return None
+
+
+def _built(model: Any, path: Path, data: Data | None) -> tuple[Any, list[str]]:
+    """The model, and notes on how its data were read."""
+    if not inspect.isfunction(model):
+        if data:
+            raise InputError(f"for --data, `model` in {path.name} must be a function of the data")
+        return model, []
+    wanted = inspect.signature(model).parameters
+    keys = data.match(wanted) if data else {}
+    if missing := [n for n, p in wanted.items() if p.default is p.empty and n not in keys]:
+        advice = f"{data.name} has {', '.join(data.keys)}" if data else "give a file with --data"
+        raise InputError(f"{path.name} needs {', '.join(missing)}; {advice}")
+    if data and not keys:
+        raise InputError(f"{data.name} holds none of {', '.join(wanted)}")
+    given = {name: data.value(key) for name, key in keys.items()} if data else {}
+    notes = data.notes(keys) if data else []
+    with _running(path):
+        return model(**given), notes
+
+
+@contextmanager
+def _running(path: Path) -> Iterator[None]:
+    """The file's own code imports from its folder first, and its errors name their line."""
+    folder = str(path.resolve().parent)
+    sys.path.insert(0, folder)
+    try:
+        yield
     except InputError:
         raise
     except Exception as error:
         frames = traceback.extract_tb(error.__traceback__)
         where = "".join(f", line {f.lineno}" for f in frames if f.filename == str(path))
         raise InputError(f"{path.name}{where}: {type(error).__name__}: {error}") from error
-    for name in names or ():
-        known = [variable.name for variable in model.free_RVs + model.deterministics]
-        if name not in known:
-            raise unknown("variable", name, known)
-        model.bayescheck = {"monitor": names}
-    return Model(model, defined.get("reference"))
-
-
-def _built(defined: dict[str, Any], path: Path, data: str | None) -> Any:
-    if "model" not in defined:
-        raise InputError(f"{path.name} must define `model`, a PyMC model or a function giving one")
-    model = defined["model"]
-    if not inspect.isfunction(model):
-        if data:
-            raise InputError(f"for --data, `model` in {path.name} must be a function of the data")
-        return model
-    wanted = inspect.signature(model).parameters
-    given = read_data(data, wanted) if data else {}
-    missing = [n for n, p in wanted.items() if p.default is p.empty and n not in given]
-    if missing:
-        raise InputError(f"{path.name} needs {', '.join(missing)}; give a file with --data")
-    if data and not set(wanted) & set(given):
-        raise InputError(f"{Path(data).name} holds none of {', '.join(wanted)}")
-    return model(**{name: given[name][()] for name in wanted if name in given})
+    finally:
+        # Worker processes may need the folder, but it must not hide what we import later.
+        sys.path[:] = [*(entry for entry in sys.path if entry != folder), folder]

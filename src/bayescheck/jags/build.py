@@ -8,7 +8,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayescheck.jags import summing, variables
-from bayescheck.jags.distributions import Value
+from bayescheck.jags.edges import Value
 from bayescheck.jags.functions import reshape
 from bayescheck.jags.graph import Graph
 from bayescheck.jags.monitors import DEVIANCE, Monitor
@@ -23,7 +23,7 @@ class Builder:
     def __init__(self, graph: Graph, blocks: list[Block], monitors: dict[str, Monitor]) -> None:
         self.graph, self.monitors = graph, monitors
         self.informed = self._informed(blocks)
-        blocks = [part for block in blocks for part in block.split(self._is_informed(block))]
+        blocks = [part for block in blocks for part in block.split(self.is_informed(block))]
         self.plan = graph.plan(blocks)
         self.sums = summing.find_sums(graph, self.plan, self.informed)
         self.scope = Symbolic(graph.scope.arrays, self.plan.order, self._make)
@@ -36,7 +36,7 @@ class Builder:
         evidence = [self.graph.rows(block) for block in blocks if block.observed or block.censor]
         return self.graph.ancestors(evidence)
 
-    def _is_informed(self, block: Block) -> np.ndarray:
+    def is_informed(self, block: Block) -> np.ndarray:
         return self.informed[self.graph.rows(block)]
 
     def build(self, deviance: bool) -> pm.Model:
@@ -51,7 +51,7 @@ class Builder:
                     self._potential(block, variables.log_density(self.scope, block))
                 elif block.observed and block not in summed:
                     self._observe(block)
-                elif block.free and self._is_informed(block)[0]:
+                elif block.free and self.is_informed(block)[0]:
                     self.scope.block(block)
             for name, monitor in self.monitors.items():
                 self._report(name, monitor)
@@ -76,7 +76,7 @@ class Builder:
         return scope.value(block.relation.value, block.counters)
 
     def _variable(self, block: Block) -> Value:
-        if block.call.name == "dmulti" and self._is_informed(block)[0]:
+        if block.call.name == "dmulti" and self.is_informed(block)[0]:
             problem = "an unobserved dmulti that the data depends on is not supported"
             raise block.call.source.error(problem)  # PyMC's steps would never move it
         options: dict[str, Any] = {}

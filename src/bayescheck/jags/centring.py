@@ -15,7 +15,7 @@ import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
 from bayescheck.arrays import Floats
-from bayescheck.jags.distributions import Value
+from bayescheck.jags.edges import Value
 from bayescheck.jags.functions import INTERPRETED
 
 LEAST_GAIN = 0.02  # in nats for each effect; less is not worth compiling the model again

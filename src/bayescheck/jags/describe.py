@@ -8,6 +8,9 @@ from bayescheck.jags.build import Builder
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.nodes import Block
 from bayescheck.jags.syntax import Call, Expression
+from bayescheck.summaries import counted
+
+DUMMY_VALUES = {"dpois": 0, "dexp": 0, "dbern": 1, "dbin": 1, "dbinom": 1}
 
 
 @dataclass(frozen=True)
@@ -63,11 +66,36 @@ def notes(builder: Builder) -> list[str]:
         "Missing from the data, and treated as unknown": missing,
         "Summed out of the likelihood, and drawn given the rest": list(builder.sums),
     }
-    return [f"{kind}: {_counted(found)}." for kind, found in kinds.items() if found]
+    sentences = [f"{kind}: {_counted(found)}." for kind, found in kinds.items() if found]
+    return sentences + [
+        f"The values of {name} are all the same, as in the zeros or ones trick, "
+        "so they get no predictive check."
+        for name in tricks(blocks)
+    ]
 
 
-def _counted(blocks: list[Block]) -> str:
+def observed(blocks: list[Block]) -> dict[str, int]:
+    """How many values of each array are observed, however they enter the likelihood."""
+    return _totals([b for block in blocks for b in (block, block.censor) if b and b.observed])
+
+
+def tricks(blocks: list[Block]) -> list[str]:
+    """The arrays of dummy observations, through which a likelihood is written by hand."""
+    dummy: dict[str, bool] = {}
+    for block in blocks:
+        if block.observed:
+            name, values = block.array.name, block.array.values[block.positions]
+            constant = DUMMY_VALUES.get(block.call.name, np.nan)
+            dummy[name] = dummy.get(name, True) and bool((values == constant).all())
+    return [name for name in dummy if dummy[name]]
+
+
+def _totals(blocks: list[Block]) -> dict[str, int]:
     totals: dict[str, int] = {}
     for block in blocks:
         totals[block.array.name] = totals.get(block.array.name, 0) + block.positions.size
-    return ", ".join(f"{n:,} value{'s' * (n != 1)} of {name}" for name, n in totals.items())
+    return totals
+
+
+def _counted(blocks: list[Block]) -> str:
+    return ", ".join(f"{counted(n, 'value')} of {name}" for name, n in _totals(blocks).items())

@@ -3,8 +3,10 @@
 Parameters arrive with one leading axis that runs over the rows of a loop.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
+from operator import and_
 from typing import Any
 
 import numpy as np
@@ -12,9 +14,10 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayescheck.errors import unknown
+from bayescheck.jags.densities import Bernoulli, Binomial, Dirichlet
+from bayescheck.jags.edges import Value, fixed, guard, is_regular
 from bayescheck.jags.syntax import Call
 
-type Value = Any  # a NumPy array where it is known, otherwise a PyTensor variable
 type Limits = tuple[Value | None, Value | None]
 
 
@@ -38,6 +41,25 @@ class Distribution:
         family, arguments = self.pymc(*map(pt.as_tensor, parameters))
         return family.dist(**arguments, **options)
 
+    def allows(self, *parameters: Value) -> Value:
+        """In which rows the parameters of a scalar or categorical distribution are valid."""
+        pairs = zip(self.domains.values(), parameters, strict=True)
+        valid = reduce(and_, (domain.holds(value) for domain, value in pairs))
+        least, greatest = self.support(*parameters)
+        spread = self.discrete or least is None or greatest is None
+        return valid if spread else valid & (pt.as_tensor(least) < greatest)
+
+    def made_valid(self, parameters: Sequence[Value]) -> tuple[Value, list[Value]]:
+        """`allows`, and the parameters with 0.5, 1, 1 in the other rows, which suits any family.
+
+        For one invalid row, PyMC raises an error or makes every row impossible.
+        """
+        valid = self.allows(*parameters)
+        return valid, [
+            pt.where(pt.shape_padright(valid, value.ndim - 1), value, 1.0 if place else 0.5)
+            for place, value in enumerate(parameters)
+        ]
+
 
 @dataclass(frozen=True)
 class Domain:
@@ -54,11 +76,12 @@ def _positive_definite(matrices: Value) -> Value:
 
 
 DOMAINS = {
-    "real": Domain("finite", np.isfinite),
+    "real": Domain("finite", lambda x: abs(x) < np.inf),
     "+": Domain("positive", lambda x: x > 0),
     "0+": Domain("zero or more", lambda x: x >= 0),
-    "count": Domain("a whole number, zero or more", lambda x: (x >= 0) & (x == np.round(x))),
+    "count": Domain("a whole number, zero or more", lambda x: (x >= 0) & (x % 1 <= 0)),
     "unit": Domain("between 0 and 1", lambda x: (x >= 0) & (x <= 1)),
+    "+unit": Domain("above 0 and at most 1", lambda x: (x > 0) & (x <= 1)),
     "vector": Domain("finite", lambda x: np.isfinite(x).all(axis=1), 1),
     "weights": Domain("zero or more, and not all zero", lambda x: (x.min(1) >= 0) & x.any(1), 1),
     "matrix": Domain("symmetric and positive definite", _positive_definite, 2),
@@ -83,7 +106,41 @@ def _near_one(shape: Value, rate: Value) -> Value:
 
 
 def _shares(weights: Value) -> Value:
-    return weights / weights.sum(axis=-1, keepdims=True)
+    """Negative weights stay negative, and so invalid."""
+    return weights / abs(weights.sum(axis=-1, keepdims=True))
+
+
+def _off_zero(parameter: Value) -> Value:
+    return parameter if is_regular(parameter) else guard(parameter, pt.eq(parameter, 0))
+
+
+def _negative_binomial(p: Value, size: Value) -> tuple[Any, dict[str, Value]]:
+    """A size of 0 always gives 0, and so does a probability of 1, which stands in for it."""
+    certain = pt.eq(p, 1) & (size >= 0) | pt.eq(size, 0) & (p > 0) & (p <= 1)
+    return pm.NegativeBinomial, {"n": pt.where(certain, 1, size), "p": pt.where(certain, 1, p)}
+
+
+def _multinomial(weights: Value, trials: Value) -> tuple[Any, dict[str, Value]]:
+    """With no trials the weights may all be zero."""
+    weights = pt.where(pt.eq(trials, 0)[..., None] & (weights >= 0), 1, weights)
+    return pm.Multinomial, {"n": trials.astype("int64"), "p": _off_zero(_shares(weights))}
+
+
+def _weibull(shape: Value, rate: Value) -> tuple[Any, dict[str, Value]]:
+    """By logs, since a power of a negative rate may be positive."""
+    return pm.Weibull, {"alpha": shape, "beta": pt.exp(-pt.log(rate) / shape)}
+
+
+def _from_two(degrees: Value) -> Value:
+    """JAGS gives no probability to a dmt of under 2 degrees, which cuts short their prior."""
+    return degrees if fixed(degrees) is not None else pt.where(degrees >= 2, degrees, np.nan)
+
+
+def _mirrored(family: str) -> Callable[..., Value]:
+    """The log survival function of a distribution that is symmetric about its first parameter."""
+    return lambda x, centre, *others: pm.logcdf(
+        DISTRIBUTIONS[family].dist([-centre, *others]), -x, warn_rvs=False
+    )
 
 
 def _from_one(weights: Value) -> Value:
@@ -108,6 +165,7 @@ DISTRIBUTIONS = {
         lambda mu, tau, k: (pm.StudentT, {"nu": k, "mu": mu, "sigma": tau**-0.5}),
         "Student t with centre {0}, scale {1:sd} and degrees of freedom {2}",
         _first,
+        log_survival=_mirrored("dt"),
     ),
     "dlogis": Distribution(
         "centre:real rate:+",
@@ -121,6 +179,7 @@ DISTRIBUTIONS = {
         lambda mu, tau: (pm.Laplace, {"mu": mu, "b": 1 / tau}),
         "Laplace with centre {0} and scale {1:inverse}",
         _first,
+        log_survival=_mirrored("ddexp"),
     ),
     "dunif": Distribution(
         "lower:real upper:real",
@@ -135,6 +194,7 @@ DISTRIBUTIONS = {
         "beta with shapes {0} and {1}",
         lambda a, b: a / (a + b),
         _unit,
+        log_survival=lambda x, a, b: pt.log(pt.betainc(b, a, 1 - x)),
     ),
     "dgamma": Distribution(
         "shape:+ rate:+",
@@ -142,6 +202,7 @@ DISTRIBUTIONS = {
         "gamma with shape {0} and rate {1}",
         _near_one,
         _positive,
+        log_survival=lambda x, shape, rate: pt.log(pt.gammaincc(shape, rate * x)),
     ),
     "dexp": Distribution(
         "rate:+",
@@ -153,10 +214,11 @@ DISTRIBUTIONS = {
     ),
     "dchisqr": Distribution(
         "degrees:+",
-        lambda k: (pm.Gamma, {"alpha": k / 2, "beta": 0.5}),
+        lambda k: (pm.Gamma, {"alpha": k * 0.5, "beta": 0.5}),
         "chi-squared with degrees of freedom {0}",
         _first,
         _positive,
+        log_survival=lambda x, k: pt.log(pt.gammaincc(k / 2, x / 2)),
     ),
     "dlnorm": Distribution(
         "mean:real precision:+",
@@ -167,7 +229,7 @@ DISTRIBUTIONS = {
     ),
     "dweib": Distribution(
         "shape:+ rate:+",
-        lambda v, rate: (pm.Weibull, {"alpha": v, "beta": rate ** (-1 / v)}),
+        _weibull,
         "Weibull with survival function exp(-{1} * x^{0})",
         lambda v, rate: rate ** (-1 / v),
         _positive,
@@ -179,10 +241,11 @@ DISTRIBUTIONS = {
         "Pareto with shape {0} and minimum {1}",
         lambda alpha, c: c * (1 + 1 / alpha),
         lambda _, c: (c, None),
+        log_survival=lambda x, alpha, c: alpha * pt.log(c / x),
     ),
     "dbern": Distribution(
         "probability:unit",
-        lambda p: (pm.Bernoulli, {"p": p}),
+        lambda p: (Bernoulli, {"p": p}),
         "1 with probability {0}, otherwise 0",
         lambda p: p >= 0.5,
         _unit,
@@ -190,31 +253,34 @@ DISTRIBUTIONS = {
     ),
     "dbin": Distribution(
         "probability:unit trials:count",
-        lambda p, n: (pm.Binomial, {"n": n, "p": p}),
+        lambda p, n: (Binomial, {"n": n.astype("int64"), "p": p}),
         "binomial with probability {0} in {1} trials",
         lambda p, n: np.round(p * n),
         lambda _, n: (0.0, n),
         discrete=True,
+        log_survival=lambda x, p, n: pt.log(pt.betainc(x + 1, n - x, p)),
     ),
     "dpois": Distribution(
         "mean:0+",
-        lambda mean: (pm.Poisson, {"mu": mean}),
+        lambda mean: (pm.Poisson, {"mu": _off_zero(mean)}),
         "Poisson with mean {0}",
         np.round,
         _positive,
         discrete=True,
+        log_survival=lambda x, mean: pt.log(pt.gammainc(x + 1, mean)),
     ),
     "dnegbin": Distribution(
-        "probability:unit size:+",
-        lambda p, r: (pm.NegativeBinomial, {"n": r, "p": p}),
+        "probability:+unit size:0+",
+        _negative_binomial,
         "negative binomial: the failures before {1} successes of probability {0}",
         lambda p, r: np.round(r * (1 - p) / p),
         _positive,
         discrete=True,
+        log_survival=lambda x, p, r: pt.where(r > 0, pt.log(pt.betainc(x + 1, r, 1 - p)), -np.inf),
     ),
     "dcat": Distribution(
         "weights:weights",
-        lambda weights: (pm.Categorical, {"p": _from_one(weights)}),
+        lambda weights: (pm.Categorical, {"p": _off_zero(_from_one(weights))}),
         "one of 1, 2, ... with probabilities in proportion to {0}",
         lambda weights: 1 + weights.argmax(axis=1),
         lambda weights: (1.0, weights.shape[-1]),
@@ -222,7 +288,7 @@ DISTRIBUTIONS = {
     ),
     "dmulti": Distribution(
         "weights:weights trials:count",
-        lambda weights, n: (pm.Multinomial, {"n": n, "p": _shares(weights)}),
+        _multinomial,
         "multinomial in {1} trials with probabilities in proportion to {0}",
         _apportion,
         _positive,
@@ -231,7 +297,7 @@ DISTRIBUTIONS = {
     ),
     "ddirch": Distribution(
         "weights:weights",
-        lambda alpha: (pm.Dirichlet, {"a": alpha}),
+        lambda alpha: (Dirichlet, {"a": alpha}),
         "Dirichlet with weights {0}",
         _shares,
         _unit,
@@ -253,7 +319,7 @@ DISTRIBUTIONS = {
     ),
     "dmt": Distribution(
         "centre:vector precision:matrix degrees:+",
-        lambda mu, omega, k: (pm.MvStudentT, {"nu": k, "mu": mu, "tau": omega}),
+        lambda mu, omega, k: (pm.MvStudentT, {"nu": _from_two(k), "mu": mu, "tau": omega}),
         "multivariate t with centre {0}, scale the inverse of {1} and degrees of freedom {2}",
         _first,
         rank=1,

@@ -9,17 +9,18 @@ import pytensor.tensor as pt
 
 from bayescheck.arrays import Booleans, Floats, Integers
 from bayescheck.errors import InputError
-from bayescheck.jags.distributions import Limits, Value
+from bayescheck.jags.distributions import Limits
+from bayescheck.jags.edges import Value
 from bayescheck.jags.functions import FUNCTIONS, STRUCTURAL, is_known, reshape, shape_of, with_rank
 from bayescheck.jags.nodes import Array, Block, Counters
-from bayescheck.jags.syntax import Call, Expression, Name, Number
+from bayescheck.jags.syntax import Call, Cell, Expression, ModelError, Name, Number
 
 
-class Unresolved(InputError):
+class Unresolved(ModelError):
     """Something is needed that another relation may yet supply."""
 
-    def __init__(self, error: InputError, name: str | None = None) -> None:
-        super().__init__(*error.args)
+    def __init__(self, error: ModelError, name: str | None = None) -> None:
+        super().__init__(str(error), error.cell)
         self.name = name  # of the array that is missing
 
 
@@ -131,20 +132,33 @@ class Evaluator:
             rows = rows & read.array.known[read.elements].all(axis=1)
         return rows
 
+    def blame(self, expression: Expression, counters: Counters, wrong: Booleans) -> Cell | None:
+        """The one element of the data that an expression reads in the first row that is wrong."""
+        row = int(wrong.reshape(len(wrong), -1).any(axis=1).argmax())
+        cells = {
+            (read.array.name, int(position))
+            for read in self.reads(expression, counters)
+            for position in read.elements[row % len(read.elements)]
+            if not read.array.defined[position] or read.array.known[position]
+        }
+        return cells.pop() if len(cells) == 1 else None
+
     def integers(self, expression: Expression, counters: Counters) -> Integers:
         """A size, a loop's range or a fixed index, as a matrix of rows."""
         source = expression.source
-        if not self.known(expression, counters).all():
-            raise Unresolved(source.error(f"{source.text} must be fixed by the data"))
+        if not (known := self.known(expression, counters)).all():
+            cell = self.blame(expression, counters, ~known)
+            raise Unresolved(source.error(f"{source.text} must be fixed by the data", cell))
         values = self.ranked(expression, counters, 1)
         if (wrong := ~np.isfinite(values) | ~np.isclose(values, values.round(), rtol=0)).any():
-            raise source.error(f"{source.text} is {values[wrong][0]:g}, not a whole number")
+            problem = f"{source.text} is {values[wrong][0]:g}, not a whole number"
+            raise source.error(problem, self.blame(expression, counters, wrong))
         return values.round().clip(-1e18, 1e18).astype(np.intp)
 
     def array(self, name: Name) -> Array:
         if name.name not in self.arrays:
             problem = f"{name.name} is not in the data, and the model does not define it"
-            raise Unresolved(name.source.error(problem), name.name)
+            raise Unresolved(name.source.error(problem, (name.name, 0)), name.name)
         return self.arrays[name.name]
 
     def locate(self, name: Name, counters: Counters) -> Read:
@@ -161,7 +175,8 @@ class Evaluator:
                 chosen = self.integers(index, counters)
                 if (outside := (chosen < 1) | (chosen > length)).any():
                     problem = f"index {chosen[outside][0]} is out of the range 1:{length}"
-                    raise index.source.error(f"in {name.source.text}, {problem}")
+                    cell = self.blame(index, counters, outside)
+                    raise index.source.error(f"in {name.source.text}, {problem}", cell)
             elif index:
                 unknown_axes.append(axis)
             positions = positions * length + _along(chosen - 1, axis, rank)

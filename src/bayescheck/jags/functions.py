@@ -18,12 +18,14 @@ from pytensor.compile.mode import Mode
 from scipy import special
 
 from bayescheck.errors import InputError, unknown
-from bayescheck.jags.distributions import ALIASES, DISTRIBUTIONS, Distribution, Value
+from bayescheck.jags import edges, logs, tails
+from bayescheck.jags.distributions import ALIASES, DISTRIBUTIONS, Distribution
+from bayescheck.jags.edges import Value
 from bayescheck.jags.syntax import Call
 
-INTERPRETED = Mode(
-    linker="py", optimizer="fast_compile"
-)  # for graphs that are too brief to compile
+# For graphs too brief to compile. Multiplying out (a - 1) * log(0) would make it undefined.
+INTERPRETED = Mode(linker="py", optimizer="fast_compile").excluding("local_greedy_distributor")
+EPSILON = np.finfo(float).eps
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ def size(value: Value) -> str:
 def _conform(*values: Value) -> list[Value]:
     """Scalars go with anything, and arrays only with arrays of their own shape."""
     shapes = {shape_of(value) for value in values} - {()}
-    if len(shapes) > 1:
+    if sum(prod(shape) > 1 for shape in shapes) > 1:
         raise InputError(f"cannot combine {' with '.join(map(size, values))}")
     axes = (slice(None), *[None] * max(map(len, shapes), default=0))
     return [value[axes] if shapes and not shape_of(value) else value for value in values]
@@ -80,11 +82,51 @@ def _elementwise(apply: Callable[..., Value], arity: int = 1) -> Function:
     return Function(lambda xp, *values: apply(xp, *_conform(*values)), arity)
 
 
+def _either(
+    numeric: Callable[..., Value], symbolic: Callable[..., Value], arity: int = 1
+) -> Function:
+    return _elementwise(lambda xp, *x: (numeric if xp is np else symbolic)(*x), arity)
+
+
 def _named(name: str, tensor_name: str | None = None, arity: int = 1) -> Function:
     """A function that NumPy or SciPy, and PyTensor, both have."""
     numeric = getattr(np, name, None) or getattr(special, name)
-    symbolic = getattr(pt, tensor_name or name)
-    return _elementwise(lambda xp, *x: (numeric if xp is np else symbolic)(*x), arity)
+    return _either(numeric, getattr(pt, tensor_name or name), arity)
+
+
+def _safe(function: Function, steep: Callable[..., Value | None] = lambda *_: None) -> Function:
+    """The function, with no gradient where an argument is infinite or the slope is.
+
+    `steep` gives the elements whose slope is infinite, or None if there can be none.
+    """
+
+    def apply(xp: Any, *values: Value) -> Value:
+        if xp is np:
+            return function.apply(xp, *values)
+        values = tuple(_conform(*values))
+        found = [pt.isinf(value) for value in values if edges.may_be_infinite(value)]
+        found += [edge for edge in [steep(*values)] if edge is not None]
+        if not found:
+            return function.apply(xp, *values)
+        edge = reduce(operator.or_, found)
+        return function.apply(xp, *(edges.guard(value, edge) for value in values))
+
+    return Function(apply, function.arity)
+
+
+def _at_zero(x: Value) -> Value | None:
+    return None if edges.is_regular(x) else pt.eq(x, 0)
+
+
+def _at_zero_base(base: Value, power: Value) -> Value | None:
+    known = edges.fixed(power)
+    if edges.is_regular(base) or (known is not None and (known >= 1).all()):
+        return None
+    return pt.eq(base, 0) & pt.neq(power, 1)
+
+
+def _at_ends(x: Value) -> Value:
+    return pt.eq(abs(x), 1)
 
 
 def _logical(name: str, tensor_name: str) -> Function:
@@ -102,8 +144,20 @@ def _true(xp: Any, x: Value) -> Value:
 
 def _multiply(xp: Any, a: Value, b: Value) -> Value:
     """In JAGS zero times anything is zero, which models rely on to write y * log(y / mean)."""
-    logs = xp is np or any(x.owner and x.owner.op == pt.log for x in (a, b))
-    return xp.where(_true(xp, a) & _true(xp, b), a * b, 0.0) if logs else a * b
+    if xp is np:
+        return np.where((a == 0) | (b == 0), 0.0, a * b)
+    zeros = [
+        pt.eq(one, 0) & edges.not_finite(other)
+        for one, other in [(a, b), (b, a)]
+        if edges.may_overflow(other) and not edges.is_regular(one)
+    ]
+    return pt.where(reduce(operator.or_, zeros), 0.0, a * b) if zeros else a * b
+
+
+def _known_phi(x: Value) -> Value:
+    """In JAGS it is 0 or 1 only at infinity."""
+    p = special.ndtr(x)
+    return np.where(np.isinf(x), p, np.select([p == 0, p == 1], [EPSILON, 1 - EPSILON], p))
 
 
 def _flat(value: Value) -> Value:
@@ -125,10 +179,18 @@ def _reduction(method: str, join: Callable[[Any], Callable[..., Value]]) -> Func
     return Function(apply, None)
 
 
-def _inprod(_: Any, a: Value, b: Value) -> Value:
+def _sd(xp: Any, values: Value) -> Value:
+    if not shape_of(values):
+        raise InputError("expected a vector, not a scalar")
+    return _call("sqrt", xp, _flat(values).var(axis=1, ddof=1))
+
+
+def _inprod(xp: Any, a: Value, b: Value) -> Value:
     if shape_of(a) != shape_of(b):
         raise InputError(f"cannot combine {size(a)} with {size(b)}")
     a, b = sorted((_flat(a), _flat(b)), key=is_single)
+    if xp is pt and any(map(edges.may_be_infinite, (a, b))):
+        return _safe(_named("multiply", "mul", 2)).apply(xp, a, b).sum(axis=1)
     return a @ b[0] if is_single(b) and not is_single(a) else (a * b).sum(axis=1)
 
 
@@ -164,16 +226,39 @@ def _interpolate(xp: Any, x: Value, xs: Value, ys: Value) -> Value:
 
 
 def _interval(_: Any, x: Value, cuts: Value) -> Value:
-    return (with_rank(x, 0)[:, None] > with_rank(cuts, 1)).sum(axis=1).astype("float64")
+    """The number of cut points before the first that is not below x."""
+    reached = (with_rank(x, 0)[:, None] <= with_rank(cuts, 1)).astype("int64").cumsum(axis=1)
+    return (reached < 1).sum(axis=1).astype("float64")
+
+
+def _log_density(family: Distribution, x: Value, *parameters: Value) -> Value:
+    def term(x: Value, *parameters: Value) -> Value:
+        return pm.logp(family.dist(list(parameters)), x)
+
+    if any(domain.rank for domain in family.domains.values()):
+        return term(x, *parameters)
+    return edges.guarded(term, [x, *parameters], edges.not_finite)
+
+
+def _pnorm(xp: Any, x: Value, mean: Value, precision: Value) -> Value:
+    z = _call("*", xp, x - mean, _call("sqrt", xp, precision))
+    return special.ndtr(z) if xp is np else _call("phi", xp, z)
+
+
+def _quantile(family: Distribution, p: Value, *parameters: Value) -> Value:
+    if family.rank:
+        raise NotImplementedError
+    valid, usable = family.made_valid(parameters)
+    return pt.where(valid, pm.icdf(family.dist(usable), p), np.nan)
 
 
 def _of_distribution(
     quantity: Callable[..., Value], family: Distribution, xp: Any, x: Value, *parameters: Value
 ) -> Value:
     ranks = [domain.rank for domain in family.domains.values()]
-    variable = family.dist(list(map(with_rank, parameters, ranks)))
+    values = map(with_rank, (x, *parameters), (family.rank, *ranks))
     try:
-        result = quantity(variable, with_rank(x, family.rank))
+        result = quantity(family, *map(pt.as_tensor, values))
     except NotImplementedError:
         raise InputError("this function is not supported") from None
     if xp is np:  # without PyMC's checks: a value that is not known yet is NaN here
@@ -181,7 +266,8 @@ def _of_distribution(
     return result.astype("float64")
 
 
-_SAME = "abs arccos arccosh arcsin arcsinh arctan arctanh cos cosh exp log sin sinh sqrt tan tanh"
+_SMOOTH = "arcsinh arctan cos cosh exp sin sinh tan tanh"
+_STEEP_AT_ENDS = "arccos arccosh arcsin arctanh"
 _COMPARISONS = {
     ">": ("greater", "gt"),
     ">=": ("greater_equal", "ge"),
@@ -189,42 +275,48 @@ _COMPARISONS = {
     "<=": ("less_equal", "le"),
     "==": ("equal", "eq"),
     "!=": ("not_equal", "neq"),
-    "equals": ("equal", "eq"),
 }
 FUNCTIONS: dict[str, Function] = {
-    **{name: _named(name) for name in _SAME.split()},
-    **{"a" + name[3:]: _named(name) for name in _SAME.split() if name.startswith("arc")},
+    **{name: _safe(_named(name)) for name in _SMOOTH.split()},
+    **{name: _safe(_named(name), _at_ends) for name in _STEEP_AT_ENDS.split()},
     **{name: _logical(*names) for name, names in _COMPARISONS.items()},
+    "equals": _elementwise(lambda _, a, b: (abs(a - b) < 16 * EPSILON).astype("float64"), 2),
     "+": _named("add", arity=2),
-    "-": _named("subtract", "sub", 2),
-    "*": _elementwise(_multiply, 2),
-    "/": _named("divide", "true_div", 2),
-    "^": _named("pow", arity=2),
-    "pow": _named("pow", arity=2),
+    "-": _either(np.subtract, logs.difference, 2),
+    "*": _safe(_elementwise(_multiply, 2)),
+    "/": _safe(_named("divide", "true_div", 2), lambda _, divisor: _at_zero(divisor)),
+    **dict.fromkeys(["^", "pow"], _safe(_named("pow", arity=2), _at_zero_base)),
+    "sqrt": _safe(_named("sqrt"), _at_zero),
+    "log": _either(np.log, logs.log),
+    "abs": _named("abs"),
     "unary -": _named("negative", "neg"),
     "!": _elementwise(lambda xp, x: (~_true(xp, x)).astype("float64")),
     "&&": _elementwise(lambda xp, a, b: (_true(xp, a) & _true(xp, b)).astype("float64"), 2),
     "||": _elementwise(lambda xp, a, b: (_true(xp, a) | _true(xp, b)).astype("float64"), 2),
     "ifelse": _elementwise(lambda xp, test, a, b: xp.where(_true(xp, test), a, b), 3),
     "step": _elementwise(lambda _, x: (x >= 0).astype("float64")),
-    "round": _elementwise(
-        lambda xp, x: xp.floor(x + 0.5)
-    ),  # ties go up in JAGS, whatever the manual says
+    # Ties go up in JAGS, whatever the manual says.
+    "round": _elementwise(lambda xp, x: xp.floor(x + 0.5)),
     "trunc": _named("trunc"),
     "ilogit": _named("expit", "sigmoid"),
-    "logit": _elementwise(lambda xp, p: xp.log(p) - xp.log1p(-p)),
-    "icloglog": _elementwise(lambda xp, x: -xp.expm1(-xp.exp(x))),
-    "cloglog": _elementwise(lambda xp, p: xp.log(-xp.log1p(-p))),
-    "phi": _elementwise(lambda xp, x: _named("erfc").apply(xp, -x / np.sqrt(2)) / 2),
-    "probit": _elementwise(lambda xp, p: -np.sqrt(2) * _named("erfcinv").apply(xp, 2 * p)),
-    "loggam": _named("gammaln"),
+    "logit": _either(special.logit, lambda p: logs.log(p) - logs.log_complement(p)),
+    "icloglog": _safe(_either(lambda x: -np.expm1(-np.exp(x)), logs.icloglog)),
+    "cloglog": _either(
+        lambda p: np.log(-np.log1p(-p)), lambda p: logs.log(-logs.log_complement(p))
+    ),
+    "phi": _safe(_either(_known_phi, logs.phi)),
+    "probit": _safe(
+        _either(special.ndtri, lambda p: -np.sqrt(2) * pt.erfcinv(2 * p)),
+        lambda p: (p <= 0) | (p >= 1),
+    ),
+    "loggam": _safe(_named("gammaln"), _at_zero),
     "logfact": _elementwise(lambda xp, x: _call("loggam", xp, x + 1)),
     "sum": _reduction("sum", lambda _: operator.add),
     "prod": _reduction("prod", lambda _: operator.mul),
     "max": _reduction("max", lambda xp: xp.maximum),
     "min": _reduction("min", lambda xp: xp.minimum),
     "mean": Function(lambda _, x: _flat(x).mean(axis=1)),
-    "sd": Function(lambda _, x: _flat(x).std(axis=1, ddof=1)),
+    "sd": Function(_sd),
     "c": Function(_combine, None),
     "inprod": Function(_inprod, 2),
     "%*%": Function(_matmul, 2),
@@ -237,11 +329,12 @@ FUNCTIONS: dict[str, Function] = {
     "interp.lin": Function(_interpolate, 3),
     "dinterval": Function(_interval, 2),
 }
+FUNCTIONS |= {"a" + name[3:]: each for name, each in FUNCTIONS.items() if name.startswith("arc")}
 _QUANTITIES: dict[str, Callable[..., Value]] = {
-    "logdensity.": pm.logp,
-    "d": lambda variable, x: pt.exp(pm.logp(variable, x)),
-    "p": lambda variable, x: pt.exp(pm.logcdf(variable, x)),
-    "q": pm.icdf,
+    "logdensity.": _log_density,
+    "d": lambda *values: pt.exp(_log_density(*values)),
+    "p": lambda *values: pt.exp(tails.log_below(*values)),
+    "q": _quantile,
 }
 FUNCTIONS |= {
     prefix + name[1:]: Function(partial(_of_distribution, of, family), 1 + len(family.domains))
@@ -249,6 +342,7 @@ FUNCTIONS |= {
     for family in [DISTRIBUTIONS[ALIASES.get(name, name)]]
     for prefix, of in _QUANTITIES.items()
 }
+FUNCTIONS["pnorm"] = _elementwise(_pnorm, 3)  # as an inverse link, which does not saturate
 # These fix the size of their result, so the evaluator works them out before any unknown is drawn.
 STRUCTURAL = {":": 2, "padded :": 2, "inside :": 2, "rep": 2, "length": 1, "dim": 1}
 

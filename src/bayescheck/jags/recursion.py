@@ -12,7 +12,7 @@ import pytensor
 import pytensor.tensor as pt
 
 from bayescheck.arrays import Integers
-from bayescheck.jags.distributions import Value
+from bayescheck.jags.edges import Value
 from bayescheck.jags.functions import STRUCTURAL, is_single, reshape, shape_of
 from bayescheck.jags.nodes import Block, groups
 from bayescheck.jags.symbolic import Symbolic

@@ -117,11 +117,12 @@ class Start(Evaluator):
             if not sum(self._redraw(block, suspect[graph.rows(block)], rng) for block in discrete):
                 break
         block, rows = next(iter(wrong.items()))
-        label = block.array.label(block.elements[rows][0, 0])
+        position = int(block.elements[rows][0, 0])
+        label = block.array.label(position)
         problem = (
             f"found no start at which {label} is possible; check the data or give initial values"
         )
-        raise block.call.source.error(problem)
+        raise block.call.source.error(problem, (block.array.name, position))
 
     def _redraw(self, block: Block, rows: np.ndarray, rng: np.random.Generator) -> int:
         """A bounded value goes anywhere, and a count mostly grows: it must cover what was seen."""

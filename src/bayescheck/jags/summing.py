@@ -12,7 +12,7 @@ import pytensor.tensor as pt
 
 from bayescheck.arrays import Booleans, Integers
 from bayescheck.jags import variables
-from bayescheck.jags.distributions import Value
+from bayescheck.jags.edges import Value, guarded, not_finite
 from bayescheck.jags.graph import Graph, Plan
 from bayescheck.jags.nodes import Block
 from bayescheck.jags.symbolic import Symbolic
@@ -74,13 +74,13 @@ def _rows_read(
 
 def log_joint(scope: Symbolic, z: Block, summed: Sum) -> Value:
     """log p(z = label, its observations): z's rows down, and the labels across."""
-    prior = variables.distribution(scope, z, _off_the_edge(scope, z))
+    prior = variables.distribution(scope, z)
     columns = []
     for label in summed.labels:
         given = scope.given({z: np.array([float(label)])}, summed.between)
         column = pt.zeros(len(z)) + pm.logp(prior, label, warn_rvs=False)
         for child, rows in summed.children.items():
-            terms = variables.log_density(given, child, _off_the_edge(given, child))
+            terms = _row_by_row(given, child)
             if len(z) == 1:
                 column += terms.sum()
             elif np.array_equal(rows, np.arange(len(z))):
@@ -91,15 +91,19 @@ def log_joint(scope: Symbolic, z: Block, summed: Sum) -> Value:
     return pt.stack(columns, axis=1)
 
 
-def _off_the_edge(scope: Symbolic, block: Block) -> list[Value]:
-    """Move a probability of 0 or 1 by a rounding error, or its label's gradient would be NaN."""
-    first, *others = scope.parameters(block)
-    if block.family.discrete:
-        first = scope.tensor(first)
-        first = pt.where(pt.eq(first, 0), 1e-300, first)
-        if "probability" in block.family.domains:
-            first = pt.where(pt.eq(first, 1), np.nextafter(1, 0), first)
-    return [first, *others]
+def _row_by_row(scope: Symbolic, block: Block) -> Value:
+    """A block's terms. A row that a label makes impossible spoils no other, nor the gradient."""
+    family = block.family
+    if family.rank:
+        return variables.log_density(scope, block)
+    valid, parameters = family.made_valid([scope.tensor(x) for x in scope.parameters(block)])
+
+    def terms(*parameters: Value) -> Value:
+        return variables.log_density(scope, block, list(parameters))
+
+    if family.discrete or family.support(*parameters) == (None, None):
+        return pt.where(valid, terms(*parameters), -np.inf)
+    return pt.where(valid, guarded(terms, parameters, not_finite), -np.inf)
 
 
 def conditional(z: Block, joint: Value) -> Value:

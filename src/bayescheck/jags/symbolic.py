@@ -9,7 +9,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayescheck.arrays import Integers
-from bayescheck.jags.distributions import Value
+from bayescheck.jags.edges import Value
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.functions import is_known, is_single
 from bayescheck.jags.nodes import Array, Block

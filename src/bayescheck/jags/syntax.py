@@ -15,6 +15,17 @@ from bayescheck.errors import InputError
 INVERSE_LINKS = {"log": "exp", "logit": "ilogit", "probit": "phi", "cloglog": "icloglog"}
 
 
+type Cell = tuple[str, int]  # an array's name, and a position in it
+
+
+class ModelError(InputError):
+    """A refusal at some place in the text, and the element that is to blame, if one is."""
+
+    def __init__(self, message: str, cell: Cell | None = None) -> None:
+        super().__init__(message)
+        self.cell = cell
+
+
 @dataclass(frozen=True)
 class Source:
     """A stretch of the model text, and where it starts."""
@@ -23,8 +34,8 @@ class Source:
     line: int
     column: int
 
-    def error(self, message: object) -> InputError:
-        return InputError(f"line {self.line}, column {self.column}: {message}")
+    def error(self, message: object, cell: Cell | None = None) -> "ModelError":
+        return ModelError(f"line {self.line}, column {self.column}: {message}", cell)
 
 
 @dataclass(frozen=True)
@@ -90,12 +101,19 @@ class Program:
     model: tuple[Relation, ...]
 
     @property
-    def names(self) -> set[str]:
-        """Every array that the text mentions."""
-        roots: list[Expression] = [*self.declarations]
+    def mentions(self) -> list[Name]:
+        """Every use of an array in the text. Loop counters are not arrays."""
+        found = [part for name in self.declarations for part in walk(name)]
         for relation in self.data + self.model:
-            roots += [relation.target, *relation.inputs, *(over for _, over in relation.loops)]
-        return {part.name for root in roots for part in walk(root) if isinstance(part, Name)}
+            roots = [relation.target, *relation.inputs, *(over for _, over in relation.loops)]
+            counters = [Name(counter, (), relation.target.source) for counter, _ in relation.loops]
+            found += [part for root in roots for part in walk(root) if part not in counters]
+        return [part for part in found if isinstance(part, Name)]
+
+    @property
+    def defined(self) -> set[str]:
+        """The arrays on the left of a relation."""
+        return {relation.target.name for relation in self.data + self.model}
 
 
 def walk(expression: Expression) -> Iterator[Expression]:

@@ -1,21 +1,21 @@
 """The way from text to model: parse, unroll, check, build, and choose a start."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
-import numpy as np
 import pymc as pm
 from pytensor.graph import ancestors
 
 from bayescheck.arrays import Floats
 from bayescheck.errors import InputError
 from bayescheck.jags import describe, monitors
+from bayescheck.jags.binding import Binding
 from bayescheck.jags.build import Builder
 from bayescheck.jags.censoring import pair_censored
-from bayescheck.jags.data import DataLike, load
+from bayescheck.jags.data import DataLike, numeric, open_data
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.graph import Graph
 from bayescheck.jags.starts import Start
-from bayescheck.jags.syntax import Program, parse
+from bayescheck.jags.syntax import ModelError, Program, parse
 from bayescheck.jags.unroll import unroll
 from bayescheck.jags.validate import validate
 
@@ -34,7 +34,21 @@ def from_jags(
     `bayescheck` attribute holds the variables to report, and the priors and notes in plain words.
     """
     program = parse(text)
-    arrays, blocks = unroll(program, _data(program, data))
+    binding = Binding(program, open_data({} if data is None else data))
+    given = {} if inits is None else numeric(open_data(inits))
+    try:
+        return _translate(program, binding, given, monitor)
+    except ModelError as error:
+        raise binding.explained(error) from None
+
+
+def _translate(
+    program: Program,
+    binding: Binding,
+    given: Mapping[str, Floats],
+    monitor: str | Iterable[str] | None,
+) -> pm.Model:
+    arrays, blocks = unroll(program, binding.arrays)
     scope = Evaluator(arrays)
     validate(scope, blocks)
     blocks = pair_censored(scope, blocks)
@@ -45,23 +59,25 @@ def from_jags(
     names = [name for name in names if not (deviance and name == monitors.DEVIANCE)]
     reported = monitors.by_name(scope, names) if monitor else monitors.by_default(blocks)
     builder = Builder(graph, blocks, reported)
+    binding.refuse_doubtful({b.array.name for b in blocks if builder.is_informed(b).any()})
     model = builder.build(deviance)
     if not model.free_RVs:
         raise InputError("there is nothing to sample: the data fixes every node that is monitored")
 
-    given = {} if inits is None else load(inits)[0]
     used = {block.array.name for block in blocks if block.free}
     start = Start(builder, {name: value for name, value in given.items() if name in used})
     for block, variable in builder.free.items():
         model.set_initval(variable, start.of(block))
 
-    notes = describe.notes(builder)
+    notes = binding.notes + describe.notes(builder)
     if unused := [name for name in given if name not in used and not name.startswith(".")]:
         notes.append(f"Initial values for no unknown node were ignored: {', '.join(unused)}.")
     model.bayescheck = {
         "monitor": [*reported, *[monitors.DEVIANCE] * deviance],
         "priors": describe.priors(scope, blocks),
         "notes": notes,
+        "observed": describe.observed(blocks),
+        "unchecked": describe.tricks(blocks),
         "scaled": False,  # BUGS models seldom centre or scale anything
         "predicted": _predicted(model),
     }
@@ -72,11 +88,3 @@ def _predicted(model: pm.Model) -> list[str]:
     """The free variables that no likelihood reads. A sampler may draw them after the rest."""
     informed = set(ancestors(model.observed_RVs + model.potentials))
     return [variable.name for variable in model.free_RVs if variable not in informed]
-
-
-def _data(program: Program, source: DataLike | None) -> dict[str, Floats]:
-    """A table also gives its number of rows, as N and n."""
-    arrays, rows = ({}, None) if source is None else load(source, program.names)
-    defined = {relation.target.name for relation in program.data + program.model}
-    counts = {} if rows is None else {name: np.array(float(rows)) for name in {"N", "n"} - defined}
-    return counts | arrays

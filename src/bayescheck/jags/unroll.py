@@ -194,8 +194,9 @@ def _define(scope: Evaluator, relation: Relation, counters: Counters) -> Block:
     if (times > 1).any():
         raise target.source.error(f"{array.label(int(times.argmax()))} is defined twice")
     if not relation.stochastic and (given := array.known[positions]).any():
-        label = array.label(positions[given][0])
-        raise target.source.error(f"{label} is defined with <-, so it cannot also be in the data")
+        position = int(positions[given][0])
+        problem = f"{array.label(position)} is defined with <-, so it cannot also be in the data"
+        raise target.source.error(problem, (array.name, position))
     array.defined[positions] = True
     block = Block(relation, counters, array, positions)
     if block.is_interval and not array.known[positions].any():  # then it is only a function
@@ -262,9 +263,10 @@ def _by_knowledge(block: Block) -> Iterator[Block]:
     """Part the observed rows from the unknown ones, and drop the constants."""
     known = block.array.known[block.elements]
     if (partly := known.any(axis=1) & ~known.all(axis=1)).any():
-        label = block.array.label(block.elements[partly][~known[partly]][0])
+        position = int(block.elements[partly][~known[partly]][0])
+        label = block.array.label(position)
         problem = f"{label} is missing, but a multivariate node is observed whole or not at all"
-        raise block.relation.target.source.error(problem)
+        raise block.relation.target.source.error(problem, (block.array.name, position))
     for part in block.split(known[:, 0]):
         if part.is_interval and part.free:
             yield replace(part, relation=replace(part.relation, stochastic=False))

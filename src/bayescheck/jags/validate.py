@@ -3,12 +3,21 @@
 import numpy as np
 
 from bayescheck.arrays import Booleans
-from bayescheck.jags.distributions import DISTRIBUTIONS
+from bayescheck.jags.distributions import ALIASES, DISTRIBUTIONS
 from bayescheck.jags.evaluate import Evaluator, Read
 from bayescheck.jags.functions import shape_of, size
 from bayescheck.jags.nodes import Block
-from bayescheck.jags.syntax import Name
+from bayescheck.jags.syntax import Call, Expression, Name, walk
 from bayescheck.jags.unroll import fitted
+
+# At these ends of the support the density is zero or infinite, unless a parameter has this value.
+SHAPED_ENDS: dict[str, list[tuple[float, int, float]]] = {
+    "dbeta": [(0, 0, 1), (1, 1, 1)],
+    "dchisqr": [(0, 0, 2)],
+    "dgamma": [(0, 0, 1)],
+    "dlnorm": [(0, 0, np.nan)],
+    "dweib": [(0, 0, 1)],
+}
 
 
 def validate(scope: Evaluator, blocks: list[Block]) -> None:
@@ -17,6 +26,9 @@ def validate(scope: Evaluator, blocks: list[Block]) -> None:
             for read in scope.reads(expression, block.counters):
                 _parents_exist(read)
                 _categories_fit(scope, read, blocks)
+            for part in walk(expression):
+                if isinstance(part, Call) and part.name == "interp.lin":
+                    _increasing(scope, part.arguments[1], block)
         if block.is_interval:
             _interval(scope, block)
         elif block.relation.stochastic:
@@ -32,10 +44,10 @@ def _parents_exist(read: Read) -> None:
     missing = ~(read.array.known | read.array.defined)[read.positions]
     missing = missing.all(axis=tuple(axis + 1 for axis in read.unknown_axes), keepdims=True)
     if missing.any():
-        label = read.array.label(read.positions[np.broadcast_to(missing, read.positions.shape)][0])
-        raise read.name.source.error(
-            f"{label} has no value in the data, and no relation defines it"
-        )
+        position = int(read.positions[np.broadcast_to(missing, read.positions.shape)][0])
+        label = read.array.label(position)
+        problem = f"{label} has no value in the data, and no relation defines it"
+        raise read.name.source.error(problem, (read.array.name, position))
 
 
 def _categories_fit(scope: Evaluator, read: Read, blocks: list[Block]) -> None:
@@ -48,6 +60,11 @@ def _categories_fit(scope: Evaluator, read: Read, blocks: list[Block]) -> None:
             if reach > length:
                 problem = f"index {reach} can be drawn, which is out of the range 1:{length}"
                 raise read.name.source.error(f"in {read.name.source.text}, {problem}")
+
+
+def _increasing(scope: Evaluator, points: Expression, block: Block) -> None:
+    if (np.diff(scope.ranked(points, block.counters, 1)) <= 0).any():
+        raise points.source.error(f"the points {points.source.text} must increase")
 
 
 def _parameters(scope: Evaluator, block: Block) -> None:
@@ -65,7 +82,8 @@ def _parameters(scope: Evaluator, block: Block) -> None:
             row = int(wrong.argmax())
             found = "" if domain.rank else f", not {value[row % len(value)]:g}"
             problem = f"the {name} of {block.call.name} must be {domain.wording}{found}"
-            raise argument.source.error(f"for {_label(block, wrong)}, {problem}")
+            cell = scope.blame(argument, block.counters, wrong)
+            raise argument.source.error(f"for {_label(block, wrong)}, {problem}", cell)
     if family is DISTRIBUTIONS["dwish"] and not (values[1] >= width).all():
         raise block.call.source.error(f"dwish needs fixed degrees of freedom, at least {width}")
 
@@ -92,6 +110,8 @@ def _support(scope: Evaluator, block: Block) -> None:
         wrong |= values != values.round()
     if block.call.name == "dmulti":
         wrong |= (abs(values.sum(axis=1) - scope.parameters(block)[1]) > 0)[:, None]
+    for end, place, power in SHAPED_ENDS.get(ALIASES.get(block.call.name, block.call.name), ()):
+        wrong |= (values == end) & (scope.parameters(block)[place] != power)[:, None]
     _refuse_values(block, wrong)
 
 
@@ -112,7 +132,8 @@ def _refuse_values(block: Block, wrong: Booleans) -> None:
         position, bounds = block.elements[wrong][0], block.relation.bounds
         given = f"{block.array.label(position)} is {block.array.values[position]:g}"
         law = block.call.source.text + (f" {bounds.source.text}" if bounds else "")
-        raise block.call.source.error(f"{given}, which {law} cannot produce")
+        cell = block.array.name, int(position)
+        raise block.call.source.error(f"{given}, which {law} cannot produce", cell)
 
 
 def _label(block: Block, rows: Booleans) -> str:

@@ -1,6 +1,5 @@
 """One stochastic block as a PyMC distribution, a log density, or a transform."""
 
-from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -9,10 +8,12 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.distributions.transforms import CholeskyCovTransform, Interval
 
+from bayescheck.jags import tails
 from bayescheck.jags.centring import Recentred
-from bayescheck.jags.distributions import Limits, Value
+from bayescheck.jags.distributions import Limits
+from bayescheck.jags.edges import Value, is_continuous
 from bayescheck.jags.evaluate import Evaluator
-from bayescheck.jags.functions import is_known, is_single
+from bayescheck.jags.functions import is_known, is_single, shape_of
 from bayescheck.jags.nodes import Block
 from bayescheck.jags.symbolic import Symbolic
 
@@ -40,11 +41,16 @@ def distribution(
 ) -> Value:
     """The distribution of a block's rows, truncated if it has bounds or is censored."""
     parameters = parameters or scope.parameters(block)
-    base = block.family.dist([bare(scope, value) for value in parameters], **options)
-    lower, upper = _bounds(scope, block, parameters)
-    if lower is None and upper is None:
-        return base
-    return pm.Truncated.dist(base, lower, upper, **options)
+    if "trials" in block.family.domains and is_continuous(scope.tensor(parameters[1])):
+        source = block.call.arguments[1].source
+        raise source.error(f"the trials must be a whole number: write round({source.text})")
+    limits = _bounds(scope, block, parameters)
+    parameters = [bare(scope, value) for value in parameters]
+    if all(limit is None for limit in limits):
+        return block.family.dist(parameters, **options)
+    if block.call.name == "dnorm":  # PyMC has a form of its own, which is quick to draw from
+        return pm.Truncated.dist(block.family.dist(parameters, **options), *limits, **options)
+    return tails.truncated(block.family, limits, parameters, **options)
 
 
 def _bounds(scope: Symbolic, block: Block, parameters: list[Value]) -> Limits:
@@ -70,7 +76,8 @@ def log_density(scope: Symbolic, block: Block, parameters: list[Value] | None = 
     if block.is_interval:
         outcome = scope.value(block.call, block.counters)
         seen = scope.tensor(block.array.values[block.positions])
-        return pt.where(pt.eq(scope.tensor(outcome), seen), 0.0, -np.inf)
+        term = pt.where(pt.eq(scope.tensor(outcome), seen), 0.0, -np.inf)
+        return _where_ordered(scope, block, term)
     value = observations(scope, block) if block.observed else scope.block(block)
     if block.free:
         value = value.reshape(shape(block)).astype(int if block.family.discrete else float)
@@ -79,23 +86,22 @@ def log_density(scope: Symbolic, block: Block, parameters: list[Value] | None = 
 
 def log_window(scope: Symbolic, block: Block) -> Value:
     """For each censored row, the log of the probability of its interval."""
-    family, parameters = block.family, scope.parameters(block)
-    lower, upper = _bounds(scope, block, parameters)
+    parameters = scope.parameters(block)
+    limits = _bounds(scope, block, parameters)
     parameters = [bare(scope, value) for value in parameters]
-    base = family.dist(parameters)
+    term = tails.log_between(block.family, limits, parameters)
+    term = pt.where(block.family.allows(*parameters), term, -np.inf)
+    if block.censor:
+        term = _where_ordered(scope, block.censor, term)
+    return pt.zeros(len(block)) + term
 
-    def above(x: Value) -> Value:
-        if family.log_survival is None:
-            return pm.logccdf(base, x, warn_rvs=False)
-        least = family.support(*parameters)[0]
-        return family.log_survival(x if least is None else pt.maximum(x, least), *parameters)
 
-    if lower is None:
-        term = pt.zeros(()) if upper is None else pm.logcdf(base, upper, warn_rvs=False)
-    else:
-        term = above(lower - 1 if family.discrete else lower)
-        term = term if upper is None else pm.math.logdiffexp(term, above(upper))
-    return term if term.ndim else pt.full(len(block), term)
+def _where_ordered(scope: Symbolic, interval: Block, term: Value) -> Value:
+    """All the cut points of a dinterval must increase, and not only those around its value."""
+    cuts = scope.ranked(interval.call.arguments[1], interval.counters, 1)
+    if is_known(cuts) or shape_of(cuts) == (1,):
+        return term
+    return pt.where((cuts[:, 1:] > cuts[:, :-1]).all(axis=1), term, -np.inf)
 
 
 def transform(scope: Symbolic, block: Block) -> dict[str, Any]:
@@ -109,21 +115,8 @@ def transform(scope: Symbolic, block: Block) -> dict[str, Any]:
         return {"default_transform": Recentred()} if pooled else {}
     if block.family.discrete or block.call.name == "dnorm":
         return {}
-    ends = partial(_truncated_support, block.family.support, lower is not None, upper is not None)
+    ends = partial(tails.truncated_support, block.family, (lower is not None, upper is not None))
     return {"default_transform": Interval(bounds_fn=ends)}
-
-
-def _truncated_support(
-    support: Callable[..., Limits], below: bool, above: bool, *inputs: Value
-) -> Limits:
-    """PyMC's transform looks at the truncation alone, and forgets the support."""
-    _generator, _size, *parameters, lower, upper = inputs
-    least, greatest = support(*parameters)
-    if below:
-        least = lower if least is None else pt.maximum(least, lower)
-    if above:
-        greatest = upper if greatest is None else pt.minimum(greatest, upper)
-    return least, greatest
 
 
 def stand_in(scope: Symbolic, block: Block) -> tuple[Value, dict[str, Any]]:

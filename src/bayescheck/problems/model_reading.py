@@ -1,5 +1,6 @@
 """What can be read off a user's PyMC model: its data, its priors and its predictions."""
 
+import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +40,18 @@ def _value(tensor: Any) -> Floats:
 
 
 def observed_sizes(model: "pm.Model") -> dict[str, int]:
-    return {v.name: _value(model.rvs_to_values[v]).size for v in model.observed_RVs}
+    """The hint `observed` counts data that enter through a potential too."""
+    own = {v.name: _size(model, v) for v in model.observed_RVs}
+    return getattr(model, "bayescheck", {}).get("observed", own)
+
+
+def _size(model: "pm.Model", observed: Any) -> int:
+    return _value(model.rvs_to_values[observed]).size
+
+
+def _array_name(variable: Any) -> str:
+    """A JAGS array may be made of several variables: y, y#1, y#2."""
+    return re.sub(r"#\d+$", "", variable.name)
 
 
 def stated_priors(model: "pm.Model") -> list[StatedPrior]:
@@ -64,6 +76,7 @@ def predictive_checks(
     model: "pm.Model", variables: Sequence[Variable], draws: Floats, rng: np.random.Generator
 ) -> list[Check]:
     """For each observed array, whether the model reproduces the distribution of its values."""
+    from pymc.exceptions import TruncationError
     from pymc.pytensorf import compile
 
     ends = np.cumsum([len(variable.labels) for variable in variables])
@@ -71,7 +84,9 @@ def predictive_checks(
         zip((v.name for v in variables), np.split(draws, ends[:-1], axis=1), strict=True)
     )
     shapes = {v.name: tuple(map(len, v.coords.values())) for v in variables}
-    observed = [v for v in model.observed_RVs if 5 <= observed_sizes(model)[v.name] <= 200_000][:3]
+    unchecked = getattr(model, "bayescheck", {}).get("unchecked", ())
+    observed = [v for v in model.observed_RVs if _array_name(v) not in unchecked]
+    observed = [v for v in observed if 5 <= _size(model, v) <= 200_000][:3]
     inputs = _inputs(model, observed, set(columns))
     if not observed or inputs is None or model.potentials:
         return []
@@ -87,18 +102,19 @@ def predictive_checks(
             simulate(*(columns[v.name][i].reshape(shapes[v.name]).astype(v.dtype) for v in inputs))
             for i in rng.integers(len(draws), size=checks.REPLICATES // 2)
         ]
-    except (NotImplementedError, ValueError):  # a custom distribution that cannot be simulated
+    # A custom distribution may have no way to be simulated, and a far tail may never be hit.
+    except (NotImplementedError, ValueError, TruncationError):
         return []
     found = []
     for variable, simulated in zip(observed, zip(*replicates, strict=True), strict=True):
-        data = _value(model.rvs_to_values[variable]).ravel()
+        name, data = _array_name(variable), _value(model.rvs_to_values[variable]).ravel()
         rows = checks.some_rows(len(data), rng)
         replicated = np.array([values.ravel()[rows] for values in simulated], float)
-        found.append(checks.distribution_check(data[rows], replicated, variable.name))
+        found.append(checks.distribution_check(data[rows], replicated, name))
         # Doubt about a fitted level and scale blurs that check, so look at the shape alone too.
         if (data % 1).any() and data[rows].std() > 0 and replicated.std(axis=1).all():
             own, others = _standardised(data[rows]), _standardised(replicated)
-            found.append(checks.distribution_check(own, others, f"standardised {variable.name}"))
+            found.append(checks.distribution_check(own, others, f"standardised {name}"))
     return found
 
 
