@@ -45,6 +45,12 @@ def test_labels_keep_their_text_in_the_fit_and_in_the_saved_run(saved, cells):
         assert [group.levels[code] for code in group.codes] == cells
 
 
+def test_a_level_is_not_missing_in_the_saved_rows(saved):
+    made = design("y ~ g", saved(lines(["yes", "no", "None", "maybe"]), where="y < 3"))
+    again = restore_design("", read_table(made.table.frame()), made.coding())
+    assert len(made.matrix) == 3 and np.array_equal(again.matrix, made.matrix)
+
+
 def test_labels_with_decimal_commas_and_long_typed_ids(saved):
     assert each_label(saved("g;y\n1,1;2\n1,10;3\n")) == ["1.1", "1.10"]
     for kind in (int, Decimal):
@@ -55,7 +61,7 @@ def test_labels_with_decimal_commas_and_long_typed_ids(saved):
     ("fitted", "new", "places"),
     [
         (["03", "04"], [4, 3], [1, 0]),
-        (["1.50", "2.25"], ["1.5"], [0]),
+        (["1.50", "2.25"], ["1.5", "\uff12.25"], [0, 1]),
         ([1.5, 2.0], ["1.50", "1.5", "2.0"], [0, 0, 1]),
         (["1.1", "1.2"], ["1.1", "1.10"], [0, -1]),
         (["1.1", "1.10", "1.2"], ["1.10", "1.20"], [1, -1]),

@@ -143,9 +143,8 @@ class Column:
             return ""
         if self._plain_times or self.times.note or self.is_numeric(slice(1000)):
             return self.numbers.note or self.times.note
-        counts = self.text.drop_null().value_counts()[:MOST_SPELLINGS].to_pylist()
-        commonest = sorted((-count["counts"], tidy(count["values"])) for count in counts)
-        words = list(dict.fromkeys(word for _, word in commonest))
+        codes, spellings = self._distinct_texts
+        words = _commonest_first(np.bincount(codes[codes >= 0]), spellings[:MOST_SPELLINGS])
         readings = [_merges(levels.merge(words))]
         if kept := [word for word in words if word in gaps.MARKERS]:
             readings.append(f"{listed(kept)} as text, not as missing (see --missing)")
@@ -187,7 +186,11 @@ class Column:
             zone = getattr(self.cells.type, "tz", None) or self.options.timezone or "UTC"
             stamps = pd.Series(np.round(values * 1e6).astype("datetime64[us]"))
             return stamps.dt.tz_localize("UTC").dt.tz_convert(zone)
-        return self._texts(rows).to_pandas()
+        text = self._texts(rows)
+        # These rows may lack the words that made a level of None.
+        if not gaps.holds_words(text) and not gaps.without_markers(text, True).equals(text):
+            return text.to_pandas().astype("category")
+        return text.to_pandas()
 
     def _texts(self, rows: Rows) -> pa.ChunkedArray:
         return self.text[rows] if isinstance(rows, slice) else self._joined_text.take(rows)
@@ -218,26 +221,36 @@ class Column:
         text = gaps.sample(self.text) if self._plain is None else self.cells[:1000]
         return bool(matches(text, r"^(0\d+|\d{16,})$").any() and not matches(text, r"\D").any())
 
+    @cached_property
+    def _distinct_texts(self) -> tuple[Integers, pd.Index]:
+        return pd.factorize(self.text.to_pandas())
+
+    @cached_property
+    def _distinct_numerals(self) -> tuple[Integers, pd.Index]:
+        codes, numerals = pd.factorize(self._numerals.to_pandas())
+        self._levels.update(levels.merge(numerals.tolist()))
+        return codes, numerals
+
     def labels(self, rows: Rows, merged: bool = True) -> tuple[Integers, tuple[str, ...]]:
         """Codes and levels of cells that are all present. From now on, `typed` keeps their text."""
-        numerals = None if self.is_factor else self.numbers.numerals
-        if numerals and np.isfinite(self.numbers.values[rows]).all():
-            values = _take(self._numerals, rows).to_pandas()
-            if not self._levels:
-                self._levels.update(levels.merge(pc.unique(self._numerals).drop_null().to_pylist()))
+        is_spelled = self.is_text and not self.is_factor
+        if is_spelled and np.isfinite(self.numbers.values[rows]).all():
+            every, spellings = self._distinct_numerals
+        elif is_spelled and not np.isfinite(self.times.values[rows]).all():
+            every, spellings = self._distinct_texts
         else:
-            values = self.typed(rows)
-        is_text = isinstance(values.dtype, pd.StringDtype)
-        codes, distinct = pd.factorize(values, sort=not is_text)
-        names = _names(distinct)
-        order = list(dict.fromkeys(names))
-        if is_text and merged:
-            commonest = sorted(zip((-np.bincount(codes)).tolist(), names, strict=True))
-            level = levels.merge([name for _, name in commonest])
-            names = [level[name] for name in names]
-            order = levels.ordered(set(names))
-        place = {name: code for code, name in enumerate(order)}
-        return np.array([place[name] for name in names], np.intp)[codes], tuple(order)
+            codes, distinct = pd.factorize(self.typed(rows), sort=True)
+            names = _names(distinct)
+            return _recoded(codes, dict(enumerate(names)), list(dict.fromkeys(names)))
+        codes = every[rows]
+        used = np.flatnonzero(counts := np.bincount(codes))
+        names = _commonest_first(counts[used], spellings[used])
+        level = levels.merge(names) if merged else {name: name for name in names}
+        named = {
+            code: level[name]
+            for code, name in zip(used.tolist(), _names(spellings[used]), strict=True)
+        }
+        return _recoded(codes, named, levels.ordered(set(level.values())))
 
     @cached_property
     def every_level(self) -> tuple[str, ...]:
@@ -256,6 +269,20 @@ def _names(distinct: pd.Index) -> list[str]:
     if distinct.dtype.kind == "f":
         return [levels.number_label(value) for value in distinct.tolist()]
     return [tidy(str(value)) for value in distinct.tolist()]
+
+
+def _commonest_first(counts: Integers, spellings: pd.Index) -> list[str]:
+    ranked = sorted(zip((-counts).tolist(), _names(spellings), strict=False))
+    return list(dict.fromkeys(name for _, name in ranked))
+
+
+def _recoded(
+    codes: Integers, names: Mapping[int, str], order: list[str]
+) -> tuple[Integers, tuple[str, ...]]:
+    place = {name: code for code, name in enumerate(order)}
+    places = np.zeros(max(names, default=-1) + 1, np.intp)
+    places[list(names)] = [place[name] for name in names.values()]
+    return places[codes], tuple(order)
 
 
 def _take(cells: pa.ChunkedArray, rows: Rows) -> pa.ChunkedArray:

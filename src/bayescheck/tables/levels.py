@@ -33,9 +33,8 @@ def yes_no_pair(words: Iterable[str]) -> tuple[str, str] | None:
 
 def _stem(level: str) -> Hashable:
     """What a level keeps however it is typed: its value, or its letters."""
-    if _NUMERAL.fullmatch(level):
-        return Decimal(level)
-    return unicodedata.normalize("NFKC", level).casefold().removesuffix(".")
+    plain = unicodedata.normalize("NFKC", level).casefold()
+    return Decimal(plain) if _NUMERAL.fullmatch(plain) else plain.removesuffix(".")
 
 
 def likeness(spellings: Iterable[str]) -> Callable[[str], Hashable]:
