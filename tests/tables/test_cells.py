@@ -155,6 +155,14 @@ def test_missing_and_where_for_every_source(people):
     assert table.numbers("row").tolist() == [3, 5]
 
 
+def test_a_marker_matches_its_own_value_only(saved):
+    table = saved("x;y\n99.000;0,5\n99,000;1\n990;2\n", missing=99)
+    assert table.complete(["x"]).numbers("x").tolist() == [99_000, 990]
+    cells = ["Na", "NA", "(n.d.) #1", "(nada) #1"]
+    for column in (cells, pd.Categorical(cells)):
+        assert each_label(read_table({"g": column}, missing=cells[1:3])) == ["Na", "(nada) #1"]
+
+
 @pytest.mark.parametrize(
     ("where", "rows"),
     [

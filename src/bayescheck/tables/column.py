@@ -52,7 +52,8 @@ class Column:
 
     @cached_property
     def cells(self) -> pa.ChunkedArray:
-        return gaps.without_declared(self.raw.cells, self.options.missing)
+        mark = self.options.decimal or self.usual_mark
+        return gaps.without_declared(self.raw.cells, self.options.missing, mark)
 
     @property
     def is_factor(self) -> bool:

@@ -40,17 +40,20 @@ def without_markers(text: pa.ChunkedArray, quoted: Booleans | bool) -> pa.Chunke
     return pc.if_else(quoted, without(text, [""]), without(text, ["", *MARKERS]))
 
 
-def without_declared(cells: pa.ChunkedArray, markers: Collection[str]) -> pa.ChunkedArray:
+def without_declared(
+    cells: pa.ChunkedArray, markers: Collection[str], mark: str | None
+) -> pa.ChunkedArray:
     """Null for the user's own markers. 9999 is also 9999.0, and a word is so in any case."""
     if not any(markers):
         return cells
     patterns = []
+    zeros = r"(,0*|\.00?)?" if mark == "comma" else r"(\.0*|,00?)?"  # 99,000 may be thousands
     for marker in filter(None, markers):
         pattern = re.escape(marker).replace("\\ ", " ")
         if number := re.fullmatch(r"(-?\d+)(?:[.,](\d*?)0*)?", marker):
             whole, decimals = number.groups("")
             pattern = whole.replace("-", "[-−]")
-            pattern += f"[.,]{decimals}0*" if decimals else r"(\.0*|,00?)?"
+            pattern += f"[.,]{decimals}0*" if decimals else zeros
         elif re.fullmatch(r"\d{4}-\d\d-\d\d", marker):
             pattern += r"([ T]00:00:00(\.0+)?Z?)?"
         patterns.append(f"(?i:{pattern})" if is_word(marker) else pattern)

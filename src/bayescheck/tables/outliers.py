@@ -47,10 +47,11 @@ def _are_apart(far: Floats, rest: Floats, sign: int) -> bool:
     if all(_is_code(sign * value) for value in far.tolist()):
         only_negatives = sign < 0 and rest[-1] <= 0 < far[0] and len(rest) >= 10
         return bool(gap > span or only_negatives)
-    if rest[0] >= 0 and far[0] / rest[-1] < np.sqrt(rest[-1] / rest[rest > 0][0]):
-        return False  # the gap is ordinary on the log scale
     # A long tail leaves wide gaps of itself, and shows in a range that is wide for its quartiles.
-    tail = span / (2 * np.subtract(*np.quantile(rest, [0.75, 0.25])))
+    lower, upper = np.quantile(rest, [0.25, 0.75])
+    if rest[0] >= 0 and far[0] / rest[-1] < rest[-1] / lower:
+        return False  # the gap is ordinary on the log scale
+    tail = span / (2 * (upper - lower))
     return len(rest) >= 5 and bool(gap > GAP * span * max(1, tail))
 
 
