@@ -9,6 +9,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from bayescheck import Rate
 from bayescheck.cli.flags import build_parser, table_options
 from bayescheck.errors import InputError
 from bayescheck.tables import read_table
@@ -258,11 +259,16 @@ def test_clock_times_and_unclear_dates_are_levels_only_on_request(cells):
 
 
 def test_one_level_against_several():
-    assert read_table({"y": ["AA", "Aa", "aa", "b", "c"]}).binary("y", "aa")[0].sum() == 1
-    assert read_table({"y": ["A", "a"]}).binary("y", "a")[0].tolist() == [False, True]
+    def events(cells, success):
+        return Rate({"t": [1] * len(cells), "y": cells}, waits="t", event="y", success=success)
+
+    assert events(["AA", "Aa", "aa", "b", "c"], "aa").events.count == 1
+    assert events(["A", "a"], "a").events.counts.tolist() == [False, True]
     for third, message in (("NA", "--missing"), ("Y", "may mean 'yes'")):
         with pytest.raises(InputError, match=f"row 3.*{message}"):
-            read_table({"y": ["yes", "maybe", third]}).binary("y", "yes")
+            events(["yes", "maybe", third], "yes")
+    with pytest.raises(InputError, match="--success"):
+        events([0, 1, 2], None)
 
 
 AGES = list(range(20, 70))

@@ -109,7 +109,9 @@ def _waits(table: Table, arguments: dict[str, Any]) -> Events:
     ended = np.ones(len(waits), bool)
     for role, meaning in (("event", "an event"), ("censored", "a censored wait")):
         if role in arguments:
-            marked, level, sides = table.split(arguments[role], arguments["success"], meaning)
+            marked, level, sides = table.split(
+                arguments[role], arguments["success"], meaning, several=True
+            )
             ended = marked if role == "event" else ~marked
             facts.append(f"In column {arguments[role]!r}, {level} marks {meaning}{sides}.")
     count = int(np.count_nonzero(ended))

@@ -166,9 +166,20 @@ class Table:
         """Which rows hold the level that means `meaning`, and that level's name."""
         return self.split(column, success, meaning)[:2]
 
-    def split(self, column: str, success: str | None, meaning: str) -> tuple[Booleans, str, str]:
-        """As `binary`, with a clause that names the sides if there are more than two spellings."""
+    def split(
+        self, column: str, success: str | None, meaning: str, *, several: bool = False
+    ) -> tuple[Booleans, str, str]:
+        """As `binary`, with a clause that names the sides if there are more than two spellings.
+
+        With `several`, the level is set against any number of others, as one cause of death is.
+        """
         codes, names = self.labels(column)
+        if len({name.casefold() for name in names}) > 2 and not levels.yes_no_pair(names):
+            if not several:
+                advice = "leave the others out with --missing or --where"
+                self._refuse_third_level(column, codes, names, advice)
+            if success is None:
+                self._refuse_third_level(column, codes, names, _ask_for_success(meaning))
         meant = self._meant(column, codes, names, success, meaning)
         rest = [name for name in names if name not in meant]
         sides = f": {listed(meant)} against {listed(rest, 12)}" * (len(names) > 2)
@@ -188,10 +199,7 @@ class Table:
             return [name for name in names if levels.truth(name) == says] or [pair[says]]
         folded = {name.casefold() for name in names}
         if success is None:
-            advice = f"say which level means {meaning} with --success LEVEL"
-            if len(folded) > 2:
-                self._refuse_third_level(column, codes, names, advice)
-            raise InputError(f"{where} holds {listed(names, 4)}; {advice}")
+            raise InputError(f"{where} holds {listed(names, 4)}; {_ask_for_success(meaning)}")
         # The level may be absent from a group's rows, but not from the whole column.
         known = self._column(column).every_level if len(folded) < 2 else names
         text = tidy(str(success))
@@ -283,3 +291,7 @@ class Table:
             [name != level and levels.truth(name) is says is not None for name in names]
         )
         self.require(~same[codes], column, f"which may mean {quoted(level)}; spell them alike")
+
+
+def _ask_for_success(meaning: str) -> str:
+    return f"say which level means {meaning} with --success LEVEL"
