@@ -233,6 +233,25 @@ def test_a_link_never_saturates(link):
     assert sampled(lines, [1, 1, 1], 45)[1] == pytest.approx(slopes, rel=1e-5, abs=1e-8)
 
 
+@pytest.mark.parametrize(
+    ("law", "us", "exact"),
+    [
+        ("dweib(exp(u), 1.0E-5)", [-45, -40], lambda u: u + np.log(1e-5 / 2) - 1e-5),
+        ("dt(0, 1, exp(u))", [11, 12, 36, 40], lambda u: stats.t(np.exp(u)).logpdf(2)),
+    ],
+)
+def test_rounding_makes_no_peak_at_an_extreme_parameter(law, us, exact):
+    us = np.array(us, float)
+    assert density_of(f"y ~ {law}", {"y": 2})(us) == pytest.approx(exact(us), rel=1e-9)
+
+
+@pytest.mark.parametrize("bounds", ["", "T(1, )"])
+def test_a_weibull_is_drawn_by_its_shape_and_rate(bounds):
+    model = from_jags(f"model {{ for (i in 1:4000) {{ x[i] ~ dweib(1.5, 0.3) {bounds} }} }}")
+    hazards = 0.3 * (pm.draw(model["x"], random_seed=1) ** 1.5 - bool(bounds))
+    assert stats.kstest(hazards, "expon").pvalue > 0.001
+
+
 def test_an_ordered_category_far_in_the_upper_tail_keeps_its_probability():
     text = """for (j in 1:2) { below[j] <- phi(j - u) }
     for (i in 1:2) { y[i] ~ dcat(c(below[1], below[2] - below[1], 1 - below[2])) }"""

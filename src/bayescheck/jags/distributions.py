@@ -14,7 +14,7 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayescheck.errors import unknown
-from bayescheck.jags.densities import Bernoulli, Binomial, Dirichlet
+from bayescheck.jags.densities import Bernoulli, Binomial, Dirichlet, StudentT, Weibull
 from bayescheck.jags.edges import Value, fixed, guard, is_regular
 from bayescheck.jags.syntax import Call
 
@@ -126,11 +126,6 @@ def _multinomial(weights: Value, trials: Value) -> tuple[Any, dict[str, Value]]:
     return pm.Multinomial, {"n": trials.astype("int64"), "p": _off_zero(_shares(weights))}
 
 
-def _weibull(shape: Value, rate: Value) -> tuple[Any, dict[str, Value]]:
-    """By logs, since a power of a negative rate may be positive."""
-    return pm.Weibull, {"alpha": shape, "beta": pt.exp(-pt.log(rate) / shape)}
-
-
 def _from_two(degrees: Value) -> Value:
     """JAGS gives no probability to a dmt of under 2 degrees, which cuts short their prior."""
     return degrees if fixed(degrees) is not None else pt.where(degrees >= 2, degrees, np.nan)
@@ -162,7 +157,7 @@ DISTRIBUTIONS = {
     ),
     "dt": Distribution(
         "centre:real precision:+ degrees:+",
-        lambda mu, tau, k: (pm.StudentT, {"nu": k, "mu": mu, "sigma": tau**-0.5}),
+        lambda mu, tau, k: (StudentT, {"nu": k, "mu": mu, "sigma": tau**-0.5}),
         "Student t with centre {0}, scale {1:sd} and degrees of freedom {2}",
         _first,
         log_survival=_mirrored("dt"),
@@ -229,7 +224,7 @@ DISTRIBUTIONS = {
     ),
     "dweib": Distribution(
         "shape:+ rate:+",
-        _weibull,
+        lambda v, rate: (Weibull, {"power": v, "rate": rate}),
         "Weibull with survival function exp(-{1} * x^{0})",
         lambda v, rate: rate ** (-1 / v),
         _positive,
