@@ -38,7 +38,7 @@ calibrate: $(READY) ## Measure the verdict's error rates
 bench: $(READY) .tools/peers/.installed ## Time bayescheck beside its peers
 	$(PYTHON) -m benchmarks.speed $(ARGS)
 
-package: | $(UV) ## Install the wheel and the git repository in clean environments, and try them
+package: | $(UV) ## Install afresh with the newest and the lowest versions allowed, and try it
 	NEW_ENV='$(subst ','\'',$(NEW_ENV))' UV='$(abspath $(UV))' bash .ci/package
 
 lock: | $(UV) ## Pin the newest versions in requirements.lock

@@ -1,6 +1,9 @@
-"""Imports point down only."""
+"""Imports point down only, and to what pyproject.toml declares."""
 
 import ast
+import sys
+import tomllib
+from itertools import chain
 from pathlib import Path
 
 import pytest
@@ -36,3 +39,19 @@ def test_a_part_imports_only_lower_ones(part):
 
 def _is_ours(node):
     return isinstance(node, ast.ImportFrom) and node.module.startswith("bayescheck.")
+
+
+def test_all_that_we_import_is_declared_with_a_lowest_version():
+    project = tomllib.loads(Path("pyproject.toml").read_text())["project"]
+    lines = chain(project["dependencies"], *project["optional-dependencies"].values())
+    declared = {line.partition(">=")[0] for line in lines if ">=" in line}
+    imported = set()
+    for file in ROOT.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                imported |= {alias.name.split(".")[0] for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                imported.add(node.module.split(".")[0])
+    others = imported - sys.stdlib_module_names - {"bayescheck"}
+    assert "numpy" in others
+    assert {name.replace("_", "-") for name in others} - declared == set()
