@@ -87,7 +87,8 @@ def calibrate(result: Result, simulations: int, seed: int | None, scheduler: str
     outcomes = [one for batch in spread(trial, batches, scheduler) for one in batch]
     failures = Counter(outcome for outcome in outcomes if isinstance(outcome, str))
     names = [*(problem.names[index] for index in columns), LIKELIHOOD]
-    ranks = pd.DataFrame([own for own in outcomes if not isinstance(own, str)], columns=names)
+    fitted = np.array([own for own in outcomes if not isinstance(own, str)], np.int8)
+    ranks = pd.DataFrame(fitted.reshape(-1, len(names)), columns=names)
     return _judged(ranks, failures, seed)
 
 
@@ -96,7 +97,7 @@ def rank_test(ranks: Integers) -> tuple[Floats, Integers]:
 
     Those counts are binomial. Bonferroni's correction covers every cut and quantity.
     """
-    below = (ranks[..., None] < CUTS).sum(axis=0)
+    below = np.column_stack([(ranks < cut).sum(axis=0) for cut in CUTS])
     return np.minimum(_tail(below, len(ranks)).min(axis=1) * below.size, 1), below
 
 

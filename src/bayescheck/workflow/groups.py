@@ -21,9 +21,10 @@ from bayescheck.summaries import Estimate, counted, percent, significant
 from bayescheck.verdict.agreement import FALSE_ALARM
 from bayescheck.workflow.ask import ask, check_question
 from bayescheck.workflow.cluster import spread
-from bayescheck.workflow.contrasts import MOST_CONTRASTED, contrasts
+from bayescheck.workflow.contrasts import MOST_CONTRASTED, PAIRINGS, contrasts
 from bayescheck.workflow.finding import Finding
 from bayescheck.workflow.question import parse_question
+from bayescheck.workflow.runs import spaced
 
 MANY = 200  # fits, beyond which each starts with short chains
 SHORT = 2000  # draws in all
@@ -77,7 +78,8 @@ class Job:
         row |= {"mcmc_mean": own.mean, "mcse": own.mcse, "ess_bulk": own.ess_bulk}
         row |= {"r_hat": own.r_hat, "verdict": result.verdict, "explanation": result.explanation}
         row["prior"] = str(problem.prior.prior)
-        return row | {"draws": result.chains(name) if self.keep_draws else None}
+        kept = spaced(result.chains(name).ravel(), PAIRINGS) if self.keep_draws else None
+        return row | {"draws": kept}
 
 
 def fit_groups(
