@@ -97,7 +97,8 @@ def open_run(path: Path) -> Fit:
         raise InputError(
             f"{path} holds a table of results, but no draws; give the --out of a fit without --by"
         )
-    return load(path)
+    with stage("Opening the run"):
+        return load(path)
 
 
 def open_table(arguments: Namespace) -> Table | None:
