@@ -125,3 +125,11 @@ def test_a_group_with_no_time_gets_no_estimate_without_a_prior(tmp_path):
     assert "could not be drawn" not in found.save(tmp_path).read_text()
     with pytest.raises(bc.InputError, match="no group of 'g' can be fitted"):
         bc.fit_groups(bc.Rate({"g": ["a", "b"], "at": [1, 2]}, times="at"), "g")
+
+
+def test_a_mean_that_does_not_exist_is_not_shown():
+    rows = {"g": list("abbb"), "at": [5, 1, 2, 4]}
+    found = bc.fit_groups(bc.Rate(rows, times="at", prior="halfcauchy(1)"), "g", seed=1)
+    assert found.table.loc["a", ["mean", "sd", "mcmc_mean"]].isna().all()
+    header, first, _ = found.exhibits[1].table
+    assert (header[3], float(first[3])) == ("median", pytest.approx(1, abs=0.05))

@@ -15,7 +15,7 @@ from scipy import special
 
 from bayescheck.arrays import Floats, Integers
 from bayescheck.density import Density
-from bayescheck.distributions import Gamma, InverseGamma, Lomax, PositivePrior
+from bayescheck.distributions import Gamma, HalfCauchy, InverseGamma, Lomax, PositivePrior
 from bayescheck.errors import InputError
 from bayescheck.exhibits import Check, Description, Exhibit
 from bayescheck.priors import POSITIVE, Chosen, Given, choose
@@ -100,6 +100,9 @@ class Rate(ScalarProblem):
             self.exact = dict(zip(NAMES, [Gamma(shape=shape, rate=rate), *waits], strict=True))
         elif not isinstance(chosen, InverseGamma):  # the prior is flat near a rate of 0
             self.tails = dict.fromkeys(NAMES[1:], count + 1)
+        if time == 0 and isinstance(chosen, HalfCauchy | InverseGamma):  # no time tames its tail
+            order = chosen.shape if isinstance(chosen, InverseGamma) else 1
+            self.tails = {**self.tails, "rate": order - count}
         outside = self.events.outside
         self.description = Description(
             "Event rate",
