@@ -4,14 +4,18 @@ import argparse
 import os
 import zlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
+from typing import Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 import bayescheck as bc
+from benchmarks import default_priors
 from benchmarks.faults import FAULTS
+from benchmarks.hard_models import HARD_MODELS
 from benchmarks.random_problems import PROBLEMS
 from benchmarks.running import header, row
 
@@ -40,42 +44,108 @@ RUNS = {
     },
 }
 FAULT_RUNS = 300
+HARD_RUNS = 1000  # of each family
+PRIOR_RUNS = 20  # of each kind of predictor in each family
+PARTS = ("hard", *SETTINGS, "faults", "priors")
 VERDICTS = ("verified", "converged", "inconclusive", "mismatch")
+
+# Calls a function of the seed and a run's number, for so many runs.
+type Repeat = Callable[[Callable[[int, int], Any], int], list[Any]]
+
+
+def generator(case: str, seed: int, number: int) -> np.random.Generator:
+    """Of one run, which its arguments fix."""
+    return np.random.default_rng([seed, zlib.crc32(case.encode()), number])
+
+
+def explain(case: str, number: int, text: str) -> None:
+    if os.environ.get("EXPLAIN"):
+        print(f"{case}, run {number}: {text}", flush=True)
 
 
 def verdict(case: str, setting: str, seed: int, number: int) -> str:
-    """Of one run, which its arguments fix."""
-    rng = np.random.default_rng([seed, zlib.crc32(f"{case} {setting}".encode()), number])
+    rng = generator(f"{case} {setting}", seed, number)
     problem = (PROBLEMS | FAULTS)[case](rng)
     fit = bc.fit(problem, seed=int(rng.integers(2**31)), **SETTINGS[setting])
-    if os.environ.get("EXPLAIN") and fit.verdict != ("mismatch" if case in FAULTS else "verified"):
-        print(f"{case}, {setting}, run {number}: {fit.explanation}", flush=True)
+    if fit.verdict != ("mismatch" if case in FAULTS else "verified"):
+        explain(f"{case}, {setting}", number, fit.explanation)
     return fit.verdict
+
+
+def judged(family: str, seed: int, number: int) -> tuple[str, bool]:
+    """A hard model's verdict, and whether the grid finds its draws right."""
+    rng = generator(family, seed, number)
+    hard = HARD_MODELS[family](rng)
+    fit = bc.fit(hard.model, seed=int(rng.integers(2**31)))
+    if not (right := hard.is_right(fit)) or fit.verdict != "verified":
+        explain(
+            family, number, f"{'right' if right else 'wrong'}, {fit.verdict}. {fit.explanation}"
+        )
+    return fit.verdict, right
+
+
+def prior_shift(kind: str, family: str, seed: int, number: int) -> float:
+    shift = default_priors.shift(kind, family, generator(f"{kind} {family}", seed, number))
+    if shift > 0.5:
+        explain(f"{kind}, {family}", number, f"moved by {shift:.2f} sd")
+    return shift
+
+
+def hard_table(repeat: Repeat) -> None:
+    right = ("Right and verified", "Right and converged")
+    header("Family", "Runs", *right, "Wrong with exit 0", "inconclusive", "mismatch")
+    for family in HARD_MODELS:
+        found = Counter(repeat(partial(judged, family), HARD_RUNS))
+        sound = [found[name, True] for name in VERDICTS[:2]]
+        wrong = sum(found[name, False] for name in VERDICTS[:2])
+        refused = [found[name, True] + found[name, False] for name in VERDICTS[2:]]
+        row(family, found.total(), *sound, wrong, *refused)
+
+
+def verdict_table(repeat: Repeat, settings: Iterable[str]) -> None:
+    header("Problem", "Sampler", "Runs", *VERDICTS)
+    for setting in settings:
+        for case, runs in RUNS[setting].items():
+            found = Counter(repeat(partial(verdict, case, setting), runs))
+            row(case, setting, found.total(), *(found[name] for name in VERDICTS))
+
+
+def fault_table(repeat: Repeat) -> None:
+    header("Planted fault", "Runs", "Caught", "Caught by R-hat and ESS alone")
+    for case in FAULTS:
+        found = Counter(repeat(partial(verdict, case, "default"), FAULT_RUNS))
+        row(case, found.total(), found["mismatch"] + found["inconclusive"], found["inconclusive"])
+
+
+def prior_table(repeat: Repeat) -> None:
+    header("Largest shift by a default prior", *default_priors.FAMILIES)
+    for kind in default_priors.PREDICTORS:
+        shifts = (
+            repeat(partial(prior_shift, kind, f), PRIOR_RUNS) for f in default_priors.FAMILIES
+        )
+        row(kind, *(f"{np.nanmax(own):.2f}" for own in shifts))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, epilog="EXPLAIN=1 prints each surprise.")
     parser.add_argument("--share", type=float, default=1, help="of the full number of runs")
     parser.add_argument("--seed", type=int, default=2027)
-    parser.add_argument("--only", nargs="+", default=[*SETTINGS, "faults"])
+    parser.add_argument("--only", nargs="+", default=PARTS, choices=PARTS)
     arguments = parser.parse_args()
-    with ProcessPoolExecutor() as pool:
+    with ProcessPoolExecutor() as pool, threadpool_limits(1):
 
-        def count(case: str, setting: str, runs: int) -> Counter[str]:
-            numbers: Iterable[int] = range(max(round(runs * arguments.share), 1))
-            return Counter(pool.map(partial(verdict, case, setting, arguments.seed), numbers))
+        def repeat(one: Callable[[int, int], Any], runs: int) -> list[Any]:
+            numbers = range(max(round(runs * arguments.share), 1))
+            return list(pool.map(partial(one, arguments.seed), numbers))
 
-        header("Problem", "Sampler", "Runs", *VERDICTS)
-        for setting in (name for name in RUNS if name in arguments.only):
-            for case, runs in RUNS[setting].items():
-                found = count(case, setting, runs)
-                row(case, setting, found.total(), *(found[name] for name in VERDICTS))
+        if "hard" in arguments.only:
+            hard_table(repeat)
+        if settings := [name for name in SETTINGS if name in arguments.only]:
+            verdict_table(repeat, settings)
         if "faults" in arguments.only:
-            header("Planted fault", "Runs", "Caught", "Caught by R-hat and ESS alone")
-            for case in FAULTS:
-                found = count(case, "default", FAULT_RUNS)
-                caught = found["mismatch"] + found["inconclusive"]
-                row(case, found.total(), caught, found["inconclusive"])
+            fault_table(repeat)
+        if "priors" in arguments.only:
+            prior_table(repeat)
 
 
 if __name__ == "__main__":

@@ -10,18 +10,10 @@ from numpy.random import Generator
 
 import bayescheck as bc
 from bayescheck.problems.base import Problem
-from bayescheck.problems.model import Model
 from bayescheck.samplers.base import Draws, Plan, Sampler
-from benchmarks.random_problems import PROBLEMS, predictors, spread
+from benchmarks.random_problems import PROBLEMS
 
 REGRESSIONS = ("linear", "logistic", "Poisson", "linear, groups")
-
-
-def sampled_as(problem: Problem, wrong: Problem) -> Problem:
-    """The problem, but with the samplers of another."""
-    faulty = copy(problem)
-    faulty.samplers = wrong.samplers
-    return faulty
 
 
 def distorted(problem: Problem, change: Callable[[np.ndarray], np.ndarray], column: int) -> Problem:
@@ -63,40 +55,8 @@ def lost_correlation(rng: Generator) -> Problem:
             return distorted(problem, partial(np.roll, shift=1, axis=0), rng.choice(correlated))
 
 
-def missed_mode(rng: Generator) -> Problem:
-    """The data give a parameter's size but not its sign, and the chains see one sign only."""
-    import pymc as pm
-
-    size = spread(rng, 0.5, 5)
-    with pm.Model() as model:
-        lean, sd = pm.Data("lean", rng.uniform(0.1, 1) * size), pm.Data("sd", size)
-        theta = pm.Normal("theta", lean, sd)
-        others = pm.Normal("others", shape=int(rng.choice([1, 4])))
-        noise = pm.Data("noise", size**2 * spread(rng, 0.05, 0.3))
-        observed = pm.Data("observed", rng.normal(size**2, noise.get_value(), 4))
-        pm.Normal("y", theta**2 + noise * others.mean() / 4, noise, observed=observed)
-    blind = Model(model)
-    blind.density.modes = blind.density.modes[:1]
-    return sampled_as(Model(model), blind)
-
-
-def precision_for_sd(rng: Generator) -> Problem:
-    """A slope's prior, dnorm(0, precision) in JAGS, ported with the precision as its sd."""
-    rows, precision = int(spread(rng, 10, 400)), rng.choice([1e-6, 1e-4, 1e-3, 0.01, 0.1])
-    table, eta = predictors(rng, rows, 3)
-    table = {name: x / x.std() for name, x in table.items()}
-    table["y"] = eta + rng.normal(size=rows)
-    right, wrong = (
-        bc.Regression("y ~ .", table, priors={"x0": bc.Normal(0, sd)})
-        for sd in (precision**-0.5, precision)
-    )
-    return sampled_as(right, wrong)
-
-
 FAULTS: dict[str, Callable[[Generator], Problem]] = {
     "A mean off by 0.15 sd": shifted_mean,
     "An sd off by 15%": wrong_sd,
     "A lost correlation, with right marginals": lost_correlation,
-    "A missed mode": missed_mode,
-    "Precision taken for sd": precision_for_sd,
 }

@@ -35,7 +35,9 @@ def test_the_exact_answer_comes_first_and_nothing_is_written(capsys, tmp_path, m
     monkeypatch.chdir(tmp_path)
     status, out, _ = run(capsys, *RATE, "--unit", "hours", "--seed", 1)
     assert status == 0
-    assert out.index("1.57 events per hour (95% interval 1.29 to 1.89)") < out.index("MCMC")
+    assert out.index(
+        "1.57 events per hour (posterior mean; 95% interval 1.29 to 1.89)"
+    ) < out.index("MCMC")
     assert not list(tmp_path.iterdir())
 
 
@@ -75,7 +77,9 @@ def test_inconclusive_exits_with_1(capsys):
         ([*RATE[:5], "--prior", "gamma(shape=0, rate=1)"], "shape must be positive"),
         ([*RATE, "--level", 95], "between 0 and 1"),
         ([*RATE, "--chains", 0], "from 1 to"),
-        ([*RATE, "--draws", 10**7, "--chains", 200], "exceed the limit"),
+        ([*RATE, "--draws", 10**7], "from 10 to 8,000,000"),
+        ([*RATE, "--draws", 2_000_001], "exceed the limit"),
+        ([*RATE, "--where", "x > 0"], "--where needs a file"),
         ([*RATE, "--sampler", "nut"], "did you mean 'nuts'"),
         ([*RATE, "--start", "rat=1"], "did you mean 'rate'"),
         ([*RATE, "--start", "rate=-1"], "impossible"),
@@ -111,9 +115,11 @@ def test_standard_input():
     assert "beta(a=3, b=2)" in done.stdout
 
 
-@pytest.mark.parametrize("model", ["models/earthquakes.py", "models/earthquakes.jags"])
-def test_a_models_table_may_differ_in_case_but_not_be_empty(capsys, tmp_path, model):
-    (tmp_path / "waits.csv").write_text("Y\n3.2\n1.6\n")
+@pytest.mark.parametrize(
+    ("model", "header"), [("models/earthquakes.py", "Y"), ("models/earthquakes.jags", "y")]
+)
+def test_a_models_table_feeds_it_but_may_not_be_empty(capsys, tmp_path, model, header):
+    (tmp_path / "waits.csv").write_text(f"{header}\n3.2\n1.6\n")
     found = summary(capsys, "run", model, "--data", tmp_path / "waits.csv")
     assert found["parameters"]["theta"]["reference"]["mean"] == pytest.approx(6 / 7.8, rel=1e-3)
     (tmp_path / "waits.csv").write_text("y\n")

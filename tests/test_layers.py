@@ -9,9 +9,11 @@ from pathlib import Path
 import pytest
 
 FLOORS = [
-    "arrays environment errors parallel progress",
-    "density distributions folders settings",
-    "student summaries",
+    "arrays environment errors parallel precision progress",
+    "climbing distributions folders settings student",
+    "density summaries",
+    "pilot propriety search",
+    "proposal",
     "exhibits tables references samplers",
     "priors verdict",
     "problems jags",

@@ -4,8 +4,10 @@ import numpy as np
 import pymc as pm
 import pytest
 from helpers import assert_mean_near
+from pytensor.conditional.op import ifelse
 
 import bayescheck as bc
+from bayescheck.problems.model import Model
 
 
 @pytest.mark.parametrize(("size", "method"), [(2, "quadrature"), (8, "importance sampling")])
@@ -29,12 +31,13 @@ def test_both_modes_are_found_and_sampled():
     assert (fit.chains("theta") > 0).mean() == pytest.approx(odds / (1 + odds), abs=0.04)
 
 
-def test_discrete_unknowns_have_no_reference():
+@pytest.mark.parametrize(("coins", "verdict"), [(1, "verified"), (4, "converged")])
+def test_only_a_few_discrete_unknowns_have_a_reference(coins, verdict):
     with pm.Model(coords={"side": ["left", "right"]}) as model:
-        pm.Normal("x", pm.Bernoulli("coin", 0.3), dims="side")
+        pm.Normal("x", pm.Bernoulli("coin", 0.3, shape=coins).mean(), dims="side")
     fit = bc.fit(model, seed=1)
-    assert (fit.verdict, list(fit.mcmc)) == ("converged", ["coin", "x[left]", "x[right]"])
-    assert_mean_near(fit, "coin", 0.3)
+    assert (fit.verdict, list(fit.mcmc)[-2:]) == (verdict, ["x[left]", "x[right]"])
+    assert_mean_near(fit, "coin[0]", 0.3)
 
 
 def test_the_predictive_check_can_fail():
@@ -65,3 +68,33 @@ def test_a_value_that_never_changes_is_still_told():
     fit = bc.fit(model, draws=500, seed=1)
     assert list(fit.mcmc) == ["x"]
     assert "k = 1" in fit.history[-1]
+
+
+def regression_with_everything():
+    x = np.linspace(-1, 1, 6)
+    eta = pm.Normal("a", shape=2)[np.arange(6) % 2] + pm.HalfNormal("b") ** 3 * pm.Data("x", x)
+    pm.Bernoulli("y", logit_p=eta.clip(-2, 2), observed=x > 0.5)
+    pm.NormalMixture("z", pm.Dirichlet("w", [1, 2]), eta[:2], observed=x)
+    pm.Censored("c", pm.Exponential.dist(pm.math.exp(eta)), 0.5, None, observed=np.full(6, 0.5))
+
+
+def branches():
+    a = pm.Normal("a")
+    pm.Normal("y", ifelse(a > 0, a, a**2), observed=1.0)
+
+
+@pytest.mark.parametrize("define", [regression_with_everything, branches])
+def test_the_density_of_many_points_is_pymcs(define):
+    with pm.Model() as model:
+        define()
+    density, logp = Model(model).density, model.compile_logp(mode="FAST_COMPILE")
+    points = np.random.default_rng(0).normal(size=(20, len(density.start)))
+    shapes = {name: value.shape for name, value in model.initial_point().items()}
+    ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])[:-1]
+    slow = [
+        logp(
+            {n: part.reshape(shapes[n]) for n, part in zip(shapes, np.split(p, ends), strict=True)}
+        )
+        for p in points
+    ]
+    assert density(points) == pytest.approx(np.array(slow))

@@ -5,7 +5,7 @@ from scipy import stats
 
 from bayescheck.density import Density
 from bayescheck.references.base import NoReferenceError
-from bayescheck.references.importance import importance_sampling, pareto_k
+from bayescheck.references.importance import pareto_k
 from bayescheck.references.numerical import numerical_reference
 from bayescheck.references.quadrature import quadrature
 
@@ -31,11 +31,13 @@ def assert_within_its_error(reference, mean, sd):
 
 @pytest.mark.parametrize(
     ("method", "size"),
-    [(quadrature, 1), (quadrature, 2), (quadrature, 3), (importance_sampling, 12)],
+    [("quadrature", 1), ("quadrature", 2), ("quadrature", 3), ("importance sampling", 12)],
 )
 def test_a_skewed_density(method, size):
     exact = stats.loggamma(3)
-    reference = method(Known(lambda x: exact.logpdf(x).sum(axis=1), size), np.random.default_rng(1))
+    density = Known(lambda x: exact.logpdf(x).sum(axis=1), size)
+    reference = numerical_reference(density, np.random.default_rng(1))
+    assert reference.method == method
     assert_within_its_error(reference, exact.mean(), exact.std())
 
 
@@ -43,7 +45,8 @@ def test_quadrature_finds_a_far_mode():
     def log(x):
         return np.logaddexp(stats.norm.logpdf(x[:, 0]), stats.norm.logpdf(x[:, 0], 15))
 
-    reference = quadrature(Known(log, 1), np.random.default_rng(1))
+    density = Known(log, 1)
+    reference = quadrature(density, density.mode, np.random.default_rng(1))
     assert_within_its_error(reference, 7.5, (1 + 7.5**2) ** 0.5)
 
 
@@ -63,5 +66,6 @@ def test_importance_sampling_declines_a_funnel():
 
 
 def test_no_mode_no_reference():
-    with pytest.raises(NoReferenceError, match="no smooth peak"):
-        numerical_reference(Known(lambda x: x[:, 0], 1), np.random.default_rng(1))
+    for log in (lambda x: x[:, 0], lambda x: np.full(len(x), -np.inf)):
+        with pytest.raises(NoReferenceError):
+            numerical_reference(Known(log, 1), np.random.default_rng(1))

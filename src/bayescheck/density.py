@@ -7,11 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.arrays import Floats
+from bayescheck.arrays import Booleans, Floats
+from bayescheck.climbing import climb, widen
 
 
 class NoModeError(ArithmeticError):
-    """The density has no peak that Newton's method can find."""
+    """The density has no peak that can be found."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,12 +23,18 @@ class Mode:
     root: Floats
     height: float
 
+    @cached_property
+    def log_mass(self) -> float:
+        """By Laplace's approximation, up to a constant."""
+        return self.height + float(np.linalg.slogdet(self.root)[1])
+
 
 class Surface(ABC):
     """A log density over all of space. Methods take many points at once, one a row."""
 
     start: Floats
     cost: int = 1  # of one point, in rows of data
+    log_scales: int = 0  # last coordinates, given which the density is known to be log-concave
 
     @abstractmethod
     def log(self, points: Floats) -> Floats:
@@ -52,12 +59,16 @@ class Surface(ABC):
 
     @cached_property
     def mode(self) -> Mode:
-        return find_mode(self, self.start)
-
-    @property
-    def modes(self) -> tuple[Mode, ...]:
-        """Every peak that is known to hold some of the probability."""
-        return (self.mode,)
+        """The peak above `start`: by Newton's method, or without derivatives if that fails."""
+        try:
+            return find_mode(self, self.start)
+        except NoModeError:
+            guess = np.eye(len(self.start))[None] / 10
+            points, roots, logps = climb(self, self.start[None], guess, 200)
+            found = Mode(points[0], widen(self, points, roots)[0], float(logps[0]))
+            if not np.isfinite(found.log_mass):
+                raise
+            return found
 
 
 class Plain(Surface):
@@ -95,6 +106,21 @@ class Density(Surface):
         return np.eye(len(self.start))
 
 
+class Opaque(Density):
+    """A density of whose shape nothing is known, such as that of a user's model.
+
+    A whole-number unknown is the nearest integer to its coordinate, so the density is a staircase
+    along that axis, and each step holds its number's probability.
+    """
+
+    integers: Booleans  # by coordinate
+    transformed: Booleans  # the coordinates that are a log, a logit or the like
+
+    @abstractmethod
+    def draw_prior(self, count: int, rng: np.random.Generator) -> Floats:
+        """Points from the priors; NaN in the coordinates whose prior cannot be drawn from."""
+
+
 def find_mode(density: Surface, point: Floats, steps: int = 200) -> Mode:
     """Newton's method with step halving, using the true curvature."""
     height = float(density(point[None])[0])
@@ -116,7 +142,7 @@ def find_mode(density: Surface, point: Floats, steps: int = 200) -> Mode:
             if concave and pull @ pull < 1:  # rounding error hides the rest of the climb
                 return Mode(point, root, height)
             break
-    raise NoModeError("the posterior has no smooth peak to build on")
+    raise NoModeError("the posterior has no peak to build on")
 
 
 def _inverse_root(curvature: Floats) -> tuple[Floats, bool]:

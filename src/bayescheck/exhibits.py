@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal, Self
 from numpy.typing import ArrayLike
 
 from bayescheck.distributions import Distribution
-from bayescheck.summaries import significant
+from bayescheck.summaries import Estimate, significant
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -100,3 +100,9 @@ class Description:
     units: Mapping[str, str] = field(default_factory=dict)
     ratios: Mapping[str, str] = field(default_factory=dict)  # parameter: name of its exponential
     minor: Sequence[str] = ()  # parameters to leave out of short summaries, such as group effects
+    steps: Mapping[str, float] = field(default_factory=dict)  # of predictors, in their own size
+
+    def step(self, name: str, slope: Estimate) -> float:
+        """The change in a predictor for which its ratio is quoted: 1, if that can be read."""
+        step, size = self.steps.get(name, 1.0), max(abs(slope.lower), abs(slope.upper))
+        return step if (size > 10 and step < 1) or (size < 0.005 and step > 1) else 1.0

@@ -14,22 +14,26 @@ import numpy as np
 from bayescheck.arrays import Floats
 from bayescheck.exhibits import Check, Exhibit
 from bayescheck.parallel import serial_blas
-from bayescheck.problems.base import Problem
+from bayescheck.problems.base import Improper, Problem
+from bayescheck.progress import stage
 from bayescheck.references.base import NoReferenceError, Reference
-from bayescheck.samplers.base import Draws
-from bayescheck.sampling import sample
+from bayescheck.samplers.base import Draws, Plan
+from bayescheck.sampling import Attempt, sample
 from bayescheck.settings import Settings
-from bayescheck.summaries import ChainEstimate, Estimate
+from bayescheck.summaries import ChainEstimate, Estimate, listed
 from bayescheck.verdict.agreement import FALSE_ALARM
-from bayescheck.verdict.judgement import Judgement, Verdict, judge
+from bayescheck.verdict.caveats import separate_modes, undefined
+from bayescheck.verdict.judgement import Judgement, Verdict, blind, improper, judge
 from bayescheck.verdict.mixing import MIN_ESS
+from bayescheck.verdict.tails import tail_order
 
 if TYPE_CHECKING:
     import pandas as pd
 
 TEST_ESS = 2500  # enough for the test to catch a bias of 0.15 sd
 LIBRARIES = ("bayescheck", "pymc", "arviz", "numpy", "scipy", "pandas")
-STREAMS = ("sample", "reference", "checks", "exhibits", "workflow")
+STREAMS = ("sample", "reference", "checks", "exhibits", "workflow", "probes")
+DRIFT = 300  # draws a chain, of a posterior that is improper
 
 
 def generator(seed: int, stream: str) -> np.random.Generator:
@@ -73,8 +77,15 @@ class Result:
     @property
     def answer(self) -> str:
         """The result in words, from the closed form where the problem has one."""
+        if "improper" in self.judgement.causes:
+            return "There is no answer: the posterior is improper."
         exact = {name: self.expected[name] for name in self.problem.exact}
         return self.problem.answer({**self.mcmc, **exact}, self.settings.level)
+
+    @property
+    def notes(self) -> list[str]:
+        """What to know before using the answer: of the data and the model, then of the draws."""
+        return [*self.problem.description.notes, *self.judgement.caveats]
 
     def chains(self, name: str) -> Floats:
         """One parameter's draws, as an array (chain, draw)."""
@@ -85,6 +96,8 @@ class Result:
         """Whether the model suits the data, which the verdict does not say."""
         if self.saved_checks is not None:
             return self.saved_checks
+        if "improper" in self.judgement.causes:
+            return ()
         return self.problem.checks(self.draws.pooled, generator(self.settings.seed, "checks"))
 
     @cached_property
@@ -126,12 +139,14 @@ class Result:
 def solve(problem: Problem, settings: Settings, alarm: float = FALSE_ALARM) -> Result:
     """Fit the problem. `alarm` is the chance allowed of a false mismatch."""
     seconds = {"read": 0.0, "sample": 0.0, "reference": 0.0} | dict(problem.seconds)
+    probing = generator(settings.seed, "probes")
 
     @cache
     def reference() -> Reference | str:
         began = perf_counter()
         try:
-            return problem.reference(generator(settings.seed, "reference"))
+            with stage("Finding the reference"):
+                return problem.reference(generator(settings.seed, "reference"))
         except NoReferenceError as reason:
             return str(reason)
         finally:
@@ -141,31 +156,92 @@ def solve(problem: Problem, settings: Settings, alarm: float = FALSE_ALARM) -> R
         return MIN_ESS if isinstance(reference(), str) else TEST_ESS
 
     with serial_blas():
+        if evidence := problem.improper(probing):
+            return _without_posterior(problem, settings, evidence, probing, seconds)
         sampled = sample(problem, settings, generator(settings.seed, "sample"), wanted_ess)
         attempt, found = sampled.attempt, reference()
-        if not isinstance(found, str):
-            found = found.of(attempt.columns)
-        judgement = judge(attempt.columns, attempt.draws, attempt.mixing, found, alarm)
+        with stage("Judging the draws"):
+            if not isinstance(found, str):
+                found = found.of(attempt.defined)
+            known = None if isinstance(found, str) else found
+            judgement = judge(attempt.defined, attempt.draws, attempt.mixing, found, alarm)
+            checked = set(known.names if known else ())
+            if judgement.sound and (spots := problem.blind_spots(attempt.draws, checked, probing)):
+                judgement = blind(spots)
+            mcmc, known, expected = _summaries(attempt, known)
+            judgement = replace(judgement, caveats=_caveats(attempt, judgement))
     seconds["sample"] += sampled.seconds
-    known = None if isinstance(found, str) else found
-    expected = {name: known.estimate(name, settings.level) for name in known.names} if known else {}
-    # A closed form knows which of its moments exist; otherwise the problem may.
-    tails: dict[str, float] = {
-        n: 1 + (not isnan(e.mean)) for n, e in expected.items() if isnan(e.sd)
-    }
-    tails |= problem.tails
-    mcmc = {n: _existing(e, tails.get(n, inf)) for n, e in attempt.mixing.estimates.items()}
-    expected |= {
-        n: _existing(expected[n], problem.tails[n]) for n in problem.tails if n in expected
-    }
     return Result(
-        *(problem, settings, attempt.sampler, attempt.draws, mcmc),
+        *(problem, settings, attempt.sampler, _reported(problem, attempt.draws), mcmc),
         *(known, expected, judgement, sampled.history, seconds),
     )
 
 
-def _existing[E: Estimate](estimate: E, tail: float) -> E:
+def _reported(problem: Problem, draws: Draws) -> Draws:
+    return replace(draws, values=np.ascontiguousarray(draws.values[..., : len(problem.names)]))
+
+
+def _without_posterior(
+    problem: Problem,
+    settings: Settings,
+    evidence: Improper,
+    rng: np.random.Generator,
+    seconds: Mapping[str, float],
+) -> Result:
+    """Short chains, which show the drift, and no summaries."""
+    draws = _reported(problem, evidence.sampler.run(Plan(settings.chains, DRIFT), rng))
+    nothing = dict.fromkeys(problem.names, ChainEstimate(nan, nan, nan, nan, nan, nan))
+    return Result(
+        *(problem, settings, evidence.sampler.name, draws, nothing),
+        *(None, {}, improper(evidence.directions), (), seconds),
+    )
+
+
+def _summaries(
+    attempt: Attempt, reference: Reference | None
+) -> tuple[dict[str, ChainEstimate], Reference | None, dict[str, Estimate]]:
+    """Of what is reported: by the chains; the reference itself; and by the reference."""
+    problem, estimates = attempt.problem, attempt.mixing.estimates
+    mcmc = {name: estimates[name] for name in problem.names if name in estimates}
+    reference = reference and reference.of(mcmc)
+    expected = (
+        {n: reference.estimate(n, attempt.level) for n in reference.names} if reference else {}
+    )
+    for name in mcmc:
+        order = problem.tails.get(name, inf)
+        if reference and name in reference.exact:
+            order = inf if not isnan(expected[name].sd) else 1.0 + (not isnan(expected[name].mean))
+        elif isnan(order):
+            draws = attempt.columns[name].ravel()
+            order = tail_order(draws, np.full(len(draws), 1 / len(draws)))
+            if reference and name in expected:
+                points = reference.column(name).ravel()
+                order = min(order, tail_order(points, reference.weights.ravel()))
+        mcmc[name] = _existing(mcmc[name], order)
+        if reference and name in expected and name not in reference.exact:
+            expected[name] = _existing(expected[name], order)
+    return mcmc, reference, expected
+
+
+def _existing[E: Estimate](estimate: E, order: float) -> E:
     """Points always have a mean and an sd; withhold those that the posterior lacks."""
-    if tail > 2:
+    if order > 2:
         return estimate
-    return replace(estimate, mean=estimate.mean if tail > 1 else nan, sd=nan, mcse=nan)
+    return replace(estimate, mean=estimate.mean if order > 1 else nan, sd=nan, mcse=nan)
+
+
+def _caveats(attempt: Attempt, judgement: Judgement) -> list[str]:
+    problem = attempt.problem
+    # Elements that are never defined are the gaps in a ragged array.
+    found = undefined({n: s for n, s in attempt.undefined.items() if s < 1 or "[" not in n})
+    if not judgement.sound:
+        return found
+    minor = set(problem.description.minor)
+    main = [name for name in problem.names if name in attempt.columns and name not in minor]
+    found += separate_modes(attempt.columns, main)
+    if names := problem.conflicts(attempt.draws.pooled):
+        found.append(
+            f"The data are in conflict with the prior given for {listed(names)}: the answer is a "
+            "compromise that neither supports. Check that prior, and its units."
+        )
+    return found

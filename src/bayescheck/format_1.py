@@ -12,11 +12,14 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayescheck.errors import InputError
+from bayescheck.problems.regression.standard import Entry, standardise
 from bayescheck.tables import Table, read_table, stored
 from bayescheck.tables.coding import Coding, Part
+from bayescheck.tables.design import Design, restore_design
 from bayescheck.tables.expressions import Expression, of_call, of_column
 from bayescheck.tables.formula import variables_in
 from bayescheck.tables.grouping import Levels, group_by
@@ -36,14 +39,29 @@ def migrate(
     frame = frame.apply(_as_levels)
     binary = [arguments.get(role) for role in ("outcome", "event", "censored")]
     if saved["kind"] == "Regression":
-        coding = _coding(arguments["formula"], read_table(frame), variables)
-        specification = specification | {"coding": stored.to_json(coding)}
+        formula, table = arguments["formula"], read_table(frame)
+        coding = _coding(formula, table, variables)
+        plain = stored.to_json(coding)
+        net_of = list(_net_of(restore_design(formula, table, plain)))
+        specification = specification | {"coding": plain | {"net_of": net_of}}
         binary = [coding.response.column]
     for column in filter(None, binary):
         if frame[column].dtype == "category":  # an outcome's case never mattered
             first = {name.casefold(): name for name in reversed(frame[column].unique())}
             frame[column] = frame[column].map(lambda name, first=first: first[name.casefold()])
     return specification, frame
+
+
+def _net_of(design: Design) -> Iterator[Entry]:
+    """What the default priors were priors on. Format 1 found that from the columns' products."""
+    standard = standardise(design, ())
+    gram = standard.root.T @ standard.root
+    for column, lower in enumerate(map(list, design.margins if standard.constant else ())):
+        shared = gram[lower, column]
+        slopes = np.linalg.lstsq(gram[np.ix_(lower, lower)], shared, rcond=1e-13)[0]
+        if lower and (left := gram[column, column] - shared @ slopes) > 1e-13:
+            for row, value in zip([column, *lower], np.append(1, -slopes), strict=True):
+                yield row, column, float(value / np.sqrt(left))
 
 
 def _as_levels(cells: pd.Series) -> pd.Series:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from bayescheck.arrays import Floats
 from bayescheck.distributions import (
     Beta,
     Gamma,
@@ -23,6 +24,7 @@ from bayescheck.errors import InputError, unknown
 from bayescheck.exhibits import StatedPrior
 
 MAX_LENGTH = 200
+CONFLICT = 3.0  # standard errors between a prior and the data
 POSITIVE = (Gamma, InverseGamma, HalfNormal, HalfCauchy)
 
 
@@ -45,6 +47,19 @@ class Chosen[P: Prior]:
 
 
 type Given = str | Prior | Chosen[Any]
+
+
+def in_conflict(prior: Prior, draws: Floats, limit: float = CONFLICT) -> bool:
+    """Whether the data have pulled a parameter's draws further than its prior expected.
+
+    In the prior's normal scores, the posterior mean has the variance 1 − (posterior variance).
+    """
+    middle, centre = np.median(draws), prior.quantile(0.5)
+    if not prior.log_density(middle) < prior.log_density(centre):  # such as near 0, for a scale
+        return False
+    scores = special.ndtri(np.clip(prior.cdf(draws), 1e-15, 1 - 1e-15))
+    # The floor keeps Monte Carlo error from passing for a pull.
+    return bool(abs(scores.mean()) > limit * np.sqrt(max(1 - scores.var(), 0.02)))
 
 
 def _from_range(

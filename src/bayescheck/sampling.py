@@ -6,6 +6,7 @@ The choices here look only at mixing, never at agreement, so a mismatch cannot b
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from math import ceil
 from time import perf_counter
 
@@ -15,11 +16,15 @@ from bayescheck.arrays import Floats
 from bayescheck.density import NoModeError
 from bayescheck.errors import InputError
 from bayescheck.problems.base import Problem
+from bayescheck.references.base import LARGEST
 from bayescheck.samplers.base import Draws, Plan, Sampler, UnsuitedError
 from bayescheck.settings import Settings
+from bayescheck.summaries import listed
 from bayescheck.verdict.mixing import MIN_ESS, Mixing, diagnose
 
-MAX_VALUES = 250_000_000  # chains × iterations × parameters: 2 GB
+# With its diagnostics and its report, a run at either limit fits in 8 GB.
+MAX_ITERATIONS = 8_000_000  # in all the chains
+MAX_VALUES = 120_000_000  # iterations × parameters
 STICKY = 0.05  # effective draws per draw, below which another sampler is tried
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
 
@@ -35,28 +40,55 @@ class Attempt:
 
     @cached_property
     def may_rest(self) -> set[str]:
-        return {label for v in self.problem.variables if v.may_rest for label in v.labels}
+        """The columns that are discrete or derived."""
+        variables = (*self.problem.variables, *self.problem.unmonitored)
+        flags = (variable.may_rest for variable in variables for _ in variable.labels)
+        return set(compress(self.problem.sampled, flags))
+
+    @cached_property
+    def _named(self) -> Mapping[str, Floats]:
+        values = np.moveaxis(self.draws.values, -1, 0).clip(-LARGEST, LARGEST, order="C")
+        return dict(zip(self.problem.sampled, values, strict=True))
+
+    @cached_property
+    def undefined(self) -> Mapping[str, float]:
+        """The share of draws in which each derived quantity is NaN, where there are any."""
+        shares = {n: np.isnan(c).mean() for n, c in self._named.items() if n in self.may_rest}
+        return {name: float(share) for name, share in shares.items() if share}
+
+    @cached_property
+    def defined(self) -> Mapping[str, Floats]:
+        """Draws (chain, draw) by name."""
+        return {name: own for name, own in self._named.items() if name not in self.undefined}
 
     @cached_property
     def columns(self) -> Mapping[str, Floats]:
-        """Draws (chain, draw) by name, without the constant or undefined elements of arrays."""
-        values = np.ascontiguousarray(np.moveaxis(self.draws.values, -1, 0))
-        named = dict(zip(self.problem.names, values, strict=True))
-        varying = {n: c for n, c in named.items() if n not in self.may_rest or np.ptp(c) > 0}
-        return varying or named
+        """Those whose mixing can be judged: not a constant that is discrete or derived."""
+        varying = {n: c for n, c in self.defined.items() if n not in self.may_rest or _varies(c)}
+        reported = [name for name in self.problem.names if name in self.defined]
+        if not reported:
+            raise InputError("every monitored quantity is undefined in some draws; monitor others")
+        if varying.keys().isdisjoint(reported):  # then the constants are all there is to report
+            return {name: self.defined[name] for name in reported} | varying
+        return varying
 
     @property
     def resting(self) -> list[str]:
-        """A sentence on what `columns` leaves out, if that has a value."""
-        first = dict(zip(self.problem.names, self.draws.values[0, 0].tolist(), strict=True))
-        held = [f"{n} = {v:g}" for n, v in first.items() if n not in self.columns and v == v]
-        listed = ", ".join(held[:10]) + f" and {len(held) - 10:,} more" * (len(held) > 10)
-        return [f"The same in every draw, and so not in the tables: {listed}."] if held else []
+        """A sentence on the reported constants."""
+        names = (n for n in self.problem.names if n in self.defined and n not in self.columns)
+        held = [f"{name} = {self.defined[name][0, 0]:g}" for name in names]
+        sentence = f"The same in every draw, and so not in the tables: {listed(held, 10)}."
+        return [sentence] if held else []
 
     @cached_property
     def mixing(self) -> Mixing:
         divergences = int(np.count_nonzero(self.draws.stats.get("diverging", 0)))
         return diagnose(self.columns, self.level, divergences, self.may_rest)
+
+
+def _varies(values: Floats) -> bool:
+    """By more than rounding error, which is all that moves a correlation matrix's diagonal."""
+    return bool(np.ptp(values) > 1e-14 * abs(values.flat[0]))
 
 
 @dataclass(frozen=True)
@@ -121,7 +153,7 @@ def _candidates(problem: Problem, settings: Settings) -> list[Sampler]:
 
 
 def _first_plan(problem: Problem, settings: Settings, may_decline: bool) -> Plan:
-    room = MAX_VALUES // (settings.chains * settings.thin * len(problem.names))
+    room = MAX_VALUES // (settings.chains * settings.thin * len(problem.sampled))
     plan = Plan(
         settings.chains,
         settings.draws or max(min(8000 // settings.chains, room), 500),
@@ -133,17 +165,22 @@ def _first_plan(problem: Problem, settings: Settings, may_decline: bool) -> Plan
         settings.target_accept or TARGET_ACCEPTS[0],
         may_decline,
     )
+    if plan.chains * (plan.steps + plan.warmup_or(0)) > MAX_ITERATIONS:
+        raise InputError(
+            f"{plan.chains} chains of {plan.steps + plan.warmup_or(0):,} iterations exceed the "
+            f"limit of {MAX_ITERATIONS:,} in all; lower --draws, --thin or --chains"
+        )
     if _values(problem, plan) > MAX_VALUES:
         raise InputError(
             f"{plan.chains} chains of {plan.steps + plan.warmup_or(0):,} iterations of "
-            f"{len(problem.names):,} parameters exceed the limit of {MAX_VALUES:,} values; "
+            f"{len(problem.sampled):,} parameters exceed the limit of {MAX_VALUES:,} values; "
             "lower --draws, --thin or --chains"
         )
     return plan
 
 
 def _values(problem: Problem, plan: Plan) -> int:
-    return plan.chains * (plan.steps + plan.warmup_or(0)) * len(problem.names)
+    return plan.chains * (plan.steps + plan.warmup_or(0)) * len(problem.sampled)
 
 
 def _retry(
@@ -156,6 +193,7 @@ def _retry(
         free = higher and settings.target_accept is None
         return replace(plan, target_accept=higher[0]) if free else None
     most = min(sampler.most_draws, plan.draws * MAX_VALUES // _values(attempt.problem, plan))
+    most = min(most, (MAX_ITERATIONS // plan.chains - plan.warmup_or(0)) // plan.thin)
     if settings.draws or plan.draws >= most or mixing.stuck:
         return None
     # A chain that sticks is missing part of the posterior, which more draws would only hide.

@@ -14,8 +14,8 @@ PROPOSALS = ("independence", "random-walk", "hamiltonian")
 # The least and the most of each whole-number setting.
 BOUNDS = {
     "chains": (1, 256),
-    "draws": (10, 10_000_000),
-    "warmup": (0, 10_000_000),
+    "draws": (10, 8_000_000),
+    "warmup": (0, 8_000_000),
     "thin": (1, 100_000),
     "seed": (0, 2**63 - 1),
 }

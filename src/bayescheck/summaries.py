@@ -1,10 +1,14 @@
 """Summaries of one parameter, and how many of their digits to show."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from math import exp, floor, isfinite, log10, nan
 from typing import Self
 
 from bayescheck.distributions import Distribution
+
+SKEWED = 0.1  # how far the mean may be from the median, as a share of the interval's shorter arm
+LARGEST_LOG = 230  # of a ratio that is written out
 
 
 @dataclass(frozen=True)
@@ -26,33 +30,59 @@ class Estimate:
         )
 
     @property
+    def _shorter_arm(self) -> float:
+        return min(self.median - self.lower, self.upper - self.median)
+
+    @property
+    def mean_misleads(self) -> bool:
+        """Where the posterior is heavy-tailed, skewed or in clumps, and the median is quoted."""
+        if not isfinite(self.sd):
+            return True
+        # A yes/no unknown has a median at one end of its interval, and a mean that is of use.
+        return 0 < SKEWED * self._shorter_arm < abs(self.mean - self.median)
+
+    @property
     def centre(self) -> float:
-        """The mean, or the median where the tails are too heavy for the mean to be of use."""
-        return self.mean if isfinite(self.sd) else self.median
+        return self.median if self.mean_misleads else self.mean
+
+    @property
+    def _grain(self) -> float:
+        """The smallest difference that is worth telling a reader."""
+        return self._shorter_arm / 20 if self.mean_misleads else max(self.mcse, self.sd / 10)
+
+    def times(self, factor: float) -> "Estimate":
+        """Of the parameter multiplied by a positive number."""
+        return Estimate(*(factor * getattr(self, own.name) for own in fields(Estimate)))
 
     def show(self, value: float) -> str:
         """One of these numbers, to no more digits than the error supports."""
         if self.mcse == 0:
             return significant(value, 6)
-        return rounded(value, self.mcse) if isfinite(self.mcse) else significant(value, 2)
+        if isfinite(self.mcse) and (self.mcse < self._shorter_arm or not self.mean_misleads):
+            return rounded(value, self.mcse)
+        return self.say(value)
 
     def say(self, value: float) -> str:
         """One of these numbers for a sentence: to the posterior's own precision, too."""
-        if not isfinite(self.sd):
-            return significant(value, 2)
-        return rounded(value, max(self.mcse, self.sd / 10))
+        if not self.mean_misleads:
+            return rounded(value, self._grain)
+        # The far end of a long tail is known only to a share of its distance.
+        return rounded(value, max(self._grain, abs(value - self.median) / 20))
 
     def say_ratio(self, value: float) -> str:
         """The exponential of one of these numbers, to the precision of the median's."""
-        ratio, middle = exp(min(value, 700)), exp(min(self.median, 700))
-        error = max(self.mcse, self.sd / 10)
+        if abs(value) > LARGEST_LOG:
+            return f"e^{self.say(value)}"
+        ratio, middle = exp(value), exp(min(self.median, LARGEST_LOG))
+        error = min(self._grain, 0.1)
         # An end many times the median, or a small part of it, keeps its own precision.
         return rounded(ratio, error * (middle if middle / 4 < ratio < 4 * middle else ratio))
 
     def sentence(self, level: float, unit: str = "") -> str:
-        """For instance `1.57 per hour (95% interval 1.29 to 1.89)`."""
+        """For instance `1.57 per hour (posterior mean; 95% interval 1.29 to 1.89)`."""
+        quoted = "median" if self.mean_misleads else "mean"
         interval = f"{percent(level)} interval {self.say(self.lower)} to {self.say(self.upper)}"
-        return f"{self.say(self.centre)} {unit}".rstrip() + f" ({interval})"
+        return f"{self.say(self.centre)} {unit}".rstrip() + f" (posterior {quoted}; {interval})"
 
 
 @dataclass(frozen=True)
@@ -93,3 +123,8 @@ def percent(share: float) -> str:
 def counted(count: float, noun: str, plural: str = "") -> str:
     """For instance `1 event` or `1,200 events`."""
     return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(parts: Sequence[str], most: int = 6) -> str:
+    """The first few, and how many more there are."""
+    return ", ".join(parts[:most]) + f" and {len(parts) - most:,} more" * (len(parts) > most)

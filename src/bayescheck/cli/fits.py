@@ -103,6 +103,7 @@ def open_run(path: Path) -> Fit:
 
 def open_table(arguments: Namespace) -> Table | None:
     if arguments.file is None:
+        refuse("needs a file", **table_options(arguments))
         return None
     return read_table(arguments.file, **table_options(arguments))
 

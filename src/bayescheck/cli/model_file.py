@@ -20,11 +20,13 @@ from bayescheck.errors import InputError, unknown
 from bayescheck.jags import from_jags
 from bayescheck.jags.data import Data, open_data
 from bayescheck.jags.syntax import ModelError
+from bayescheck.precision import precision
 from bayescheck.problems.model import Model
 
 JAGS_SUFFIXES = (".jags", ".bug", ".bugs", ".txt")
 
 
+@precision()
 def read_model(arguments: Namespace) -> Model:
     path, inits, monitor = arguments.model, arguments.inits, arguments.monitor
     names = [name.strip() for name in re.split(r",(?![^\[]*\])", monitor)] if monitor else None

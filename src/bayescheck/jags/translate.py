@@ -18,8 +18,10 @@ from bayescheck.jags.starts import Start
 from bayescheck.jags.syntax import ModelError, Program, parse
 from bayescheck.jags.unroll import unroll
 from bayescheck.jags.validate import validate
+from bayescheck.precision import precision
 
 
+@precision()
 def from_jags(
     text: str,
     data: DataLike | None = None,
@@ -78,6 +80,8 @@ def _translate(
         "notes": notes,
         "observed": describe.observed(blocks),
         "unchecked": describe.tricks(blocks),
+        "proper": True,  # the language has no other priors
+        "unordered": [v.name for b, v in builder.free.items() if b.array.name in start.sorted],
         "scaled": False,  # BUGS models seldom centre or scale anything
         "predicted": _predicted(model),
     }

@@ -1,10 +1,11 @@
 """What a problem owes to the fit, the report and the saved run."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import cached_property, partial
-from itertools import product
+from itertools import count, product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from bayescheck.arrays import Floats
 from bayescheck.density import Density
 from bayescheck.distributions import Distribution, Prior
 from bayescheck.exhibits import Check, Description, Exhibit
+from bayescheck.precision import precision
 from bayescheck.references.base import Reference
 from bayescheck.samplers.base import Draws, Plan, Sampler
 from bayescheck.samplers.metropolis import independence_metropolis
@@ -27,6 +29,20 @@ if TYPE_CHECKING:
     from bayescheck.tables import Table
 
 
+def distinct(labels: Iterable[str]) -> list[str]:
+    """Repeats are numbered, as in `a`, `a (2)`, so that no parameter is hidden behind another."""
+    labels = list(labels)
+    taken, seen = set(labels), Counter[str]()
+    if len(taken) < len(labels):
+        for place, label in enumerate(labels):
+            seen[label] += 1
+            if seen[label] > 1:
+                numbered = (f"{label} ({number})" for number in count(seen[label]))
+                labels[place] = next(free for free in numbered if free not in taken)
+                taken.add(labels[place])
+    return labels
+
+
 @dataclass(frozen=True)
 class Variable:
     """A reported quantity: a scalar, or an array with a label for each index of each dimension."""
@@ -35,11 +51,23 @@ class Variable:
     coords: Mapping[str, Sequence[str]] = field(default_factory=dict)
     may_rest: bool = False  # discrete or derived, so a constant value is not a stuck chain
 
+    def __post_init__(self) -> None:
+        coords = {dim: distinct(labels) for dim, labels in self.coords.items()}
+        object.__setattr__(self, "coords", coords)
+
     @property
     def labels(self) -> list[str]:
         if not self.coords:
             return [self.name]
         return [f"{self.name}[{','.join(index)}]" for index in product(*self.coords.values())]
+
+
+@dataclass(frozen=True)
+class Improper:
+    """The ways in which a posterior never ends, and a sampler that can show the chains drift."""
+
+    directions: Sequence[str]  # such as "b grows"
+    sampler: Sampler
 
 
 class Problem(ABC):
@@ -49,12 +77,20 @@ class Problem(ABC):
     description: Description
     table: "Table | None" = None  # the rows and columns in use
     exact: Mapping[str, Distribution] = {}  # posteriors known in closed form
-    tails: Mapping[str, float] = {}  # where moments of this order and above do not exist
+    # Moments of this order and above do not exist. NaN leaves that to be found from the draws.
+    tails: Mapping[str, float] = {}
     seconds: Mapping[str, float] = {}  # spent before the fit, to "read" and towards "sample"
+    unmonitored: Sequence[Variable] = ()  # sampled after `variables` and judged, but not reported
 
     @cached_property
     def names(self) -> tuple[str, ...]:
-        return tuple(label for variable in self.variables for label in variable.labels)
+        return self.sampled[: sum(len(variable.labels) for variable in self.variables)]
+
+    @cached_property
+    def sampled(self) -> tuple[str, ...]:
+        """The columns that the samplers give: `names`, and then the unmonitored ones."""
+        variables = (*self.variables, *self.unmonitored)
+        return tuple(distinct(label for variable in variables for label in variable.labels))
 
     @abstractmethod
     def pymc_model(self) -> "pm.Model":
@@ -89,11 +125,27 @@ class Problem(ABC):
         """Posterior predictive checks."""
         return ()
 
+    def improper(self, rng: np.random.Generator) -> "Improper | None":
+        """The evidence, if there is no posterior. A problem with proper priors has one."""
+        return None
+
+    def blind_spots(
+        self, draws: Draws, checked: Collection[str], rng: np.random.Generator
+    ) -> Mapping[str, str]:
+        """By cause, signs that mixed chains missed something. A reference has `checked` some."""
+        return {}
+
+    def conflicts(self, draws: Floats) -> Sequence[str]:
+        """The parameters whose prior, given by the user, the data contradict."""
+        return ()
+
     def nuts_sampler(self, names: Sequence[str], scaled: bool | None = True) -> Sampler:
         """NUTS on the PyMC model, whose named variables line up with `self.names`."""
 
         def run(plan: Plan, rng: np.random.Generator) -> Draws:
-            return nuts(self.pymc_model(), names, plan, rng, scaled)
+            with precision():
+                model = self.pymc_model()
+            return nuts(model, names, plan, rng, scaled)
 
         return Sampler("nuts", run, most_draws=8000)
 

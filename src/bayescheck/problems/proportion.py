@@ -21,7 +21,7 @@ from bayescheck.problems.generative import Forecast, Observed, Rows
 from bayescheck.problems.inputs import Column, gather, refuse, whole
 from bayescheck.problems.scalar import ScalarProblem
 from bayescheck.problems.successes import Successes, log_ways, read_successes
-from bayescheck.references.closed_form import LARGEST
+from bayescheck.references.base import LARGEST
 from bayescheck.summaries import Estimate
 from bayescheck.tables import Table, read_table
 from bayescheck.tables.words import fold

@@ -25,7 +25,7 @@ from bayescheck.problems.events import Events, describe, read_events
 from bayescheck.problems.generative import Forecast, Observed, Rows, poisson
 from bayescheck.problems.rate_checks import rate_checks
 from bayescheck.problems.scalar import ScalarProblem
-from bayescheck.references.closed_form import LARGEST
+from bayescheck.references.base import LARGEST
 from bayescheck.summaries import Estimate, percent, significant
 from bayescheck.tables import Table, read_table
 

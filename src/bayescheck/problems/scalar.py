@@ -12,7 +12,7 @@ from bayescheck.arrays import Floats, Integers
 from bayescheck.density import Density
 from bayescheck.errors import InputError
 from bayescheck.exhibits import Chart, Layer
-from bayescheck.priors import Chosen, Given
+from bayescheck.priors import Chosen, Given, in_conflict
 from bayescheck.problems.base import metropolis_samplers
 from bayescheck.problems.generative import Generative
 from bayescheck.references.base import Reference
@@ -73,6 +73,11 @@ class ScalarProblem(Generative):
         values = self.prior.prior.quantile(rng.random(count)).clip(1 / LARGEST, LARGEST)
         points = self.density.locate({self.names[0]: values}).T
         return self.density.parameters(points, points[:, :0])
+
+    def conflicts(self, draws: Floats) -> Sequence[str]:
+        return self.names[:1] * (
+            not self.prior.default and in_conflict(self.prior.prior, draws[:, 0])
+        )
 
     def samplers(self) -> Sequence[Sampler]:
         return [*metropolis_samplers(self.density), self.nuts_sampler(self.names)]

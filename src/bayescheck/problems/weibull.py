@@ -5,7 +5,7 @@ A shape of 1 is the constant rate. Above 1, things wear out; below it, they fail
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from math import log
+from math import inf, log
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,10 +13,10 @@ from scipy import special
 
 from bayescheck.arrays import Floats
 from bayescheck.density import Density
-from bayescheck.distributions import InverseGamma, PositivePrior
+from bayescheck.distributions import Gamma, InverseGamma, PositivePrior
 from bayescheck.errors import InputError
 from bayescheck.exhibits import Chart, Check, Exhibit, Layer
-from bayescheck.priors import POSITIVE, Chosen, Given, choose
+from bayescheck.priors import POSITIVE, Chosen, Given, choose, in_conflict
 from bayescheck.problems import checks, event_rows
 from bayescheck.problems.base import Variable, metropolis_samplers, pymc_prior
 from bayescheck.problems.events import Events
@@ -51,6 +51,7 @@ class LogWeibull(Density):
     """
 
     names, free = NAMES, NAMES[:2]
+    log_scales = 2
 
     def __init__(self, events: Events, priors: Sequence[PositivePrior]) -> None:
         logs, ended = np.log(events.times[events.times > 0]), np.log(events.times[events.counts])
@@ -105,6 +106,12 @@ class Weibull(Generative):
         shape = choose(shape_prior or Chosen(SHAPE_PRIOR, True), "a shape", POSITIVE)
         self.priors = {"prior": constant.prior, "shape_prior": shape}
         self.density = LogWeibull(events, [constant.prior.prior, shape.prior])
+        # Near a shape of 0 the rate has only its prior, and Γ(1 + 1/shape) outgrows any prior.
+        rate = constant.prior.prior
+        near_zero = (
+            rate.shape if isinstance(rate, Gamma) else inf if isinstance(rate, InverseGamma) else 1
+        )
+        self.tails = {"mean_wait": 0, "median_wait": near_zero}
         self.description = replace(
             constant.description,
             title="Weibull waits",
@@ -132,9 +139,11 @@ class Weibull(Generative):
         return [*metropolis_samplers(self.density), self.nuts_sampler(NAMES)]
 
     def reference(self, rng: np.random.Generator) -> Reference:
-        found = numerical_reference(self.density, rng)
-        # Shapes near 0 imply waits so long that the faintest of them would swamp the means.
-        return replace(found, weights=np.where(found.weights > 1e-10, found.weights, 0))
+        return numerical_reference(self.density, rng)
+
+    def conflicts(self, draws: Floats) -> Sequence[str]:
+        own = zip(NAMES, self.priors.values(), draws.T, strict=False)
+        return [name for name, p, values in own if not p.default and in_conflict(p.prior, values)]
 
     def answer(self, estimates: Mapping[str, Estimate], level: float) -> str:
         shape, wait = estimates["shape"], estimates["median_wait"]

@@ -12,6 +12,7 @@ from bayescheck.distributions import Distribution
 from bayescheck.summaries import Estimate
 
 REPLICATES = 16
+LARGEST = 1e300  # draws and reference points alike are held within 1/LARGEST and LARGEST
 
 
 class NoReferenceError(Exception):
@@ -35,8 +36,9 @@ class Reference:
     pareto_k: float = nan
 
     def of(self, names: Collection[str]) -> "Reference":
-        """The reference for those of its parameters that are named."""
-        kept = [index for index, name in enumerate(self.names) if name in names]
+        """The reference for those of its parameters that are named, and defined."""
+        defined = ~np.isnan(self.points.max(axis=(0, 1)))
+        kept = [index for index, name in enumerate(self.names) if name in names and defined[index]]
         if len(kept) == len(self.names):
             return self
         return replace(

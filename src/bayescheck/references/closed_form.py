@@ -5,10 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 
 from bayescheck.distributions import Distribution
-from bayescheck.references.base import REPLICATES, Reference
+from bayescheck.references.base import LARGEST, REPLICATES, Reference
 
 STRATA = 256
-LARGEST = 1e300  # draws and reference points alike are held within 1/LARGEST and LARGEST
 
 
 def closed_form(marginals: Mapping[str, Distribution], detail: str) -> Reference:

@@ -1,41 +1,41 @@
-"""Importance sampling from a heavy-tailed fit at each mode, gated on the Pareto k diagnostic."""
+"""Importance sampling from a heavy-tailed mixture, gated on the Pareto k diagnostic."""
 
 import numpy as np
 
 from bayescheck.arrays import Floats
 from bayescheck.density import Density
+from bayescheck.proposal import HOPELESS, MOST_SCOUTED, Proposal, mended
 from bayescheck.references.base import NoReferenceError, Reference
-from bayescheck.references.sobol import TOLERATED, Integral, integrate
-from bayescheck.student import HEAVIEST, Mixture, StudentT, fit_mixture
+from bayescheck.references.sobol import TOLERATED, integrate
 
 MAX_PARETO_K = 0.7
-RETRIES = 3
-MAX_RETRIED = 30  # dimensions; in more, a wider law misses the posterior altogether
+EVEN = 20  # times the mean weight; the tail of weights that stay below it says nothing
+MOST_MENDINGS = 3
 
 
-def importance_sampling(density: Density, rng: np.random.Generator, how: str = "") -> Reference:
-    laws = fit_mixture(density, rng, lightest=len(density.start) + 6)[0].laws
-    first, size = laws, len(density.start)
-    for retries in range(RETRIES * (size <= MAX_RETRIED), -1, -1):
-        integral = integrate(density, Mixture(laws).place, rng)
-        k = pareto_k(integral.log_ratios.ravel())
-        if (k <= MAX_PARETO_K and integral.error <= TOLERATED) or not retries:
+def importance_sampling(
+    density: Density, proposal: Proposal, rng: np.random.Generator, how: str = ""
+) -> Reference:
+    """A mixture that proves too thin is patched at the heaviest points, and tried again."""
+    mendable = len(density.start) <= MOST_SCOUTED and proposal.efficiency > HOPELESS
+    for mendings in range(MOST_MENDINGS * mendable, -1, -1):
+        if proposal.leaves_out:
+            raise NoReferenceError("importance sampling could not reach a funnel or a narrow ridge")
+        integral = integrate(density, proposal.mixture.place, rng)
+        k, weights = pareto_k(integral.log_ratios.ravel()), integral.weights.ravel()
+        heavy = weights * len(weights) > EVEN
+        reliable = k <= MAX_PARETO_K or (np.isfinite(integral.error) and not heavy.any())
+        if (reliable and integral.error <= TOLERATED) or not (mendings and heavy.any()):
             break
-        laws = [*laws, *_patches(first[0], integral)]
-    if not k <= MAX_PARETO_K:
+        points = integral.points.reshape(len(weights), -1)[heavy]
+        proposal = mended(density, proposal, points, weights[heavy], rng)
+    if not reliable:
         raise NoReferenceError(
             f"importance sampling was unreliable (Pareto k is {k:.2f}, above {MAX_PARETO_K})"
         )
-    how = f"scrambled-Sobol importance sampling{how}, with Pareto k {k:.2f}"
+    gate = f"Pareto k {k:.2f}" if k <= MAX_PARETO_K else f"no weight {EVEN} times the mean"
+    how = f"scrambled-Sobol importance sampling{how}, with {gate}"
     return integral.reference(density, "importance sampling", how, k, rng)
-
-
-def _patches(law: StudentT, integral: Integral) -> list[StudentT]:
-    """Laws for where the last was too thin: a wider one, and one about its heaviest points."""
-    points = integral.points.reshape(integral.log_ratios.size, -1)
-    heaviest = points[np.argsort(integral.log_ratios, axis=None)[-20 * points.shape[1] :]]
-    tail = StudentT.matching(heaviest, np.full(len(heaviest), 1 / len(heaviest)), HEAVIEST)
-    return [StudentT(law.centre, 2 * law.root, HEAVIEST), tail]
 
 
 def pareto_k(log_ratios: Floats) -> float:

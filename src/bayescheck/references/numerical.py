@@ -1,11 +1,15 @@
-"""The numerical reference that suits a density."""
+"""The numerical reference that suits a density, built on its own search for modes."""
+
+from contextlib import suppress
 
 import numpy as np
 
-from bayescheck.density import Density, NoModeError
+from bayescheck.density import Density, NoModeError, Opaque
+from bayescheck.proposal import Proposal, fit_proposal
 from bayescheck.references.base import NoReferenceError, Reference
 from bayescheck.references.importance import importance_sampling
 from bayescheck.references.quadrature import MAX_DIMENSIONS, quadrature
+from bayescheck.search import find_modes
 
 MAX_IMPORTANCE_DIMENSIONS = 200
 MAX_QUADRATURE_COST = 20_000  # with more rows the posterior is nearly normal, and cells are dear
@@ -20,9 +24,17 @@ def numerical_reference(
         raise NoReferenceError(f"{size:,} dimensions are too many to integrate numerically")
     how = f", with {integrated}" if integrated else ""
     try:
-        cheap = density.cost <= MAX_QUADRATURE_COST or density.hidden
-        if size <= MAX_DIMENSIONS and cheap and len(density.modes) == 1:
-            return quadrature(density, rng, f"adaptive quadrature{how}")
-        return importance_sampling(density, rng, how)
+        modes = find_modes(density, rng)
     except NoModeError as error:
         raise NoReferenceError(str(error)) from error
+
+    def fitted() -> Proposal:
+        return fit_proposal(density, modes, rng, lightest=size + 6)
+
+    # Cells can step over a thin ridge, so a shape that is not known is scouted first.
+    proposal = fitted() if isinstance(density, Opaque) else None
+    plain = len(modes) == 1 and not (proposal and len(proposal.core.laws) > 1)
+    if plain and size <= MAX_DIMENSIONS and (density.cost <= MAX_QUADRATURE_COST or density.hidden):
+        with suppress(NoReferenceError):
+            return quadrature(density, modes[0], rng, f"adaptive quadrature{how}")
+    return importance_sampling(density, proposal or fitted(), rng, how)

@@ -37,8 +37,8 @@ class Cells:
         return points, np.log(self.shares[cell] / widths[:, 0] ** points.shape[1]) - log_stretch
 
 
-def quadrature(density: Density, rng: np.random.Generator, how: str = "") -> Reference:
-    integral = integrate(density, _adapt(density).place, rng)
+def quadrature(density: Density, mode: Mode, rng: np.random.Generator, how: str = "") -> Reference:
+    integral = integrate(density, _adapt(density, mode).place, rng)
     return integral.reference(density, "quadrature", how or "adaptive quadrature", nan, rng)
 
 
@@ -48,7 +48,7 @@ def _unfold(mode: Mode, cube: Floats) -> tuple[Floats, Floats]:
     return mode.point + 2 * tangents @ mode.root, np.log1p(tangents**2).sum(axis=1)
 
 
-def _adapt(density: Density) -> Cells:
+def _adapt(density: Density, mode: Mode) -> Cells:
     size = len(density.start)
     children = np.array(list(product((0.0, 1.0), repeat=size)))
     corners, widths, log_masses = np.zeros((1, size)), np.ones((1, 1)), np.zeros(1)
@@ -64,8 +64,8 @@ def _adapt(density: Density) -> Cells:
         widths[new] /= 2
         corners[new] += np.tile(children, (split.sum(), 1)) * widths[new]
         if level >= EVEN_SPLITS[size]:
-            points, log_stretch = _unfold(density.mode, corners[new] + widths[new] / 2)
-            heights = np.maximum(density(points) - density.mode.height, -1e6)
+            points, log_stretch = _unfold(mode, corners[new] + widths[new] / 2)
+            heights = np.maximum(density(points) - mode.height, -1e6)
             log_masses[new] = heights + log_stretch + size * np.log(widths[new, 0])
     shares = (1 - EVERYWHERE) * special.softmax(log_masses) + EVERYWHERE * widths[:, 0] ** size
-    return Cells(density.mode, corners, widths, shares)
+    return Cells(mode, corners, widths, shares)

@@ -9,11 +9,12 @@ from scipy import special
 from bayescheck.arrays import Floats
 from bayescheck.density import Density
 from bayescheck.parallel import blocks
-from bayescheck.references.base import REPLICATES, NoReferenceError, Reference, expectation
+from bayescheck.references.base import LARGEST, REPLICATES, NoReferenceError, Reference, expectation
 
 # Errors of the worst coordinate's mean, in posterior standard deviations.
 AIM = 0.003
 TOLERATED = 0.02
+NEGLIGIBLE = 1e-20  # a weight
 BITS = 30
 MOST_SOBOL = 1000  # hidden variates; any more are plain random
 MOST_PARAMETERS = 2000  # that a reference covers
@@ -44,15 +45,18 @@ class Integral:
             )
         count = self.log_ratios.size
         points, normals = self.points.reshape(count, -1), self.normals.reshape(count, -1)
-        weights = self.weights
+        weights = np.where(self.weights > NEGLIGIBLE, self.weights, 0)
         # Far-flung points carry no weight, and may overflow.
-        points = np.where(weights.reshape(-1, 1) > 1e-100, points, points[weights.argmax()])
+        points = np.where(weights.reshape(-1, 1) > 0, points, points[weights.argmax()])
         names, rest = density.names[:MOST_PARAMETERS], density.hidden - normals.shape[1]
         values = np.empty((count, len(names)))
         for rows in blocks(count, 2**22 // len(density.names)):
             more = rng.standard_normal((len(points[rows]), rest))
             found = density.parameters(points[rows], np.hstack([normals[rows], more]))
-            values[rows] = found[:, : len(names)]
+            values[rows] = found[:, : len(names)].clip(-LARGEST, LARGEST)
+        for column in values.T:  # a quantity that is undefined only where chains would never go
+            if 0 < weights.ravel()[undefined := np.isnan(column)].sum() < 1e-3:
+                column[undefined] = column[weights.argmax()]
         detail = f"{how} ({count:,} points; own error {self.error:.1g} posterior sd)"
         values = values.reshape(*weights.shape, -1)
         return Reference(method, detail, names, values, weights, pareto_k=pareto_k)
@@ -90,5 +94,9 @@ def _error(points: Floats, log_ratios: Floats) -> float:
     if not np.isfinite(log_ratios).any():
         return np.inf
     weights = special.softmax(log_ratios)
+    # Far points are drawn in, since a coordinate may have no variance.
+    evenly = np.searchsorted(weights.cumsum(), (np.arange(500) + 0.5) / 500)
+    lower, upper = np.quantile(points.reshape(weights.size, -1)[evenly], [0.1, 0.9], axis=0)
+    points = points.clip(lower - 2 * (upper - lower), upper + 2 * (upper - lower))
     moments = np.array([expectation(column, weights) for column in np.moveaxis(points, -1, 0)])
     return float((moments[:, 2] / np.sqrt(moments[:, 1])).max()) if moments[:, 1].all() else np.inf

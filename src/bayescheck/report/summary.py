@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from bayescheck.fitting import Result
+from bayescheck.summaries import Estimate
 
 FORMAT = 1
 
@@ -23,6 +24,7 @@ def summary(result: Result) -> dict[str, Any]:
         "answer": result.answer,
         "sampler": result.sampler,
         "reference": result.reference.method if result.reference else None,
+        "unchecked": [name for name in result.mcmc if name not in result.expected],
         "data": {
             "rows_used": description.rows_used,
             "rows_dropped": description.rows_dropped,
@@ -30,7 +32,7 @@ def summary(result: Result) -> dict[str, Any]:
         },
         "priors": [asdict(prior) for prior in description.priors],
         "parameters": {name: _parameter(result, name) for name in result.mcmc},
-        "notes": description.notes,
+        "notes": result.notes,
         "sampling": {
             "method": result.draws.method,
             "chains": chains,
@@ -55,11 +57,17 @@ def _parameter(result: Result, name: str) -> dict[str, Any]:
     entry: dict[str, Any] = {"mcmc": asdict(own), "reference": expected and asdict(expected)}
     if expected:
         entry["reference"]["error"] = entry["reference"].pop("mcse")
-    if ratio := result.problem.description.ratios.get(name):
-        with np.errstate(over="ignore"):
-            ends = np.exp([own.lower, own.median, own.upper])
-        entry[ratio.replace(" ", "_")] = dict(zip(("lower", "median", "upper"), ends, strict=True))
+    description = result.problem.description
+    if ratio := description.ratios.get(name, "").replace(" ", "_"):
+        entry[ratio] = _ratio(own, 1)
+        if (step := description.step(name, own)) != 1:
+            entry[f"{ratio}_per_step"] = {"step": step} | _ratio(own, step)
     return entry
+
+
+@np.errstate(over="ignore")
+def _ratio(slope: Estimate, step: float) -> dict[str, float]:
+    return {end: np.exp(step * getattr(slope, end)) for end in ("lower", "median", "upper")}
 
 
 def json_text(content: Mapping[str, Any]) -> str:

@@ -51,6 +51,7 @@ def closing_text(result: Result) -> str:
     sampling = f"{wording.sampling_sentence(result)}; seed {result.settings.seed}."
     blocks.append("\n".join(map(paragraph, [*result.history, sampling])))
     closing = [f"{result.verdict}: {result.explanation}"]
+    closing += [f"Note: {caveat}" for caveat in result.judgement.caveats]
     if result.judgement.sound and result.checks:
         closing.append(wording.model_verdict(result.checks))
     return _joined([*blocks, "\n".join(map(paragraph, closing))])

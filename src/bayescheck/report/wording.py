@@ -53,7 +53,7 @@ def posterior(result: Result, names: Sequence[str]) -> Cells:
     description, level = result.problem.description, result.settings.level
     interval = f"{percent(level)} interval"
     ratio = next((description.ratios[name] for name in names if name in description.ratios), None)
-    rows = [["", "mean", "sd", interval, *([ratio, interval] if ratio else [])]]
+    rows = [["", "mean", "sd", "median", interval, *([ratio, interval] if ratio else [])]]
     for name in names:
         own = result.expected[name] if name in result.problem.exact else result.mcmc[name]
         label = f"{name} ({unit})" if (unit := description.units.get(name)) else name
@@ -61,16 +61,25 @@ def posterior(result: Result, names: Sequence[str]) -> Cells:
             label,
             own.say(own.mean),
             own.say(own.sd),
+            own.say(own.median),
             _span(own.say(own.lower), own.say(own.upper)),
         ]
         if ratio:
-            row += ratio_cells(own) if name in description.ratios else ["", ""]
+            row += (
+                ratio_cells(own, description.step(name, own))
+                if name in description.ratios
+                else ["", ""]
+            )
         rows.append(row)
     return rows
 
 
-def ratio_cells(own: Estimate) -> list[str]:
-    return [own.say_ratio(own.median), _span(own.say_ratio(own.lower), own.say_ratio(own.upper))]
+def ratio_cells(slope: Estimate, step: float) -> list[str]:
+    own, per = slope.times(step), f" per {significant(step)}" * (step != 1)
+    return [
+        own.say_ratio(own.median) + per,
+        _span(own.say_ratio(own.lower), own.say_ratio(own.upper)),
+    ]
 
 
 def _span(lower: str, upper: str) -> str:

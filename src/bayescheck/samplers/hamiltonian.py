@@ -54,7 +54,7 @@ def hamiltonian_metropolis(latent: Latent, plan: Plan, rng: np.random.Generator)
             if law:
                 surface = Plain(lambda points, z=z: latent.given(points).log(z), law.centre)  # type: ignore[misc]
                 here = Path(scales[:, None], heights[:, None], np.ones((plan.chains, 1), bool))
-                path = advance(surface, Independence(Mixture([law])), here, 1, rng)
+                path = advance(surface, Independence(Mixture.of(law)), here, 1, rng)
                 scales, heights, jumped = (
                     path.points[:, 0],
                     path.heights[:, 0],

@@ -5,21 +5,30 @@ A symmetric random walk has a constant q. An independence proposal ignores the c
 a whole block of its candidates is evaluated at once.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
 import numpy as np
 
 from bayescheck.arrays import Booleans, Floats, Integers
-from bayescheck.density import Density, Surface
+from bayescheck.density import Density, Mode, Surface
 from bayescheck.errors import InputError, unknown
 from bayescheck.progress import stage
+from bayescheck.proposal import MOST_SCOUTED, fit_proposal, mended
 from bayescheck.samplers.base import Draws, Plan, UnsuitedError
-from bayescheck.student import Mixture, fit_mixture
+from bayescheck.search import find_modes
+from bayescheck.student import Mixture
+
+WORTH_A_CHAIN = 5.0  # how far a mode's log mass may be below the greatest
+LEAST_EFFICIENCY = 0.2
+LONG_STAY = 40  # steps at one point, were the proposal perfect
+MOST_MENDINGS = 3
+INDEPENDENCE = "Metropolis-Hastings with an independence proposal"
+CHEAP = 2e7  # steps × cost
 
 
-class Proposal(Protocol):
+class Kernel(Protocol):
     def propose(self, current: Floats, most: int, rng: np.random.Generator) -> Floats:
         """Candidates (chain, step, coordinate) for as many steps as can be known ahead."""
 
@@ -52,7 +61,7 @@ class Path:
 
 
 def advance(
-    density: Surface, proposal: Proposal, before: Path, most: int, rng: np.random.Generator
+    density: Surface, proposal: Kernel, before: Path, most: int, rng: np.random.Generator
 ) -> Path:
     """Continue the chains by one block of at most `most` Metropolis-Hastings steps."""
     candidates = proposal.propose(before.points[:, -1], most, rng)
@@ -86,11 +95,15 @@ def _latest(accepted: Booleans) -> Integers:
     return np.maximum.accumulate(index * accepted, axis=1)
 
 
-def starting_points(density: Density, plan: Plan, rng: np.random.Generator) -> Floats:
-    """The user's starting values, or points twice as dispersed as the posterior seems to be."""
-    mode = density.mode
-    points = mode.point + 2 * rng.standard_normal((plan.chains, len(mode.point))) @ mode.root
-    points[~np.isfinite(density(points))] = mode.point
+def starting_points(
+    density: Density, modes: Sequence[Mode], plan: Plan, rng: np.random.Generator
+) -> Floats:
+    """The user's starting values; or about each mode in turn, twice as dispersed as it is."""
+    weighty = [mode for mode in modes if mode.log_mass > modes[0].log_mass - WORTH_A_CHAIN]
+    own = [weighty[chain % len(weighty)] for chain in range(plan.chains)]
+    centres, roots = np.array([m.point for m in own]), np.array([m.root for m in own])
+    points = centres + 2 * np.vecmat(rng.standard_normal(centres.shape), roots)
+    points = np.where(np.isfinite(density(points))[:, None], points, centres)
     if plan.start:
         check_free(density, plan.start)
         values = density.parameters(points, np.zeros((plan.chains, density.hidden)))
@@ -116,31 +129,51 @@ def report(density: Density, points: Floats, rng: np.random.Generator) -> Floats
 
 
 def independence_metropolis(density: Density, plan: Plan, rng: np.random.Generator) -> Draws:
-    """Metropolis-Hastings with Student-t candidates fitted at the mode."""
-    law, efficiency = fit_mixture(density, rng, lightest=8 * len(density.start) + 12)
-    if plan.may_decline and efficiency < 0.2:
-        raise UnsuitedError("the posterior is too far from a Student-t")
-    warmup = plan.warmup_or(int(np.clip(20 / max(efficiency, 1e-9), 25, 1000)))
-    total = warmup + plan.steps
-    block = int(np.clip(5e7 / (density.cost * plan.chains), 64, 2048))
-    paths = [Path.starting_at(density, starting_points(density, plan, rng))]
+    """Metropolis-Hastings with candidates from a mixture of Student-t laws."""
+    modes = find_modes(density, rng)
+    proposal = fit_proposal(density, modes, rng, lightest=8 * len(density.start) + 12)
+    if plan.may_decline and (proposal.efficiency < LEAST_EFFICIENCY or proposal.leaves_out):
+        raise UnsuitedError("the posterior is too far from a mixture of Student-t laws")
+    warmup = plan.warmup_or(int(np.clip(20 / max(proposal.efficiency, 1e-9), 25, 1000)))
+    # Where steps are cheap, a draw is several of them, which makes up for a rough proposal.
+    cheap = density.cost * plan.chains * plan.steps <= CHEAP and plan.chains * plan.steps <= 10**5
+    strides = min(int(1.5 / max(proposal.efficiency, 0.1)), 5) if cheap else 1
+    plan = replace(plan, thin=plan.thin * strides)
+    for mendings in range(MOST_MENDINGS * (len(density.start) <= MOST_SCOUTED), -1, -1):
+        start = starting_points(density, modes, plan, rng)
+        path = _run(density, Independence(proposal.mixture), start, warmup + plan.steps, rng)
+        # A long stay shows a place that the proposal misses, and the search did too.
+        places, stays = np.unique(_latest(path.accepted)[:, warmup:], return_counts=True)
+        if not (mendings and (long := stays > LONG_STAY / max(proposal.efficiency, 0.2)).any()):
+            break
+        points = path.points.reshape(-1, len(density.start))[places[long]]
+        proposal = mended(density, proposal, points, stays[long] / stays.sum(), rng)
+    return Draws(
+        report(density, plan.kept(path.points), rng),
+        INDEPENDENCE + f", {strides} steps a draw" * (strides > 1),
+        warmup,
+        {"all": float(path.accepted[:, -plan.steps :].mean())},
+    )
+
+
+def _run(
+    density: Density, kernel: Kernel, start: Floats, total: int, rng: np.random.Generator
+) -> Path:
+    block = int(np.clip(5e7 / (density.cost * len(start)), 64, 2048))
+    paths = [Path.starting_at(density, start)]
     with stage("Sampling", total) as tick:
         for done in range(0, total, block):
-            steps = min(block, total - done)
-            paths.append(advance(density, Independence(law), paths[-1], steps, rng))
-            tick(steps)
-    points = np.concatenate([path.points for path in paths], axis=1)
-    accepted = np.concatenate([path.accepted for path in paths], axis=1)
-    return Draws(
-        report(density, plan.kept(points), rng),
-        "Metropolis-Hastings with an independence proposal",
-        warmup,
-        {"all": float(accepted[:, -plan.steps :].mean())},
-    )
+            paths.append(advance(density, kernel, paths[-1], min(block, total - done), rng))
+            tick(block)
+    fields = zip(*((path.points, path.heights, path.accepted) for path in paths), strict=True)
+    points, heights, accepted = (np.concatenate(parts, axis=1) for parts in fields)
+    return Path(points, heights, accepted)
 
 
 def collapsed_gibbs(density: Density, plan: Plan, rng: np.random.Generator) -> Draws:
     """A Metropolis step for the scales with all else integrated out, then the rest exactly."""
     draws = independence_metropolis(density, plan, rng)
-    method = "collapsed Gibbs sampling with a Metropolis step for the scales"
+    method = draws.method.replace(
+        INDEPENDENCE, "collapsed Gibbs sampling with a Metropolis step for the scales"
+    )
     return replace(draws, method=method, acceptance={"scales": draws.acceptance["all"]})

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from bayescheck.precision import precision
 from bayescheck.samplers.base import Draws, Plan
 from bayescheck.samplers.engines import WARMUP, Run, engine_for
 
@@ -36,11 +37,12 @@ def nuts(
 
     predicted = {model[name] for name in getattr(model, "bayescheck", {}).get("predicted", ())}
     late = [name for name in names if predicted.intersection(ancestors([model[name]]))]
-    core = _without(model, predicted)
+    core = without(model, predicted)
     read = set(ancestors([model[name] for name in late], blockers=core.free_RVs))
     parents = [variable.name for variable in core.free_RVs if variable in read]
     early = list(dict.fromkeys([*(name for name in names if name not in late), *parents]))
-    with _set_up_pymc():
+    dtypes = (value.dtype for value in model.continuous_value_vars)
+    with _set_up_pymc(), precision(next(dtypes, "float64")):
         run = (
             _run(core, early, plan, rng, scaled)
             if early
@@ -50,16 +52,19 @@ def nuts(
         values |= _forward(model, late, {name: values[name] for name in parents}, plan, rng)
     columns = [values[name].reshape(plan.chains, plan.draws, -1) for name in names]
     acceptance = run.stats.get("acceptance_rate")
+    stats = {name: plan.kept(run.stats[name]) for name in STATS if name in run.stats}
+    if "diverging" in stats:  # a kept draw answers for those that were thinned away before it
+        stats["diverging"] = run.stats["diverging"].reshape(plan.chains, plan.draws, -1).any(axis=2)
     return Draws(
         np.concatenate(columns, axis=-1).astype(float),
         run.method,
         plan.warmup_or(WARMUP) if early else 0,
         {} if acceptance is None else {"all": float(acceptance.mean())},
-        {name: plan.kept(run.stats[name]) for name in STATS if name in run.stats},
+        stats,
     )
 
 
-def _without(model: "pm.Model", variables: set[Any]) -> "pm.Model":
+def without(model: "pm.Model", variables: set[Any]) -> "pm.Model":
     """A view of the model that lacks these free variables, and all that is computed from them."""
     from pytensor.graph import ancestors
 

@@ -11,6 +11,7 @@ from bayescheck.errors import InputError
 from bayescheck.progress import stage
 from bayescheck.samplers.base import Draws, Plan
 from bayescheck.samplers.metropolis import Path, advance, check_free, report, starting_points
+from bayescheck.search import find_modes
 
 TARGET_ACCEPTANCE = 0.375  # the middle of the customary 30 to 45%
 
@@ -30,12 +31,13 @@ class RandomWalk:
 
 def random_walk_metropolis(density: Density, plan: Plan, rng: np.random.Generator) -> Draws:
     """Sweeps of one joint update, or of one update for each parameter in turn."""
-    roots = _jumps(density, plan)
+    modes = find_modes(density, rng)
+    roots = _jumps(density, modes[0].root, plan)
     sizes = np.ones(len(roots))
     warmup = plan.warmup_or(1000)
     points = np.empty((plan.chains, warmup + plan.steps, len(density.start)))
     accepted = np.empty((warmup + plan.steps, len(roots)))
-    path = Path.starting_at(density, starting_points(density, plan, rng))
+    path = Path.starting_at(density, starting_points(density, modes, plan, rng))
     with stage("Sampling", len(accepted)) as tick:
         for sweep, rates in enumerate(accepted):
             for update, root in enumerate(roots):
@@ -55,9 +57,19 @@ def random_walk_metropolis(density: Density, plan: Plan, rng: np.random.Generato
     )
 
 
-def _jumps(density: Density, plan: Plan) -> list[Floats]:
+def drift(density: Density, plan: Plan, rng: np.random.Generator) -> Draws:
+    """Unit jumps from the start, which need no mode: a picture of a posterior that has no end."""
+    paths = [Path.starting_at(density, np.tile(density.start, (plan.chains, 1)))]
+    jump = RandomWalk(np.eye(len(density.start)) / np.sqrt(len(density.start)))
+    for _ in range(plan.draws):
+        paths.append(advance(density, jump, paths[-1], 1, rng))
+    points = np.concatenate([path.points for path in paths[1:]], axis=1)
+    return Draws(report(density, points, rng), "random-walk Metropolis", 0)
+
+
+def _jumps(density: Density, root: Floats, plan: Plan) -> list[Floats]:
     """The root of each update's jump. Left to us, it follows the curvature at the mode."""
-    axes, root = density.axes, density.mode.root
+    axes = density.axes
     conditional_sds = 1 / np.linalg.norm(axes @ np.linalg.inv(root), axis=1)
     if plan.jump is None and not plan.one_at_a_time:
         return [root * 2 / np.sqrt(len(root))]

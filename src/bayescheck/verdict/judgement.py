@@ -1,12 +1,14 @@
 """The verdict on a run, in one word and in a few sentences."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
 from bayescheck.arrays import Floats
 from bayescheck.references.base import Reference
 from bayescheck.samplers.base import Draws
+from bayescheck.summaries import listed
 from bayescheck.verdict.agreement import FALSE_ALARM, Agreement, compare
 from bayescheck.verdict.causes import causes
 from bayescheck.verdict.mixing import Mixing
@@ -20,6 +22,7 @@ class Judgement:
     explanation: str
     agreement: Agreement | None = None
     causes: Mapping[str, str] = field(default_factory=dict)
+    caveats: Sequence[str] = ()  # what else a reader must know before using the answer
 
     @property
     def sound(self) -> bool:
@@ -38,7 +41,7 @@ def judge(
     Mixing is judged first: poor mixing widens the errors, and so makes agreement easy.
     """
     if mixing.faults:
-        found = causes(columns, draws, mixing)
+        found = causes({name: columns[name] for name in mixing.estimates}, draws, mixing)
         text = f"The chains did not mix: {'; '.join(mixing.faults)}. {' '.join(found.values())}"
         return Judgement("inconclusive", text, causes=found)
     if isinstance(reference, str):
@@ -57,6 +60,31 @@ def judge(
         f"The chains mixed and agree with {against} on all {test.tests:,} tests. "
         f"A bias of {test.detectable:.2f} posterior sd would have been caught."
     )
-    if len(reference.names) < len(columns):
-        text += f" The reference covers {len(reference.names):,} of {len(columns):,} parameters."
+    covered = set(reference.names)
+    if unchecked := [name for name in mixing.estimates if name not in covered]:
+        text = (
+            f"In part: the reference covers {len(mixing.estimates) - len(unchecked):,} of "
+            f"{len(mixing.estimates):,} parameters, and not {_by_variable(unchecked)}, "
+            f"whose chains only mixed. {text}"
+        )
     return Judgement("verified", text, test)
+
+
+def improper(directions: Sequence[str]) -> Judgement:
+    ways = " or as ".join(directions[:3])
+    advice = (
+        f"The posterior is improper: its probability does not run out as {ways}. "
+        "No summary of it means anything. Give a proper prior, or drop what the data cannot tell."
+    )
+    return Judgement("inconclusive", advice, causes={"improper": advice})
+
+
+def blind(spots: Mapping[str, str]) -> Judgement:
+    lead = "The chains passed R-hat and ESS, but may not have seen the whole posterior."
+    return Judgement("inconclusive", " ".join([lead, *spots.values()]), causes=spots)
+
+
+def _by_variable(names: Sequence[str]) -> str:
+    counts = Counter(name.partition("[")[0] for name in names)
+    first = {name.partition("[")[0]: name for name in reversed(names)}
+    return listed([f"{n:,} of {stem}[...]" if n > 1 else first[stem] for stem, n in counts.items()])

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from math import nan
+from operator import itemgetter
 
 import numpy as np
 
@@ -23,7 +24,13 @@ class Mixing:
 
     @property
     def least_ess(self) -> float:
-        return min(np.nan_to_num(estimate.ess_bulk) for estimate in self.estimates.values())
+        return min(
+            np.nan_to_num(estimate.ess_bulk) for estimate in _varying(self.estimates).values()
+        )
+
+
+def _varying(estimates: Mapping[str, ChainEstimate]) -> Mapping[str, ChainEstimate]:
+    return {name: own for name, own in estimates.items() if own.sd != 0} or estimates
 
 
 def summarise(chains: Floats, level: float) -> ChainEstimate:
@@ -34,7 +41,7 @@ def summarise(chains: Floats, level: float) -> ChainEstimate:
         mean, sd = float(chains.mean()), float(chains.std(ddof=1))
         lower, median, upper = np.quantile(chains, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
         if not np.ptp(chains) > 0:
-            return ChainEstimate(mean, sd, lower, median, upper, nan)
+            return ChainEstimate(median, 0.0, lower, median, upper, nan)
         if len(chains) == 1:  # R-hat needs two, so compare the halves
             chains = chains[0, chains.size % 2 :].reshape(2, -1)
         return ChainEstimate(
@@ -61,10 +68,12 @@ def diagnose(
     stuck = next((name for name in moving if not (np.ptp(columns[name], axis=1) > 0).all()), None)
     if stuck is not None:
         faults.append(f"a chain never moved in {stuck}")
-    r_hat, name = max((np.nan_to_num(e.r_hat), name) for name, e in estimates.items())
+    judged = _varying(estimates)
+    r_hat, name = max(((np.nan_to_num(e.r_hat), n) for n, e in judged.items()), key=itemgetter(0))
     if r_hat > MAX_R_HAT:
         faults.append(f"R-hat of {name} is {min(r_hat, 99):.3f}, above {MAX_R_HAT}")
-    ess, name = min((np.nan_to_num(min(e.ess_bulk, e.ess_tail)), n) for n, e in estimates.items())
+    sizes = [(np.nan_to_num(min(e.ess_bulk, e.ess_tail)), name) for name, e in judged.items()]
+    ess, name = min(sizes, key=itemgetter(0))
     if ess < MIN_ESS:
         faults.append(f"{name} has {counted(int(ess), 'effective draw')}, below {MIN_ESS}")
     if divergences:

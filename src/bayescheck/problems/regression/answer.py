@@ -1,9 +1,12 @@
 """A regression's result in words."""
 
 from collections.abc import Mapping, Sequence
+from math import inf, log10
 
+from bayescheck.exhibits import Description
 from bayescheck.problems.regression.family import Model
-from bayescheck.summaries import Estimate, percent
+from bayescheck.problems.regression.standard import Standard
+from bayescheck.summaries import Estimate, percent, significant
 from bayescheck.tables.design import Design
 
 MOST_SAID = 3
@@ -13,16 +16,17 @@ def answer(
     design: Design,
     model: Model,
     slopes: Sequence[str],
-    ratio: str | None,
+    description: Description,
     estimates: Mapping[str, Estimate],
     level: float,
 ) -> str:
     subject, tangled = model.outcome.subject, _tangled(design)
+    ratio = next(iter(description.ratios.values()), None)
     alone = [name for name in slopes if name not in tangled]
     sentences = []
     if alone:
-        ranked = sorted(alone, key=lambda name: -abs(estimates[name].mean / estimates[name].sd))
-        parts = [_effect(name, estimates[name], ratio, level) for name in ranked[:MOST_SAID]]
+        ranked = sorted(alone, key=lambda name: -_clarity(estimates[name]))
+        parts = [_effect(name, estimates[name], description, level) for name in ranked[:MOST_SAID]]
         lead = f"The {ratio} of {subject} is" if ratio else f"The mean of {subject} changes by"
         sentences.append(f"{lead} {'; '.join(parts)}.")
         if len(alone) > MOST_SAID:
@@ -48,9 +52,23 @@ def _tangled(design: Design) -> set[str]:
     return {design.names[column] for column in columns.union(*bases)}
 
 
-def _effect(name: str, own: Estimate, ratio: str | None, level: float) -> str:
-    unit = f"for {name}" if name.endswith("]") else f"for one more unit of {name}"
-    if not ratio:
+def readable_steps(standard: Standard, slopes: Sequence[str]) -> dict[str, float]:
+    """For each numeric column whose sd is far from 1, the power of ten nearest to it."""
+    sds = dict(zip(standard.design.names, standard.scales.tolist(), strict=True))
+    steps = {name: 10.0 ** round(log10(sds[name])) for name in slopes if not name.endswith("]")}
+    return {name: step for name, step in steps.items() if step != 1}
+
+
+def _clarity(own: Estimate) -> float:
+    return abs(own.median) / (own.upper - own.lower or inf)
+
+
+def _effect(name: str, own: Estimate, description: Description, level: float) -> str:
+    step = description.step(name, own)
+    more = "one more unit" if step == 1 else f"{significant(step)} more units"
+    unit = f"for {name}" if name.endswith("]") else f"for {more} of {name}"
+    if name not in description.ratios:
         return own.sentence(level, unit)
+    own = own.times(step)
     lower, middle, upper = map(own.say_ratio, (own.lower, own.median, own.upper))
-    return f"{middle} {unit} ({percent(level)} interval {lower} to {upper})"
+    return f"{middle} {unit} (posterior median; {percent(level)} interval {lower} to {upper})"

@@ -66,8 +66,7 @@ def stated(standard: Standard, priors: CoefficientPriors) -> Sequence[StatedPrio
 def whiten(standard: Standard, priors: CoefficientPriors, information: float) -> Coefficients:
     """`information` is roughly the precision with which the data fix the mean predictor."""
     rows, means = _prior_rows(standard, priors)
-    values, vectors = np.linalg.eigh(standard.gram)
-    data_rows = np.sqrt(information * values.clip(0))[:, None] * vectors.T
+    data_rows = np.sqrt(information) * standard.root
     basis = np.linalg.inv(np.linalg.qr(np.vstack([rows, data_rows]), mode="r"))
     return Coefficients(basis, standard.to_user @ basis, rows @ basis, means)
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from math import log
+from math import isnan, log, nan
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
@@ -14,6 +14,7 @@ from bayescheck.exhibits import Check
 from bayescheck.priors import Chosen
 from bayescheck.problems.regression.coefficients import Coefficients
 from bayescheck.problems.regression.replicates import Replicates
+from bayescheck.problems.regression.separation import Separation
 from bayescheck.references.base import Reference
 from bayescheck.samplers.base import Sampler
 from bayescheck.tables import Table
@@ -81,6 +82,15 @@ class Model:
         """How many of the scales are the family's."""
         return len(self.scales) - len(self.codes)
 
+    @property
+    def tails(self) -> dict[str, float]:
+        """A scale may lack a moment that its prior lacks. `shape` does: its likelihood levels."""
+        found = {}
+        for scale in self.scales:
+            if isnan((prior := scale.chosen.prior).sd):
+                found[scale.name] = 1.0 + (not isnan(prior.mean)) if scale.name == "shape" else nan
+        return found
+
     def log_scale_prior(self, log_scales: Floats) -> Floats:
         terms = (scale.log_prior(s) for scale, s in zip(self.scales, log_scales.T, strict=False))
         return sum(terms, np.zeros(len(log_scales)))
@@ -128,7 +138,12 @@ class Solver(Protocol):
     def working(self) -> Working: ...
     def samplers(self) -> Sequence[Sampler]: ...
     def reference(self, rng: np.random.Generator) -> Reference: ...
-    def notes(self) -> Sequence[str]: ...
+
+    def laplace(self) -> tuple[Floats, Floats]:
+        """Roughly the posterior mean of w and its covariance, at the working scales."""
+
+    def separation(self, columns: Floats) -> Separation | None:
+        """Among the columns `z @ columns`, if the family's likelihood can rise for ever."""
 
 
 class Family(ABC):

@@ -1,21 +1,22 @@
 """Regression in a family that is not normal: its density, samplers and reference."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
 
 from bayescheck.arrays import Floats
-from bayescheck.density import Plain
+from bayescheck.density import Mode, NoModeError, Plain
 from bayescheck.problems.base import metropolis_samplers
 from bayescheck.problems.regression.family import Model, Working
 from bayescheck.problems.regression.integrated import integrated_density
 from bayescheck.problems.regression.joint import Joint
 from bayescheck.problems.regression.latent import LatentGaussian, linearise, refine
 from bayescheck.problems.regression.likelihood import SmoothFamily, merge
-from bayescheck.problems.regression.separation import separating_columns
-from bayescheck.problems.regression.system import feasible
+from bayescheck.problems.regression.separation import Separation
+from bayescheck.problems.regression.system import System, feasible
 from bayescheck.references.base import NoReferenceError, Reference
 from bayescheck.references.numerical import numerical_reference
 from bayescheck.samplers.base import Draws, Plan, Sampler
@@ -57,12 +58,23 @@ class GlmSolver:
         return Fixed(self.family, self.model)
 
     @cached_property
+    def _peak(self) -> Mode:
+        """The mode, or else the start: NUTS needs no more than a place to begin."""
+        try:
+            return self.fixed.mode
+        except NoModeError:
+            return Mode(self.fixed.start, np.eye(len(self.fixed.start)), -np.inf)
+
+    @cached_property
     def working(self) -> Working:
         model = self.model
-        w, log_scales = self.fixed.split(self.fixed.mode.point)
+        w, log_scales = self.fixed.split(self._peak.point)
         log_sds = np.log([min(0.5, 3 * s.median) for s in model.scales[model.own_scales :]])
         working = linearise(self.family, model, w, model.z @ w, np.append(log_scales, log_sds))
-        return refine(self.family, model, working) if model.codes and feasible(model) else working
+        if model.codes and feasible(model):
+            with suppress(NoModeError):
+                return refine(self.family, model, working)
+        return working
 
     def samplers(self) -> Sequence[Sampler]:
         hamiltonian = Sampler("metropolis", self.hamiltonian, "hamiltonian", 16_000)
@@ -79,23 +91,21 @@ class GlmSolver:
             return numerical_reference(self.fixed, rng)
         if len(self.model.codes) > 1 or not feasible(self.model):
             raise NoReferenceError("these groups' effects cannot be integrated one at a time")
-        density = integrated_density(self.family, self.model, self.working)
+        try:
+            density = integrated_density(self.family, self.model, self.working)
+        except NoModeError as error:
+            raise NoReferenceError(str(error)) from error
         how = f"each group's effect integrated on {density.nodes} Gauss-Hermite nodes"
         return numerical_reference(density, rng, how)
 
-    def notes(self) -> Sequence[str]:
-        rows, prior, mode = self.fixed.rows, self.model.coefficients, self.fixed.mode
-        # Along a separating direction, only the prior holds the posterior in.
-        if np.linalg.norm(mode.root[:, : self.model.width] @ prior.rows.T, 2) ** 2 < 0.02:
-            return ()
-        wishes = self.family.wishes(rows.y, rows.size)
+    def laplace(self) -> tuple[Floats, Floats]:
+        if self.model.codes and feasible(self.model):
+            return System(self.model, self.working).laplace()
+        width, peak = self.model.width, self._peak
+        return peak.point[:width], (peak.root.T @ peak.root)[:width, :width]
+
+    def separation(self, columns: Floats) -> Separation:
+        rows = self.fixed.rows
         informative = rows.size > 0
         z = rows.z if informative.all() else rows.z[informative]
-        columns = separating_columns(z, wishes[informative], prior.to_user)
-        names = [self.model.names[column] for column in columns]
-        names = [name for name in names if name != "Intercept"] or names
-        note = (
-            f"The outcome is separated by {', '.join(names)}: the data fit better the further "
-            "these coefficients go, so the far end of their posterior comes from the prior."
-        )
-        return [note] if names else []
+        return Separation.of(z, self.family.wishes(rows.y, rows.size)[informative], columns)

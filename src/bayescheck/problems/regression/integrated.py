@@ -55,8 +55,10 @@ class Integrated(Joint):
             return np.add.reduceat(values, self.firsts, axis=1)
 
         # The normal approximation gives each integrand's peak; two Newton steps sharpen it.
-        information, means = self.system.information, self.system.means
-        residuals = means[:, -1] - (w - self.working.w) @ means[:, :-1].T
+        system = self.system
+        information, change = system.information, w - self.working.w - system.origin
+        dense = np.linalg.solve(system.axes.T, change.T).T
+        residuals = system.means[:, -1] - dense @ system.means[:, :-1].T
         peaks = information * residuals / (information + precision)
         for _ in range(2):
             arguments = at(peaks)

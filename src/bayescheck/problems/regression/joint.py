@@ -14,6 +14,7 @@ class Joint(Density):
     def __init__(self, model: Model, w: Floats, log_scales: Floats) -> None:
         self.model, self.start = model, np.append(w, log_scales)
         self.names = self.free = model.names[: len(self.start)]
+        self.log_scales = len(log_scales)
 
     def split(self, points: Floats) -> tuple[Floats, Floats]:
         return points[..., : self.model.width], points[..., self.model.width :]

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import linalg
 
 from bayescheck.arrays import Floats
-from bayescheck.density import Density, Mode, Plain
+from bayescheck.density import Density, Mode, NoModeError, Plain
 from bayescheck.distributions import InverseGamma
 from bayescheck.errors import InputError
 from bayescheck.problems.base import metropolis_samplers
@@ -15,9 +15,12 @@ from bayescheck.problems.regression.family import Model, Scale, Working
 from bayescheck.problems.regression.joint import Joint
 from bayescheck.references.base import Reference
 from bayescheck.references.numerical import numerical_reference
-from bayescheck.samplers.base import Draws, Plan, Sampler
+from bayescheck.samplers.base import Draws, Plan, Sampler, UnsuitedError
 from bayescheck.samplers.gibbs import Diagonal, VariancePrior, gibbs
 from bayescheck.samplers.metropolis import collapsed_gibbs
+from bayescheck.search import find_modes
+
+EXACT_FIT = 1e-28  # the share of the sum of squares that rounding error leaves
 
 
 class LinearSolver:
@@ -43,7 +46,7 @@ class LinearSolver:
         pull = (means - rows @ origin) @ rows
         self.diagonal = Diagonal(len(y), rss, fit, information, pull, precision)
         self.spare_rows = len(y) - int(known.sum())
-        self.exact_fit = self.spare_rows > 0 and rss <= 1e-28 * float(y @ y)
+        self.exact_fit = self.spare_rows > 0 and rss <= EXACT_FIT * float(y @ y)
 
     def w(self, c: Floats) -> Floats:
         return self.origin + c @ self.vectors.T
@@ -54,10 +57,7 @@ class LinearSolver:
         if not self.model.own_scales:
             return np.empty(0)
         if self.exact_fit and not isinstance(self.model.scales[0].chosen.prior, InverseGamma):
-            raise InputError(
-                f"the predictors fit {self.model.outcome.subject} exactly, so sigma has no "
-                "posterior; check that the outcome varies and is not among the predictors"
-            )
+            raise exact_fit_error(self.model)
         if self.exact_fit or self.spare_rows < 1:
             return np.log([self.model.outcome.spread])
         return np.log([self.diagonal.rss / self.spare_rows]) / 2
@@ -67,8 +67,16 @@ class LinearSolver:
         return Marginal(self)
 
     @cached_property
+    def best_log_sigma(self) -> Floats:
+        """The mode, or else the first guess: NUTS needs no more than a place to begin."""
+        try:
+            return self.marginal.mode.point if self.model.own_scales else self.log_sigma
+        except NoModeError:
+            return self.log_sigma
+
+    @cached_property
     def working(self) -> Working:
-        log_sigma = self.marginal.mode.point if self.model.own_scales else self.log_sigma
+        log_sigma = self.best_log_sigma
         variance = np.exp([2 * log_sigma.sum()])
         w = self.w(self.diagonal.given_variance(variance)[0][0])
         outcome = self.model.outcome
@@ -83,7 +91,9 @@ class LinearSolver:
         return [Sampler("gibbs", self.gibbs), collapsed, *metropolis]
 
     def gibbs(self, plan: Plan, rng: np.random.Generator) -> Draws:
-        mode, warmup = self.marginal.mode, plan.warmup_or(100)
+        (mode, *others), warmup = find_modes(self.marginal, rng), plan.warmup_or(100)
+        if others and plan.may_decline:
+            raise UnsuitedError("the posterior has more than one mode")
         prior = _variance_prior(self.model.scales[0], mode.point[0], self.diagonal.rows)
         starts = np.exp(2 * (mode.point + 3 * mode.root[0] * rng.standard_normal(plan.chains)))
         chains = gibbs(self.diagonal, prior, starts, warmup + plan.steps, rng)
@@ -99,12 +109,18 @@ class LinearSolver:
             return numerical_reference(Both(self), rng)
         return numerical_reference(self.marginal, rng, "the coefficients integrated exactly")
 
-    def notes(self) -> Sequence[str]:
-        return ()
+    def laplace(self) -> tuple[Floats, Floats]:
+        mean, precision = self.diagonal.given_variance(np.exp([2 * self.best_log_sigma.sum()]))
+        return self.w(mean[0]), self.vectors / precision @ self.vectors.T
+
+    def separation(self, columns: Floats) -> None:
+        return None
 
 
 class Marginal(Density):
     """The density of log sigma, with the coefficients integrated out."""
+
+    log_scales = 1
 
     def __init__(self, solver: LinearSolver) -> None:
         self.solver, model = solver, solver.model
@@ -148,6 +164,13 @@ class Both(Joint):
         roots += [solver.marginal.mode.root] if len(working.log_scales) else []
         point = np.append(working.w, working.log_scales)
         return Mode(point, linalg.block_diag(*roots), float(self(point[None])[0]))
+
+
+def exact_fit_error(model: Model) -> InputError:
+    return InputError(
+        f"the predictors fit {model.outcome.subject} exactly, so sigma has no posterior; "
+        "check that the outcome varies and is not among the predictors"
+    )
 
 
 def _independent(model: Model) -> tuple[Floats, Floats]:

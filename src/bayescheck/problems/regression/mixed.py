@@ -7,12 +7,13 @@ from functools import cached_property, partial
 import numpy as np
 
 from bayescheck.arrays import Floats
-from bayescheck.density import Density
+from bayescheck.density import Density, NoModeError
+from bayescheck.distributions import InverseGamma
 from bayescheck.parallel import blocks, threaded
 from bayescheck.problems.base import metropolis_samplers
 from bayescheck.problems.regression.family import Model, Working
-from bayescheck.problems.regression.linear import LinearSolver
-from bayescheck.problems.regression.system import Gaussian, System, feasible
+from bayescheck.problems.regression.linear import EXACT_FIT, LinearSolver, exact_fit_error
+from bayescheck.problems.regression.system import REACH, Gaussian, System, feasible
 from bayescheck.references.base import NoReferenceError, Reference
 from bayescheck.references.numerical import numerical_reference
 from bayescheck.samplers.base import Sampler
@@ -26,6 +27,7 @@ class Collapsed(Density):
         self.model, self.system = model, System(model, working)
         self.names, self.free = model.names, tuple(scale.name for scale in model.scales)
         self.start, self.hidden = working.log_scales, self.system.size
+        self.log_scales = len(self.start)
         dense = len(self.system.within)
         self.cost = (
             dense**2 * (dense + len(self.system.distinct)) // 50 + len(self.system.distinct) + 100
@@ -36,16 +38,18 @@ class Collapsed(Density):
         """Log sigma, less that which the working weights hold."""
         return (points - self.start)[:, : self.model.own_scales].sum(axis=1)
 
+    def given(self, points: Floats) -> Gaussian:
+        return self.system.given(points[:, self.model.own_scales :], self._log_ratio(points))
+
     def _each(self, points: Floats, work: Callable[[Gaussian, slice], Floats]) -> Floats:
         def piece(rows: slice) -> Floats:
-            log_sds = points[rows, self.model.own_scales :]
-            return work(self.system.given(log_sds, self._log_ratio(points[rows])), rows)
+            return work(self.given(points[rows]), rows)
 
         return np.concatenate(threaded(piece, blocks(len(points), self.block)))
 
     def log(self, points: Floats) -> Floats:
         evidence = self._each(points, lambda gaussian, _: gaussian.log_evidence)
-        likelihood = evidence - len(self.model.z) * self._log_ratio(points)
+        likelihood = evidence - len(self.model.z) * self._log_ratio(points).clip(-REACH)
         return likelihood + self.model.log_scale_prior(points)
 
     def parameters(self, points: Floats, normals: Floats) -> Floats:
@@ -61,24 +65,39 @@ class MixedSolver:
         self.model = model
 
     @cached_property
+    def _ungrouped(self) -> LinearSolver:
+        model = self.model
+        return LinearSolver(replace(model, scales=model.scales[: model.own_scales], codes=()))
+
+    @cached_property
     def _pooled(self) -> Working:
         """The fit that ignores the groups, with a first guess at their sds."""
-        model = self.model
-        pooled = LinearSolver(replace(model, scales=model.scales[: model.own_scales], codes=()))
-        working = pooled.working
+        model, working = self.model, self._ungrouped.working
         guess = np.sqrt(np.mean(working.residuals**2) + np.mean(1 / working.weights)) / 2
         log_sds = np.log([min(guess, 3 * s.median) for s in model.scales[model.own_scales :]])
         return replace(working, log_scales=np.append(working.log_scales, log_sds))
 
     @cached_property
     def collapsed(self) -> Collapsed:
-        return Collapsed(self.model, self._pooled)
+        model, collapsed = self.model, Collapsed(self.model, self._pooled)
+        system, size = collapsed.system, self._pooled.weights @ model.outcome.y**2
+        exact = system.spare_rows > 0 and system.unexplained <= EXACT_FIT * size
+        if (
+            exact
+            and model.own_scales
+            and not isinstance(model.scales[0].chosen.prior, InverseGamma)
+        ):
+            raise exact_fit_error(model)
+        return collapsed
 
     @cached_property
     def working(self) -> Working:
         if not feasible(self.model):
             return self._pooled
-        log_scales = self.collapsed.mode.point
+        try:
+            log_scales = self.collapsed.mode.point
+        except NoModeError:  # NUTS needs no more than a place to begin
+            return self._pooled
         change = (log_scales - self._pooled.log_scales)[: self.model.own_scales].sum()
         weights = self._pooled.weights * np.exp(-2 * change)
         return replace(self._pooled, weights=weights, log_scales=log_scales)
@@ -96,5 +115,11 @@ class MixedSolver:
             self.collapsed, rng, "coefficients and effects integrated exactly"
         )
 
-    def notes(self) -> Sequence[str]:
-        return ()
+    def laplace(self) -> tuple[Floats, Floats]:
+        if not feasible(self.model):
+            return self._ungrouped.laplace()
+        collapsed, log_scales = self.collapsed, self.working.log_scales[None]
+        return collapsed.given(log_scales).coefficients()
+
+    def separation(self, columns: Floats) -> None:
+        return None

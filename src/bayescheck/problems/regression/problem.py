@@ -1,41 +1,44 @@
 """The regression problem: a formula, a table, a family and priors."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescheck.arrays import Floats
+from bayescheck.arrays import Booleans, Floats
 from bayescheck.distributions import MultivariateNormal
 from bayescheck.errors import InputError, unknown
 from bayescheck.exhibits import Check, Description, Exhibit
 from bayescheck.parallel import serial_blas
-from bayescheck.priors import Chosen
+from bayescheck.priors import Chosen, in_conflict
 from bayescheck.problems.base import Variable
 from bayescheck.problems.generative import Forecast, Generative, Observed, Rows
 from bayescheck.problems.inputs import refuse
-from bayescheck.problems.regression import pictures
-from bayescheck.problems.regression.answer import answer
+from bayescheck.problems.regression import pictures, widening
+from bayescheck.problems.regression.answer import answer, readable_steps
 from bayescheck.problems.regression.cases import Cases
 from bayescheck.problems.regression.choices import GivenPriors, choose_priors
 from bayescheck.problems.regression.coefficients import stated, whiten
 from bayescheck.problems.regression.definition import define, reported_variables
 from bayescheck.problems.regression.families import FAMILIES
-from bayescheck.problems.regression.family import Model, Solver
+from bayescheck.problems.regression.family import Model, Outcome, Scale
 from bayescheck.problems.regression.standard import standardise
 from bayescheck.references.base import Reference
 from bayescheck.samplers.base import Sampler
-from bayescheck.summaries import Estimate, counted
+from bayescheck.summaries import Estimate, counted, listed
 from bayescheck.tables import Table, read_table
 from bayescheck.tables.design import design, restore_design
 
 if TYPE_CHECKING:
     import pymc as pm
+
+MOST_WIDENINGS = 30
 
 
 class Regression(Generative):
@@ -84,52 +87,95 @@ class Regression(Generative):
                 raise InputError("the formula needs an intercept or a predictor beside its groups")
             self.table = self.design.table
             self.size_column = size and self.table.resolve(size)
-            self.model = self._numerical(self.size_column, options, priors or {})
+            outcome = self.family.read(self.design, self.size_column, **options)
+            self.standard = standardise(self.design, coding["net_of"] if coding else None)
+            self.priors, scales = choose_priors(priors or {}, self.standard, outcome)
+            self.variables = [
+                *map(Variable, self.design.names),
+                *(Variable(scale.name) for scale in scales),
+                *(Variable(f"1|{g.name}", {g.name: g.levels}) for g in self.design.groups),
+            ]
+            self._build(outcome, scales)
+            self.widened = self._widen() if coding is None else []
         self.seconds = {"read": read - began, "sample": perf_counter() - read}
 
-    def _numerical(self, size: str | None, options: dict[str, Any], priors: GivenPriors) -> Model:
+    def _build(self, outcome: Outcome, scales: Sequence[Scale]) -> None:
         groups = self.design.groups
-        outcome = self.family.read(self.design, size, **options)
-        self.standard = standardise(self.design)
-        self.priors, scales = choose_priors(priors, self.standard, outcome)
         coefficients = whiten(self.standard, self.priors, outcome.information)
-        self.variables = [
-            *map(Variable, self.design.names),
-            *(Variable(scale.name) for scale in scales),
-            *(Variable(f"1|{group.name}", {group.name: group.levels}) for group in groups),
-        ]
         z = self.standard.times(self.design.matrix, coefficients.basis)
         codes, sizes = [group.codes for group in groups], [len(group.levels) for group in groups]
-        return Model(self.names, z, outcome, coefficients, scales, codes, sizes)
+        self.model = Model(self.names, z, outcome, coefficients, scales, codes, sizes)
+        self.solver = self.family.solver(self.model)
+        self.tails = self.model.tails
 
-    @cached_property
-    def solver(self) -> Solver:
-        return self.family.solver(self.model)
+    @property
+    def _defaults(self) -> Booleans:
+        """Which coefficients have a default prior."""
+        if isinstance(self.priors, MultivariateNormal):
+            return np.zeros(self.model.width, bool)
+        return np.array([self.priors[name].default for name in self.design.names])
+
+    def _widen(self) -> list[str]:
+        """Widen the defaults that would move the answer, and name them."""
+        unbounded = widening.separated(self.model, self.solver, self._defaults)
+        identified = self._defaults & ~unbounded
+        identified[self.standard.collinear] = False
+        changed: set[str] = set()
+        for _ in range(MOST_WIDENINGS):
+            model, solver = self.model, self.solver
+            factors = widening.stretches(model, solver, identified, unbounded)
+            scales = widening.stretched_scales(model, solver)
+            wider = {
+                *compress(self.names, factors > 1),
+                *(s.name for s in scales if s not in model.scales),
+            }
+            if not wider:
+                break
+            if not isinstance(self.priors, MultivariateNormal):
+                self.priors = widening.stretched(self.priors, factors)
+            self._build(model.outcome, scales)
+            changed |= wider
+        return [name for name in self.names if name in changed]
+
+    def _notes(self) -> Iterator[str]:
+        yield from self.design.remarks
+        if widening.leans_on_prior(self.model, self.solver):
+            separation = self.solver.separation(np.linalg.inv(self.model.coefficients.to_user))
+            names = [self.names[column] for column in separation.culprits()] if separation else []
+            if names := [name for name in names if name != "Intercept"] or names:
+                yield (
+                    f"The outcome is separated by {', '.join(names)}: the data fit better the "
+                    "further these coefficients go, so the far end of their posterior comes from "
+                    "the prior."
+                )
+        if collinear := [self.names[column] for column in self.standard.collinear]:
+            yield (
+                f"The data cannot tell the effects of {', '.join(collinear)} apart (collinear or "
+                "constant columns): only the prior does, so read them together."
+            )
 
     @cached_property
     def description(self) -> Description:  # type: ignore[override]
         model, table, groups = self.model, self.design.table, self.design.groups
-        notes = [*self.design.remarks, *self.solver.notes()]
-        if collinear := self.standard.collinear():
-            notes.append(
-                f"The data cannot tell the effects of {', '.join(collinear)} apart (collinear or "
-                "constant columns): only the prior does, so read them together."
-            )
         sentence = f"The outcome was modelled as {self.family.sentence}, "
         sentence += f"by the formula {self.arguments['formula']}"
         sentence += ", with normally distributed group intercepts." if groups else "."
         sizes = [f"{group.name} has {counted(len(group.levels), 'group')}." for group in groups]
         scales = [s.chosen.stated("variance" if s.power == 2 else s.name) for s in model.scales]
-        ratio = self.family.ratio
+        ratio, wider = self.family.ratio, listed(self.widened)
+        widened = [f"The default prior of {wider} was widened, to give way to the data."] * bool(
+            wider
+        )
         return Description(
             self.family.title,
             sentence,
-            [*table.notes, *model.outcome.facts, *self.design.notes, *sizes],
+            [*table.notes, *model.outcome.facts, *self.design.notes, *sizes, *widened],
             [*stated(self.standard, self.priors), *scales],
             len(table),
             table.rows_dropped,
-            notes,
+            list(self._notes()),
             ratios=dict.fromkeys(self.slopes, ratio) if ratio else {},
+            steps=readable_steps(self.standard, self.slopes) if ratio else {},
             minor=self.names[model.width + len(model.scales) :],
         )
 
@@ -147,7 +193,15 @@ class Regression(Generative):
         return self.solver.reference(rng)
 
     def answer(self, estimates: Mapping[str, Estimate], level: float) -> str:
-        return answer(self.design, self.model, self.slopes, self.family.ratio, estimates, level)
+        return answer(self.design, self.model, self.slopes, self.description, estimates, level)
+
+    def conflicts(self, draws: Floats) -> Sequence[str]:
+        model = self.model
+        names = [self.names[i] for i in widening.contradicted(model, self.solver, ~self._defaults)]
+        for scale, values in zip(model.scales, draws[:, model.width :].T, strict=False):
+            if not scale.chosen.default and in_conflict(scale.chosen.prior, values**scale.power):
+                names.append(scale.name)
+        return names
 
     @property
     def cases(self) -> Cases:
@@ -217,20 +271,20 @@ class Regression(Generative):
         return Forecast(text, Cases(self.family, self.model, matrix, codes, size).outcomes, flags)
 
     def specification(self) -> dict[str, Any]:
-        def listed(values: Any) -> Any:
+        def plain(values: Any) -> Any:
             return None if values is None else np.asarray(values, float).tolist()
 
         named = {"variance" if s.power == 2 else s.name: s.chosen for s in self.model.scales}
         joint = None
         if isinstance(self.priors, MultivariateNormal):
-            joint = [listed(self.priors.mean), listed(self.priors.covariance)]
+            joint = [plain(self.priors.mean), plain(self.priors.covariance)]
         else:
             named |= self.priors  # type: ignore[arg-type]
         return {
-            "arguments": self.arguments | {"correlation": listed(self.arguments["correlation"])},
+            "arguments": self.arguments | {"correlation": plain(self.arguments["correlation"])},
             "priors": {name: chosen.to_json() for name, chosen in named.items()},
             "joint_prior": joint,
-            "coding": self.design.coding(),
+            "coding": self.design.coding() | {"net_of": self.standard.net_of},
         }
 
     @classmethod

@@ -1,44 +1,76 @@
 """Whether some columns predict part of an outcome perfectly: a linear programme."""
 
+from dataclasses import dataclass
+from typing import Self
+
 import numpy as np
 
-from bayescheck.arrays import Floats, Integers
+from bayescheck.arrays import Booleans, Floats, Integers
 
 AT_ONCE = 1000  # rows added to the programme each round
 
 
-def separating_columns(z: Floats, wishes: Floats, to_user: Floats) -> Integers:
-    """A small set of columns along which no row's likelihood falls and some row's rises.
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """The columns in question are `z @ basis`. Each is scaled, so that its units do not matter.
 
     `wishes` is the way that each row wants its predictor to go, or 0 if it wants it to stay.
     """
-    from scipy.optimize import linprog
 
-    from_user = np.linalg.inv(to_user)
-    # Columns are scaled by their spread, so that the sparsest answer does not depend on units.
-    spreads = np.sqrt(np.abs(np.diag(from_user.T @ np.atleast_2d(np.cov(z.T, ddof=0)) @ from_user)))
-    sizes = np.linalg.norm(z[:AT_ONCE] @ from_user, axis=0) / np.sqrt(len(z[:AT_ONCE]))
-    varies = spreads > 1e-7 * sizes
-    basis = from_user / np.where(varies, spreads, np.where(sizes > 0, sizes, 1))
-    costs = np.tile(np.where(varies, 1, 1e-6), 2)
-    gain = wishes @ z @ basis / len(z)
-    used = np.arange(0, len(z), len(z) // AT_ONCE + 1)
-    for _ in range(30):
-        x, sides = z[used] @ basis, wishes[used]
-        losses, fixed = -sides[sides != 0, None] * x[sides != 0], np.vstack([gain, x[sides == 0]])
-        found = linprog(
-            costs,
-            *(np.hstack([losses, -losses]), np.zeros(len(losses))),
-            *(np.hstack([fixed, -fixed]), np.arange(len(fixed)) == 0),
-        )
-        if not found.success:
-            break
-        direction = np.subtract(*found.x.reshape(2, -1))
-        change = z @ (basis @ direction)
-        harm = np.where(wishes == 0, np.abs(change), -wishes * change)
-        if harm.max() < 1e-6 * np.abs(change).max():
-            return np.flatnonzero(
-                np.abs(direction) > 1e-7 * np.abs(direction[varies]).max(initial=0)
+    z: Floats
+    wishes: Floats
+    basis: Floats
+    varies: Booleans
+
+    @classmethod
+    def of(cls, z: Floats, wishes: Floats, columns: Floats) -> Self:
+        covariance = np.atleast_2d(np.cov(z.T, ddof=0))
+        spreads = np.sqrt(np.abs(np.diag(columns.T @ covariance @ columns)))
+        sizes = np.linalg.norm(z[:AT_ONCE] @ columns, axis=0) / np.sqrt(len(z[:AT_ONCE]))
+        varies = spreads > 1e-7 * sizes
+        scales = np.where(varies, spreads, np.where(sizes > 0, sizes, 1))
+        return cls(z, wishes, columns / scales, varies)
+
+    def culprits(self) -> Integers:
+        """A small set of columns along which no row's likelihood falls and some row's rises."""
+        direction = np.abs(self._direction(self.z, self.wishes, sparse=True))
+        return np.flatnonzero(direction > 1e-7 * direction[self.varies].max(initial=0))
+
+    def unbounded(self) -> Booleans:
+        """The columns whose coefficients are not fixed by the rows that cannot be separated."""
+        z, wishes = self.z, self.wishes
+        while len(z) and (direction := self._direction(z, wishes, sparse=False)).any():
+            gains = wishes * (z @ (self.basis @ direction))
+            z, wishes = z[left := gains < 1e-6 * gains.max()], wishes[left]
+        if len(z) == len(self.z):
+            return np.zeros_like(self.varies)
+        values, vectors = np.linalg.eigh(self.basis.T @ (z.T @ z) @ self.basis)
+        return (vectors[:, values < 1e-12 * len(self.z)] ** 2).sum(axis=1) > 1e-8
+
+    def _direction(self, z: Floats, wishes: Floats, sparse: bool) -> Floats:
+        """Zero if there is none. Either the least that gains 1, or the most that a box can gain."""
+        from scipy.optimize import linprog
+
+        gain = wishes @ z @ self.basis / len(z)
+        used = np.arange(0, len(z), len(z) // AT_ONCE + 1)
+        for _ in range(30):
+            x, sides = z[used] @ self.basis, wishes[used]
+            losses, fixed = -sides[sides != 0, None] * x[sides != 0], x[sides == 0]
+            fixed = np.vstack([gain, fixed]) if sparse else fixed
+            found = linprog(
+                np.tile(np.where(self.varies, 1, 1e-6), 2) if sparse else np.append(-gain, gain),
+                *(np.hstack([losses, -losses]), np.zeros(len(losses))),
+                *(np.hstack([fixed, -fixed]), (np.arange(len(fixed)) == 0) * float(sparse)),
+                bounds=(0, None if sparse else 1),
             )
-        used = np.union1d(used, np.argsort(-harm)[:AT_ONCE])
-    return np.empty(0, np.intp)
+            if not found.success:
+                break
+            direction = np.subtract(*found.x.reshape(2, -1))
+            if gain @ direction < 1e-9:
+                break
+            change = z @ (self.basis @ direction)
+            harm = np.where(wishes == 0, np.abs(change), -wishes * change)
+            if harm.max() < 1e-7 * np.abs(change).max():
+                return direction
+            used = np.union1d(used, np.argsort(-harm)[:AT_ONCE])
+        return np.zeros(len(gain))

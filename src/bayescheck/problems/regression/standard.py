@@ -1,16 +1,22 @@
 """The design's columns, centred and scaled so that no later step depends on their units."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from bayescheck.arrays import Floats
+from bayescheck.arrays import Floats, Integers
+from bayescheck.errors import InputError
 from bayescheck.parallel import blocks
 from bayescheck.tables.design import Design
 
 BLOCK = 2048  # rows centred at a time, so that the matrix is never copied whole
+ROUNDING = 2e-14  # a share of a number that rounding error may reach
+EXACT = 1e-10  # what is left of a standard column that others determine
+FAR = 100  # sds from 0
+
+type Entry = tuple[int, int, float]  # of a matrix: row, column, value
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +27,10 @@ class Standard:
     constant: tuple[int, ...]  # the intercept's column, or indicators that stand in for it
     centres: Floats
     scales: Floats
-    gram: Floats  # the standard columns' mean products
+    root: Floats  # R'R is the standard columns' mean products
+    # To standard coefficients from those that get the default priors. There, each interaction or
+    # power is net of its lower-order terms and scaled again, so that a shift changes nothing.
+    from_orthogonal: Floats
 
     @cached_property
     def to_user(self) -> Floats:
@@ -30,22 +39,12 @@ class Standard:
         matrix[list(self.constant)] -= self.centres / self.scales
         return matrix
 
-    @cached_property
-    def from_orthogonal(self) -> Floats:
-        """The matrix to standard coefficients from those that get the default priors.
-
-        There, each interaction or power is taken net of its lower-order terms and scaled again,
-        so that shifting a predictor changes nothing.
-        """
-        matrix = np.eye(len(self.scales))
-        for column, lower in enumerate(map(list, self.design.margins)):
-            if lower and self.constant:
-                shared = self.gram[lower, column]
-                slopes = np.linalg.lstsq(self.gram[np.ix_(lower, lower)], shared, rcond=1e-13)[0]
-                if (left := self.gram[column, column] - shared @ slopes) > 1e-13:
-                    matrix[lower, column] = -slopes
-                    matrix[:, column] /= np.sqrt(left)
-        return matrix
+    @property
+    def net_of(self) -> list[Entry]:
+        """Where `from_orthogonal` is not the identity."""
+        matrix = self.from_orthogonal
+        places = np.argwhere(matrix != np.eye(len(matrix))).tolist()
+        return [(row, column, float(matrix[row, column])) for row, column in places]
 
     def times(self, x: Floats, basis: Floats) -> Floats:
         """Standard columns of these rows, multiplied by `basis`."""
@@ -54,15 +53,17 @@ class Standard:
             np.matmul(x[rows] - self.centres, scaled, out=product[rows])
         return product
 
-    def collinear(self) -> Sequence[str]:
-        """The columns that take part in an exact, or almost exact, linear relation."""
-        values, vectors = np.linalg.eigh(self.from_orthogonal.T @ self.gram @ self.from_orthogonal)
-        flat = values < 1e-4 * np.diag(self.gram).min(initial=1, where=np.diag(self.gram) > 0)
-        shares = (vectors[:, flat] ** 2).sum(axis=1)
-        return [self.design.names[column] for column in np.flatnonzero(shares > 0.003)]
+    @cached_property
+    def collinear(self) -> Integers:
+        """The columns that take part in a linear relation which is exact but for rounding."""
+        _, values, vectors = np.linalg.svd(self.root @ self.from_orthogonal)
+        noise = np.abs(vectors @ self.from_orthogonal.T) @ _rounding(self.centres, self.scales)
+        shares = (vectors[values < np.maximum(noise, EXACT)] ** 2).sum(axis=0)
+        return np.flatnonzero(shares > 1e-6)
 
 
-def standardise(design: Design) -> Standard:
+def standardise(design: Design, net_of: Iterable[Entry] | None = None) -> Standard:
+    """`net_of` is `from_orthogonal` as a saved run holds it."""
     x = design.matrix
     constant = next((c for c in design.terms.values() if _add_to_one(x, c)), ())
     centres = x.mean(axis=0) if constant else np.zeros(x.shape[1])
@@ -76,7 +77,43 @@ def standardise(design: Design) -> Standard:
     flat = scales <= 1e-14 * np.abs(centres)
     scales[flat] = np.where(centres[flat] == 0, 1, np.abs(centres[flat]))
     scales[list(constant)] = 1
-    return Standard(design, constant, centres, scales, gram / np.outer(scales, scales))
+    values, vectors = np.linalg.eigh(gram / np.outer(scales, scales))
+    root = np.sqrt(values.clip(0))[:, None] * vectors.T
+    if values[0] < 1e-6:  # the products have lost half of the digits, which a QR factor keeps
+        root = np.zeros_like(gram)
+        for rows in blocks(len(x), 8 * BLOCK):
+            part = (x[rows] - centres) / (scales * np.sqrt(len(x)))
+            root = np.linalg.qr(np.vstack([root, part]), mode="r")
+    matrix = np.eye(len(scales))
+    if net_of is None:
+        net_of = _net_of_margins(design, root, _rounding(centres, scales)) if constant else ()
+    for row, column, value in net_of:
+        matrix[row, column] = value
+    return Standard(design, constant, centres, scales, root, matrix)
+
+
+def _rounding(centres: Floats, scales: Floats) -> Floats:
+    """How much of each standard column may be rounding error."""
+    return ROUNDING * (1 + np.abs(centres) / scales)
+
+
+def _net_of_margins(design: Design, root: Floats, rounding: Floats) -> Iterator[Entry]:
+    for column, lower in enumerate(map(list, design.margins)):
+        if not lower:
+            continue
+        slopes = np.linalg.lstsq(root[:, lower], root[:, column], rcond=1e-15)[0]
+        left = float(np.linalg.norm(root[:, column] - root[:, lower] @ slopes))
+        if left > rounding[column]:
+            yield column, column, 1 / left
+            yield from (
+                (row, column, -slope / left)
+                for row, slope in zip(lower, slopes.tolist(), strict=True)
+            )
+        elif rounding[far := lower[rounding[lower].argmax()]] > FAR * ROUNDING:
+            raise InputError(
+                f"{design.names[far]} lies so far from 0 that {design.names[column]} is lost in "
+                "rounding; write center() around the predictor, or use poly()"
+            )
 
 
 def _add_to_one(x: Floats, columns: tuple[int, ...]) -> bool:

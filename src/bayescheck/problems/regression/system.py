@@ -17,6 +17,7 @@ from bayescheck.problems.regression.family import Model, Working
 
 MAX_DENSE = 400  # coefficients, and effects outside the largest grouping
 MAX_STORED = 5e7
+REACH = 60  # of a log scale from its working value
 
 
 def feasible(model: Model) -> bool:
@@ -41,55 +42,94 @@ class System:
         self.largest = int(np.argmax(model.sizes)) if model.sizes else None
         eliminated = np.append(np.zeros(model.width, bool), self.grouping == self.largest)
         self.dense, self.last = np.flatnonzero(~eliminated), np.flatnonzero(eliminated)
-        total, sums = self._products()
+        self._groups = [indicator(*pair) for pair in zip(model.codes, model.sizes, strict=True)]
+        others = [matrix for index, matrix in enumerate(self._groups) if index != self.largest]
+        self._rest = sparse.vstack([sparse.csr_array((0, len(model.z))), *others], format="csr")
+        self._last = self._rest if self.largest is None else self._groups[self.largest]
+        self.information = self._last @ working.weights
+        # The dense unknowns are `origin + c @ axes`: about their least-squares fit within the
+        # eliminated groups, along the eigenvectors of its sums of squares. So nothing cancels,
+        # however small the noise is beside the effects.
+        within, means = self._within()
+        sizes = np.diag(within) + self.information @ means**2
+        sizes[: model.width] += np.vecdot(model.coefficients.rows.T, model.coefficients.rows.T)
+        values, vectors = np.linalg.eigh(within / np.sqrt(np.outer(sizes, sizes)))
+        values[values < 1e-14 * len(values)] = 0
+        vectors /= np.sqrt(sizes)[:, None]
+        self.axes, self.origin = vectors.T, np.zeros(len(values))
+        for _ in range(2):  # the second pass takes up what rounding left
+            residuals = self._residuals()[0] * working.weights
+            pull = self.axes @ np.append(residuals @ model.z, self._rest @ residuals)
+            self.origin += (
+                np.divide(pull, values, np.zeros_like(pull), where=values > 0) @ self.axes
+            )
+        residuals, mean_residuals = self._residuals()
+        self.unexplained = float(working.weights @ residuals**2)
+        self.spare_rows = len(residuals) - len(self.last) - np.count_nonzero(values)
         # A last column stands for the residuals, so one factorisation also solves for the mean.
-        self.information = sums[:, -1]
-        self.means = sums[:, :-1] / self.information[:, None]
-        values, vectors = np.linalg.eigh(total - self.means.T @ sums[:, :-1])
-        self.within = vectors * values.clip(0) @ vectors.T
+        self.within = np.append(values, self.unexplained)
+        self.means = np.column_stack([means @ vectors, mean_residuals])
         # Groups with the same information, such as those of one size, act as one.
         self.distinct, kind = np.unique(self.information, return_inverse=True)
-        outer = (self.means[:, :, None] * self.means[:, None, :]).reshape(len(kind), total.size)
-        self.between = indicator(kind, len(self.distinct)) @ outer
+        outer = self.means[:, :, None] * self.means[:, None, :]
+        self.between = indicator(kind, len(self.distinct)) @ outer.reshape(
+            -1, len(self.within) ** 2
+        )
         self.alike = np.bincount(kind)
-        rows = np.zeros((model.width, len(total)))
-        rows[:, : model.width] = model.coefficients.rows
-        rows[:, -1] = model.coefficients.means - model.coefficients.rows @ working.w
+        placed, prior = np.column_stack([vectors, -self.origin]), model.coefficients
+        rows = prior.rows @ placed[: model.width]
+        rows[:, -1] += prior.means - prior.rows @ working.w
         self.prior = rows.T @ rows
         self.prior[-1, -1] += 1
+        self.kept = self.grouping[self.grouping != self.largest]
+        own = (placed[model.width :][self.kept == index] for index in range(len(model.sizes)))
+        self.populations = np.array([(rows.T @ rows).ravel() for rows in own])
 
-    def _products(self) -> tuple[Floats, Floats]:
-        """Weighted products of the dense columns, and their sums in each eliminated group."""
-        model, weights = self.model, self.working.weights
-        groups = [indicator(*pair) for pair in zip(model.codes, model.sizes, strict=True)]
-        others = [matrix for index, matrix in enumerate(groups) if index != self.largest]
-        plain = np.column_stack([model.z, self.working.residuals])
-        weighted = plain * weights[:, None]
-        rest = sparse.vstack([sparse.csr_array((0, len(weights))), *others], format="csr")
-        last = sparse.csr_array((0, len(weights))) if self.largest is None else groups[self.largest]
-        mixed, scaled = rest @ weighted, (rest * weights).T
-        total = np.block([[plain.T @ weighted, mixed.T], [mixed, (rest @ scaled).toarray()]])
-        sums = np.hstack([last @ weighted, (last @ scaled).toarray()])
-        order = [*range(model.width), *range(model.width + 1, len(total)), model.width]
-        return total[np.ix_(order, order)], np.column_stack([sums[:, order], last @ weights])
+    def _centred(self, values: Floats) -> tuple[Floats, Floats]:
+        """Columns less their weighted means in the eliminated groups, and those means."""
+        means = (self._last * self.working.weights) @ values / self.information[:, None]
+        return values - self._last.T @ means, means
+
+    def _within(self) -> tuple[Floats, Floats]:
+        """The dense columns' weighted products within the eliminated groups, and their means."""
+        z, z_means = self._centred(self.model.z)
+        weighted = self._rest * self.working.weights
+        sums = (self._last @ weighted.T).toarray()
+        means, mixed = sums / self.information[:, None], weighted @ z
+        rest = (weighted @ self._rest.T).toarray() - means.T @ sums
+        within = np.block([[z.T * self.working.weights @ z, mixed.T], [mixed, rest]])
+        return within, np.hstack([z_means, means])
+
+    def _residuals(self) -> tuple[Floats, Floats]:
+        """What `origin` leaves within the eliminated groups, and between them."""
+        change, effects = np.split(self.origin, [self.model.width])
+        left = self.working.residuals - self.model.z @ change - self._rest.T @ effects
+        residuals, means = self._centred(left[:, None])
+        return residuals[:, 0], means[:, 0]
+
+    def laplace(self) -> tuple[Floats, Floats]:
+        """The mean and covariance of w at the working scales."""
+        log_sds = self.working.log_scales[None, self.model.own_scales :]
+        return self.given(log_sds, np.zeros(1)).coefficients()
 
     def given(self, log_sds: Floats, log_sigma: Floats) -> "Gaussian":
         """At each row of the groupings' log sds, with the weights divided by sigma squared."""
         centre = self.working.log_scales[self.model.own_scales :]
-        log_sds = log_sds.clip(centre - 60, centre + 60)
-        noise = np.exp(2 * log_sigma.clip(-60, 60))[:, None]
+        log_sds = log_sds.clip(centre - REACH, centre + REACH)
+        noise = np.exp(2 * log_sigma.clip(-REACH, REACH))[:, None]
         variance = np.exp(2 * log_sds[:, self.largest, None]) if self.model.sizes else noise
         spreads = noise / self.distinct + variance
         size = len(self.within)
         matrix = ((1 / spreads) @ self.between).reshape(-1, size, size)
-        matrix += self.within / noise[:, :, None] + self.prior
-        kept = self.grouping[self.grouping != self.largest]
+        matrix += self.prior
+        if len(self.kept):
+            matrix += (np.exp(-2 * log_sds) @ self.populations).reshape(matrix.shape)
         diagonal = np.einsum("kii->ki", matrix)
-        diagonal[:, self.model.width : -1] += np.exp(-2 * log_sds[:, kept])
+        diagonal += self.within / noise
         diagonal *= 1 + 1e-13  # stays positive definite at absurd scales
         factor = np.linalg.cholesky(matrix)
         log_volume = -np.log(spreads * self.distinct / noise) @ self.alike / 2
-        log_volume -= log_sds[:, kept].sum(axis=1)
+        log_volume -= log_sds[:, self.kept].sum(axis=1)
         log_volume -= np.log(np.einsum("kii->ki", factor)[:, :-1]).sum(axis=1)
         return Gaussian(self, factor, noise, variance, log_volume)
 
@@ -129,16 +169,22 @@ class Gaussian:
         system, (trust, sds) = self.system, self._shrinkage
         count = len(system.dense)
         x = np.empty((len(z), system.size))
-        x[:, system.dense] = dense = np.vecmat(
-            self.factor[:, -1, :-1] + z[:, :count], self._inverse
-        )
+        dense = np.vecmat(self.factor[:, -1, :-1] + z[:, :count], self._inverse)
+        x[:, system.dense] = system.origin + dense @ system.axes
         residuals = system.means[:, -1] - dense @ system.means[:, :-1].T
         x[:, system.last] = trust * residuals + sds * z[:, count:]
         return x
+
+    def coefficients(self) -> tuple[Floats, Floats]:
+        """The mean and covariance of w, at the first value of the scales."""
+        system, width = self.system, self.system.model.width
+        change = self.colour(np.zeros((1, system.size)))[0, :width]
+        root = self._inverse[0] @ system.axes[:, :width]
+        return system.working.w + change, root.T @ root
 
     def pull_back(self, gradient: Floats) -> Floats:
         """A gradient with respect to z, from one with respect to x."""
         system, (trust, sds) = self.system, self._shrinkage
         last = gradient[:, system.last]
-        dense = gradient[:, system.dense] - (trust * last) @ system.means[:, :-1]
+        dense = gradient[:, system.dense] @ system.axes.T - (trust * last) @ system.means[:, :-1]
         return np.hstack([np.matvec(self._inverse, dense), sds * last])

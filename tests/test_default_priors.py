@@ -1,0 +1,171 @@
+"""A default prior must not overrule the data."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import regression, run, simulated
+from scipy import special
+
+import bayescheck as bc
+from bayescheck import density
+from benchmarks import default_priors
+
+CASES = Path("tests/cases/defaults")
+QUARTIC = "y ~ year + I(year^2) + I(year^3) + I(year^4)"
+
+
+@pytest.fixture
+def fitted(capsys, tmp_path):
+    def fit(*words):
+        status, out, _ = run(capsys, *words, "--seed", 1, "--out", tmp_path)
+        assert status == 0
+        return " ".join(out.split()), bc.load(tmp_path)
+
+    return fit
+
+
+@pytest.mark.parametrize(
+    ("file", "formula", "flags", "name", "estimate", "error"),
+    [
+        ("dose.csv", "dead ~ dose", ["--family=logistic", "--trials=n"], "dose", 3.9859, 0.7519),
+        ("skewed.csv", "y ~ x", ["--family=logistic"], "x", 1.0298, 0.07966),
+        ("startend.csv", "y ~ start + end", [], "end", 1.0304, 0.03393),
+        ("epoch_1h.csv", "y ~ t + I(t^2)", [], "I(t^2)", 2.7971e-06, 6.494e-08),
+        ("year4.csv", QUARTIC, [], "I(year^4)", 3.6696e-04, 1.223e-05),
+    ],
+)
+def test_the_data_decide(fitted, file, formula, flags, name, estimate, error):
+    """The estimates and standard errors are from R's lm and glm, on centred predictors."""
+    out, fit = fitted("regress", CASES / file, formula, *flags)
+    assert fit.verdict == "verified"
+    assert abs(fit.mcmc[name].median - estimate) < error / 2
+    assert fit.mcmc[name].sd == pytest.approx(error, rel=0.15)
+    assert "cannot tell" not in out
+
+
+@pytest.mark.parametrize("family", default_priors.FAMILIES)
+@pytest.mark.parametrize("kind", default_priors.PREDICTORS)
+def test_random_designs_against_very_wide_priors(kind, family):
+    assert default_priors.shift(kind, family, np.random.default_rng(0)) < 0.5
+
+
+def test_a_large_shape_with_large_counts():
+    y = np.random.default_rng(0).negative_binomial(5000, 5000 / 105_000, 200)
+    shape = bc.fit(bc.Regression("y ~ 1", {"y": y}, family="negbinomial"), seed=1).mcmc["shape"]
+    by_moments = y.mean() ** 2 / (y.var(ddof=1) - y.mean())
+    assert abs(shape.median - by_moments) < shape.sd / 2
+
+
+def test_everyday_data_keep_the_plain_defaults():
+    for family in ("normal", "logistic", "poisson"):
+        assert regression(family, rows=200).widened == []
+
+
+@pytest.mark.parametrize("x", [np.linspace(-2, 2, 20), np.geomspace(0.01, 1000, 200)])
+def test_separated_data_get_a_finite_answer_that_separates_them(x):
+    table = {"x": x, "y": x > np.median(x)}
+    fit = bc.fit(bc.Regression("y ~ x", table, family="logistic"), seed=1)
+    assert fit.verdict == "verified"
+    assert "separated by x" in fit.notes[0]
+    assert 0 < fit.mcmc["x"].lower < fit.mcmc["x"].upper < 100
+    chances = fit.predict({"x": np.quantile(x, [0.2, 0.8])}).table["expected"]
+    assert chances[0] < 0.1 and chances[1] > 0.9
+
+
+def test_a_power_that_is_lost_in_rounding_is_refused():
+    with pytest.raises(bc.InputError, match=r"I\(t\^3\) is lost in rounding; write center"):
+        bc.Regression("y ~ t + I(t^2) + I(t^3)", CASES / "epoch_1h.csv")
+
+
+@pytest.mark.parametrize("formula", ["y ~ x + (1|g)", "y ~ x + (1|g) + (1|h)"])
+def test_noise_far_smaller_than_the_groups(formula):
+    table = pd.read_csv(CASES.parent / "verdict/tiny_sigma.csv").assign(h=np.arange(100) % 3)
+    table["y"] += table["h"] * ("h" in formula)
+    columns = pd.get_dummies(table[["x", "g", "h"]], columns=["g", "h"][: formula.count("|")])
+    columns = columns.drop(columns="h", errors="ignore").to_numpy(float)
+    estimates, _, rank, _ = np.linalg.lstsq(columns, table["y"])
+    sigma = np.linalg.norm(table["y"] - columns @ estimates) / np.sqrt(100 - rank)
+    fit = bc.fit(bc.Regression(formula, table), seed=1)
+    assert fit.verdict == "verified"
+    assert fit.mcmc["sigma"].median == pytest.approx(sigma, rel=0.02)
+    assert fit.mcmc["Intercept"].sd > 0.3
+
+
+def test_groups_that_fit_exactly_are_refused():
+    table = simulated(groups=[5]).assign(y=lambda t: t["x"] + t["g"].str[1].astype(int) ** 2)
+    with pytest.raises(bc.InputError, match="fit y exactly"):
+        bc.fit(bc.Regression("y ~ x + (1|g)", table))
+
+
+def test_few_failures(fitted):
+    flags = "--waits", "t", "--event", "failed", "--family", "weibull"
+    out, fit = fitted("rate", CASES / "few_failures.csv", *flags)
+    t, failed = np.loadtxt(CASES / "few_failures.csv", delimiter=",", skiprows=1).T
+    rate, shape = np.meshgrid(np.geomspace(1e-8, 0.1, 700), np.geomspace(0.1, 8, 300))
+    hazards = (rate[..., None] * t) ** shape[..., None]
+    logp = (failed * np.log(shape[..., None] * hazards) - hazards).sum(axis=-1)
+    logp += np.log(rate) / 2 - rate * t.sum() / 600 - 2 * np.log(shape) - 2 / shape
+    waits = np.log(2) ** (1 / shape) / rate
+    median = np.quantile(waits, 0.5, weights=special.softmax(logp), method="inverted_cdf")
+    assert fit.mcmc["median_wait"].centre == pytest.approx(median, rel=0.05)
+    assert "posterior median" in out
+    assert np.isnan([fit.mcmc["mean_wait"].mean, fit.expected["mean_wait"].sd]).all()
+
+
+def test_a_ratio_is_quoted_for_a_readable_step(fitted, tmp_path):
+    out, fit = fitted("regress", CASES / "small_units.csv", "y ~ x", "--family", "logistic")
+    ratio = json.loads((tmp_path / "summary.json").read_text())["parameters"]["x"]
+    assert ratio["odds_ratio_per_step"]["median"] == pytest.approx(
+        np.exp(1e-4 * fit.mcmc["x"].median)
+    )
+    assert "for 0.0001 more units of x" in out
+    assert "e+" not in out
+
+
+@pytest.mark.parametrize(
+    ("make", "conflict"),
+    [
+        (lambda: regression(priors={"x": "normal(-1, 0.1)"}), "x"),
+        (lambda: regression("logistic", rows=300, priors={"x": "normal(0, 0.001)"}), "x"),
+        (lambda: regression(priors={"sigma": "halfnormal(0.1)"}), "sigma"),
+        (lambda: bc.Rate(events=50, total_time=5, prior="gamma(mean=1, sd=0.3)"), "rate"),
+        (lambda: bc.from_jags("model { m ~ dnorm(0, 1); y ~ dnorm(m, 1) }", {"y": 8}), "m"),
+        (lambda: regression(priors={"x": "normal(0.4, 0.01)", "sigma": "halfnormal(1e4)"}), None),
+        (lambda: bc.Proportion(successes=1, out_of=1e6, prior="beta(1, 1)"), None),
+    ],
+)
+def test_a_conflict_with_a_given_prior_is_beside_the_answer(make, conflict, tmp_path):
+    bc.fit(make(), seed=1).save(tmp_path)
+    texts = repr(bc.load(tmp_path)), *(page.read_text() for page in tmp_path.glob("*.[hj]*"))
+    words = f"in conflict with the prior given for {conflict}:" if conflict else "in conflict with"
+    assert [words in text for text in texts] == [bool(conflict)] * 3
+
+
+def test_a_conflict_that_makes_two_modes():
+    """Either the data's mean is right, or the prior's is and sigma is large."""
+    y, priors = (
+        10 + np.linspace(-1, 1, 12),
+        {"Intercept": "normal(0, 1.25)", "sigma": "halfcauchy(5)"},
+    )
+    mean, sigma = np.meshgrid(np.linspace(-8, 14, 2000), np.geomspace(0.1, 100, 500))
+    logp = -((y.var() + (mean - 10) ** 2) * 6) / sigma**2 - 11 * np.log(sigma)
+    mass = special.softmax(logp - (mean / 1.25) ** 2 / 2 - np.log1p((sigma / 5) ** 2))
+    fit = bc.fit(bc.Regression("y ~ 1", {"y": y}, priors=priors), seed=1)
+    assert fit.verdict == "verified"
+    assert 0.05 < (share := mass[mean > 7].sum()) < 0.95
+    assert (fit.chains("Intercept") > 7).mean() == pytest.approx(share, abs=0.03)
+
+
+@pytest.mark.parametrize(("family", "sampler"), [("normal", "auto"), ("logistic", "nuts")])
+def test_nuts_runs_when_no_mode_is_found(family, sampler, monkeypatch):
+    def fail(*_):
+        raise density.NoModeError("the posterior has no peak to build on")
+
+    right = bc.fit(regression(family), seed=1).expected["x"]
+    monkeypatch.setattr(density.Surface, "mode", property(fail))
+    fit = bc.fit(regression(family), sampler=sampler, seed=1)
+    assert (fit.verdict, fit.sampler) == ("converged", "nuts")
+    assert abs(fit.mcmc["x"].mean - right.mean) < 4.5 * fit.mcmc["x"].mcse
