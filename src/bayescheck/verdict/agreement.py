@@ -11,6 +11,7 @@ test keeps its level where moments do not exist, and means the same in any units
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import combinations, pairwise
+from math import ceil
 
 import numpy as np
 from scipy import special
@@ -22,6 +23,7 @@ FALSE_ALARM = 4e-4  # nominal; the margin below 1 in 1,000 covers the t approxim
 POWER = 0.99
 KNOTS = np.linspace(-3, 3, 25)
 TAIL = special.ndtri(0.95)
+MOST_DRAWS = 1_000_000  # that are tested; by then the reference's own error is the larger
 ALL_PAIRS_UP_TO = 24  # parameters; those beyond are paired with their neighbours
 
 
@@ -42,6 +44,8 @@ def compare(
     columns: Mapping[str, Floats], reference: Reference, ess: float, alarm: float = FALSE_ALARM
 ) -> Agreement:
     """Test draws (chain, draw), whose least effective size is `ess`, against the reference."""
+    if (step := ceil(columns[reference.names[0]].size / MOST_DRAWS)) > 1:
+        columns = {name: columns[name][:, ::step] for name in reference.names}
     chains, draws = columns[reference.names[0]].shape
     per_chain = int(np.clip(round(min(ess / 25, 128) / chains), 1 + 7 // chains, draws // 2))
     length = draws // per_chain
