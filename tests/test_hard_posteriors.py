@@ -107,6 +107,8 @@ def test_an_improper_posterior_is_named(fitted, model, way):
     assert (status, list(fit.judgement.causes)) == (1, ["improper"])
     assert f"improper: its probability does not run out as {way}." in out
     assert fit.summary().isna().all(axis=None)
+    with pytest.raises(bc.InputError, match="improper"):
+        fit.ask(f"{fit.problem.names[0]} > 0")
 
 
 def log_flat_group_sd():

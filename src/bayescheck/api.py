@@ -56,10 +56,14 @@ class Fit(Result):
 
     def ask(self, question: str) -> ask.Probability:
         """The probability of a statement such as "rate > 1.5", with its Monte Carlo error."""
+        if self.judgement.improper:
+            raise InputError("the posterior is improper, so it gives no probabilities")
         return ask.ask(self, question)
 
     def asking(self, *questions: str) -> Self:
         """The same fit, with the answers in its report, in place of any earlier ones."""
+        if self.judgement.improper:  # its draws answer nothing
+            return self
         others = [extra for extra in self.extras if extra.title != ask.TITLE]
         return replace(self, extras=[*others, ask.answers(self, questions)]) if questions else self
 

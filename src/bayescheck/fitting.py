@@ -77,7 +77,7 @@ class Result:
     @property
     def answer(self) -> str:
         """The result in words, from the closed form where the problem has one."""
-        if "improper" in self.judgement.causes:
+        if self.judgement.improper:
             return "There is no answer: the posterior is improper."
         exact = {name: self.expected[name] for name in self.problem.exact}
         return self.problem.answer({**self.mcmc, **exact}, self.settings.level)
@@ -96,7 +96,7 @@ class Result:
         """Whether the model suits the data, which the verdict does not say."""
         if self.saved_checks is not None:
             return self.saved_checks
-        if "improper" in self.judgement.causes:
+        if self.judgement.improper:
             return ()
         return self.problem.checks(self.draws.pooled, generator(self.settings.seed, "checks"))
 
@@ -188,7 +188,7 @@ def _without_posterior(
     rng: np.random.Generator,
     seconds: Mapping[str, float],
 ) -> Result:
-    """Short chains, which show the drift, and no summaries."""
+    """Short chains, so that the run can be saved and shown like any other, and no summaries."""
     draws = _reported(problem, evidence.sampler.run(Plan(settings.chains, DRIFT), rng))
     nothing = dict.fromkeys(problem.names, ChainEstimate(nan, nan, nan, nan, nan, nan))
     return Result(

@@ -64,7 +64,7 @@ class Variable:
 
 @dataclass(frozen=True)
 class Improper:
-    """The ways in which a posterior never ends, and a sampler that can show the chains drift."""
+    """The ways in which a posterior never ends, and a sampler that needs no mode."""
 
     directions: Sequence[str]  # such as "b grows"
     sampler: Sampler

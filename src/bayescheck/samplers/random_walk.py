@@ -58,7 +58,7 @@ def random_walk_metropolis(density: Density, plan: Plan, rng: np.random.Generato
 
 
 def drift(density: Density, plan: Plan, rng: np.random.Generator) -> Draws:
-    """Unit jumps from the start, which need no mode: a picture of a posterior that has no end."""
+    """Untuned jumps from the start, for a posterior that is improper and may have no mode."""
     paths = [Path.starting_at(density, np.tile(density.start, (plan.chains, 1)))]
     jump = RandomWalk(np.eye(len(density.start)) / np.sqrt(len(density.start)))
     for _ in range(plan.draws):

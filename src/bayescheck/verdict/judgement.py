@@ -28,6 +28,10 @@ class Judgement:
     def sound(self) -> bool:
         return self.verdict in ("verified", "converged")
 
+    @property
+    def improper(self) -> bool:
+        return "improper" in self.causes
+
 
 def judge(
     columns: Mapping[str, Floats],
