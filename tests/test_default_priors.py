@@ -52,6 +52,29 @@ def test_random_designs_against_very_wide_priors(kind, family):
     assert default_priors.shift(kind, family, np.random.default_rng(0)) < 0.5
 
 
+@pytest.mark.parametrize(("rows", "noise"), [(140, 0.6), (80, 0.07)])
+def test_a_slope_that_acts_within_groups_and_not_between_them(rows, noise):
+    """Against a plain grid over sigma and sd(g), under flat priors. The pooled slope is near 0."""
+    rng, codes = np.random.default_rng(0), np.arange(rows) % 10
+    within = rng.normal(size=rows)
+    x, y = within + rng.normal(0, 25, 10)[codes], 0.6 * within + rng.normal(0, noise, rows)
+    sizes, axes = np.linalg.eigh(np.equal.outer(codes, codes).astype(float))
+    design, outcome = axes.T @ np.column_stack([np.ones(rows), x]), axes.T @ y
+    cells = []
+    for sigma in np.geomspace(0.03, 1.5, 150):
+        for sd in np.geomspace(1e-3, 200, 80):
+            variances = sigma**2 + sd**2 * sizes.clip(0)
+            precision = design.T / variances @ design
+            b = np.linalg.solve(precision, design.T / variances @ outcome)
+            misfit = np.sum(np.log(variances) + (outcome - design @ b) ** 2 / variances)
+            height = np.log(sigma * sd) - (misfit + np.linalg.slogdet(precision)[1]) / 2
+            cells.append((height, b[1]))
+    heights, slopes = np.transpose(cells)
+    fit = bc.fit(bc.Regression("y ~ x + (1|g)", {"x": x, "y": y, "g": codes}), seed=1)
+    assert fit.verdict == "verified"
+    assert abs(fit.mcmc["x"].mean - special.softmax(heights) @ slopes) < fit.mcmc["x"].sd / 4
+
+
 def test_a_large_shape_with_large_counts():
     y = np.random.default_rng(0).negative_binomial(5000, 5000 / 105_000, 200)
     shape = bc.fit(bc.Regression("y ~ 1", {"y": y}, family="negbinomial"), seed=1).mcmc["shape"]

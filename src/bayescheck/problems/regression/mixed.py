@@ -19,6 +19,8 @@ from bayescheck.references.numerical import numerical_reference
 from bayescheck.samplers.base import Sampler
 from bayescheck.samplers.metropolis import collapsed_gibbs
 
+VAGUE = 100  # times the sd of each coefficient's prior
+
 
 class Collapsed(Density):
     """The density of the log scales, with coefficients and effects integrated out."""
@@ -90,12 +92,35 @@ class MixedSolver:
             raise exact_fit_error(model)
         return collapsed
 
+    def _likelier(self, pooled: Floats) -> Floats:
+        """This mode of the log scales, or those of the within-group fit if the data prefer them.
+
+        A predictor that differs mostly between groups gives one mode with the pooled slope and
+        another with the within-group slope and a large group sd. The defaults can hide the second,
+        and have to give way to it, so the two are compared under nearly flat priors.
+        """
+        model, collapsed, system = self.model, self.collapsed, self.collapsed.system
+        index = model.own_scales + (system.largest or 0)
+        between = system.means[:, -1].std()
+        if not model.scales[index].chosen.default or between <= 2 * np.exp(pooled[index]):
+            return pooled
+        start = pooled.copy()
+        start[index] = np.log(between)
+        if model.own_scales and system.spare_rows > 0 and system.unexplained > 0:
+            start[0] = collapsed.start[0] + np.log(system.unexplained / system.spare_rows) / 2
+        points = np.array([pooled, start])
+        prior = model.coefficients
+        vague = replace(prior, rows=prior.rows / VAGUE, means=prior.means / VAGUE)
+        flat = Collapsed(replace(model, coefficients=vague), self._pooled)
+        heights = flat.log(points) - model.log_scale_prior(points) + points[:, index]
+        return start if heights[1] > heights[0] else pooled
+
     @cached_property
     def working(self) -> Working:
         if not feasible(self.model):
             return self._pooled
         try:
-            log_scales = self.collapsed.mode.point
+            log_scales = self._likelier(self.collapsed.mode.point)
         except NoModeError:  # NUTS needs no more than a place to begin
             return self._pooled
         change = (log_scales - self._pooled.log_scales)[: self.model.own_scales].sum()
