@@ -75,6 +75,60 @@ def test_a_slope_that_acts_within_groups_and_not_between_them(rows, noise):
     assert abs(fit.mcmc["x"].mean - special.softmax(heights) @ slopes) < fit.mcmc["x"].sd / 4
 
 
+def flat_prior_slope(x, codes, logpmf):
+    """The posterior mean and sd of the slope, by a plain grid with flat priors."""
+    centres = np.bincount(codes, x) / np.bincount(codes)
+    slopes, levels = np.arange(-0.1, 2.5, 0.004), np.linspace(-5, 7, 241)
+    heights = []
+    for slope in slopes:
+        rows = logpmf(levels[:, None] + slope * (x - centres[codes]))
+        groups = rows @ np.equal.outer(codes, np.arange(len(centres)))
+        fits, shifts = np.exp(groups - groups.max(axis=0)), slope * (centres - centres.mean())
+        middle, cells = np.mean(levels @ fits / fits.sum(axis=0)), []
+        for sd in np.geomspace(0.04, 400, 24):
+            intercepts = middle + np.hypot(sd, 0.4) * np.linspace(-1.5, 1.5, 17)
+            gaps = levels[:, None] - shifts - intercepts[:, None, None]
+            margins = (np.exp(-((gaps / sd) ** 2) / 2) * fits).sum(axis=1) / sd
+            cells.append(np.log(margins + 1e-300).sum(axis=1) + np.log(sd * np.hypot(sd, 0.4)))
+        heights.append(special.logsumexp(cells) + groups.max(axis=0).sum())
+    mean = special.softmax(heights) @ slopes
+    return mean, np.sqrt(special.softmax(heights) @ (slopes - mean) ** 2)
+
+
+@pytest.mark.parametrize(("family", "rows"), [("poisson", 150), ("logistic", 600)])
+def test_a_slope_within_groups_in_other_families(family, rows):
+    rng, codes = np.random.default_rng(0), np.arange(rows) % 10
+    within = rng.normal(size=rows)
+    x = within + rng.normal(0, 30, 10)[codes]
+    if family == "poisson":
+        y = rng.poisson(np.exp(0.5 + 0.7 * within))
+        mean, sd = flat_prior_slope(x, codes, lambda eta: y * eta - np.exp(eta))
+    else:
+        y = rng.binomial(1, special.expit(1.3 * within))
+        mean, sd = flat_prior_slope(x, codes, lambda eta: y * eta - np.logaddexp(0, eta))
+    fit = bc.fit(
+        bc.Regression("y ~ x + (1|g)", {"x": x, "y": y, "g": codes}, family=family), seed=1
+    )
+    assert mean > 0.5
+    assert fit.verdict == "verified"
+    assert abs(fit.mcmc["x"].mean - mean) < sd / 4
+
+
+def test_a_slope_within_the_smaller_of_two_groupings():
+    rng, codes = np.random.default_rng(0), np.arange(160) % 10
+    within = rng.normal(size=160)
+    table = {
+        "x": within + rng.normal(0, 25, 10)[codes],
+        "g": codes,
+        "h": rng.integers(25, size=160),
+    }
+    table["y"] = 0.6 * within + rng.normal(0, 0.3, 160)
+    fit = bc.fit(bc.Regression("y ~ x + (1|g) + (1|h)", table), seed=1)
+    least_squares = np.linalg.lstsq(np.column_stack([table["x"], np.eye(10)[codes]]), table["y"])
+    assert fit.verdict == "verified"
+    assert abs(fit.mcmc["x"].mean - least_squares[0][0]) < fit.mcmc["x"].sd
+
+
 def test_a_large_shape_with_large_counts():
     y = np.random.default_rng(0).negative_binomial(5000, 5000 / 105_000, 200)
     shape = bc.fit(bc.Regression("y ~ 1", {"y": y}, family="negbinomial"), seed=1).mcmc["shape"]

@@ -1,7 +1,7 @@
 """A posterior density in unconstrained coordinates, and its mode."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -34,6 +34,7 @@ class Surface(ABC):
 
     start: Floats
     cost: int = 1  # of one point, in rows of data
+    other_starts: Sequence[Floats] = ()  # where the model's structure suggests another mode
     log_scales: int = 0  # last coordinates, given which the density is known to be log-concave
 
     @abstractmethod

@@ -88,10 +88,10 @@ def _along_scales(density: Surface, rng: np.random.Generator) -> Sequence[Mode]:
     else:  # the other coordinates move with the scales, so these heights would tell nothing
         starts = points[1 : 1 + count // 64]
     found = [density.mode]
-    for start in starts:
+    for start in [*density.other_starts, *starts]:
         with suppress(NoModeError):
             found.append(find_mode(density, start, steps=30))
-    return _weighty(_distinct(found))
+    return weighty(distinct(found))
 
 
 def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
@@ -104,14 +104,14 @@ def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
         if modes:
             points = _crossed(modes, points, rng)
         known = set(modes)
-        candidates = _distinct([*modes, *_summits(density, points, modes, rng)], known)
+        candidates = distinct([*modes, *_summits(density, points, modes, rng)], known)
         if not candidates:
             raise NoModeError("the model gives no probability to any point that was tried")
-        modes = _weighty(candidates)
+        modes = weighty(candidates)
         if known and shares(modes) @ [mode not in known for mode in modes] < 0.005:
             break
     polished = [_polished(density, mode) for mode in modes[:MOST_POLISHED]]
-    return _weighty([*polished, *modes[MOST_POLISHED:]])
+    return weighty([*polished, *modes[MOST_POLISHED:]])
 
 
 def _scattered(density: Opaque, count: int, rng: np.random.Generator) -> Floats:
@@ -208,7 +208,7 @@ def _polished(density: Opaque, mode: Mode) -> Mode:
     return max(mode, replace(mode, root=np.vstack([rows, steps])), key=lambda own: own.log_mass)
 
 
-def _distinct(modes: Sequence[Mode], known: Container[Mode] = ()) -> list[Mode]:
+def distinct(modes: Sequence[Mode], known: Container[Mode] = ()) -> list[Mode]:
     """One mode for each peak: that already known, or else the highest."""
     ranked = [mode for mode in modes if np.isfinite(mode.log_mass)]
     ranked.sort(key=lambda mode: -mode.height - (mode in known))
@@ -225,6 +225,7 @@ def _gaps(mode: Mode, points: Floats) -> Floats:
     return np.abs((points - mode.point) @ np.linalg.inv(mode.root)).max(axis=1)
 
 
-def _weighty(modes: Sequence[Mode]) -> list[Mode]:
+def weighty(modes: Sequence[Mode]) -> list[Mode]:
+    """Those that are not negligible, weightiest first."""
     ranked = sorted(modes, key=lambda mode: -mode.log_mass)[:MOST_MODES]
     return [mode for mode in ranked if mode.log_mass > ranked[0].log_mass - NEGLIGIBLE]

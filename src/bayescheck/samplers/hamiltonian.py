@@ -6,13 +6,14 @@ needs small steps (Shahbaba, Lan, Johnson and Neal's split HMC). The scales then
 held fixed, which carries the coefficients along and so avoids the funnel.
 """
 
+from collections.abc import Sequence
 from math import ceil, cos, exp, pi, sin
 from typing import Protocol
 
 import numpy as np
 
 from bayescheck.arrays import Floats
-from bayescheck.density import Plain
+from bayescheck.density import Mode, Plain
 from bayescheck.progress import stage
 from bayescheck.samplers.base import Draws, Plan
 from bayescheck.samplers.metropolis import Independence, Path, advance
@@ -21,6 +22,7 @@ from bayescheck.student import Mixture, StudentT
 TARGET_ACCEPTANCE = 0.8
 MOST_LEAPS = 32
 DF = 6.0
+FEWEST_TO_REFIT = 30  # draws of the scales
 
 
 class Conditional(Protocol):
@@ -39,10 +41,13 @@ class Latent(Protocol):
     def at_centre(self, scales: Floats) -> Floats: ...
 
 
-def hamiltonian_metropolis(latent: Latent, plan: Plan, rng: np.random.Generator) -> Draws:
+def hamiltonian_metropolis(
+    latent: Latent, plan: Plan, rng: np.random.Generator, others: Sequence[Mode] = ()
+) -> Draws:
+    """`others` are modes of the scales beside the one above `latent.scales`."""
     warmup = plan.warmup_or(200)
     z = rng.standard_normal((plan.chains, latent.size))
-    law = _scales_law(latent) if len(latent.scales) else None
+    law = _scales_law(latent, others) if len(latent.scales) else None
     scales = law.draw(plan.chains, rng) if law else np.empty((plan.chains, 0))
     given = latent.given(scales)
     step, visited, kept, rates = pi / 4, [], [], []
@@ -52,9 +57,9 @@ def hamiltonian_metropolis(latent: Latent, plan: Plan, rng: np.random.Generator)
             z, heights, slope, moved = _trajectory(given, z, heights, slope, step, rng)
             jumped = 1.0
             if law:
-                surface = Plain(lambda points, z=z: latent.given(points).log(z), law.centre)  # type: ignore[misc]
+                surface = Plain(lambda points, z=z: latent.given(points).log(z), latent.scales)  # type: ignore[misc]
                 here = Path(scales[:, None], heights[:, None], np.ones((plan.chains, 1), bool))
-                path = advance(surface, Independence(Mixture.of(law)), here, 1, rng)
+                path = advance(surface, Independence(law), here, 1, rng)
                 scales, heights, jumped = (
                     path.points[:, 0],
                     path.heights[:, 0],
@@ -79,15 +84,21 @@ def hamiltonian_metropolis(latent: Latent, plan: Plan, rng: np.random.Generator)
     return Draws(np.stack(kept, axis=1), method, warmup, acceptance)
 
 
-def _scales_law(latent: Latent) -> StudentT:
-    mode = Plain(latent.at_centre, latent.scales).mode
-    return StudentT(mode.point, mode.root, DF)
+def _scales_law(latent: Latent, others: Sequence[Mode]) -> Mixture:
+    """In equal shares, so that chains start in every mode and R-hat shows if they stay there."""
+    modes = [Plain(latent.at_centre, latent.scales).mode, *others]
+    return Mixture.of(*(StudentT(mode.point, mode.root, DF) for mode in modes))
 
 
-def _refit(law: StudentT, points: Floats) -> StudentT:
+def _refit(mixture: Mixture, points: Floats) -> Mixture:
     """Follow the chains, keeping a little of the old spread in case they have barely moved."""
-    seen = StudentT.matching(points, np.full(len(points), 1 / len(points)), DF)
-    return StudentT(seen.centre, np.linalg.qr(np.vstack([seen.root, 0.3 * law.root]), mode="r"), DF)
+    nearest, laws = mixture.log_parts(points).argmax(axis=0), list(mixture.laws)
+    for index, law in enumerate(laws):
+        if len(own := points[nearest == index]) >= FEWEST_TO_REFIT:
+            seen = StudentT.matching(own, np.full(len(own), 1 / len(own)), DF)
+            root = np.linalg.qr(np.vstack([seen.root, 0.3 * law.root]), mode="r")
+            laws[index] = StudentT(seen.centre, root, DF)
+    return Mixture.of(*laws)
 
 
 def _trajectory(

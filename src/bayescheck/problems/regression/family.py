@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 import numpy as np
 
 from bayescheck.arrays import Floats, Integers
+from bayescheck.density import Mode
 from bayescheck.distributions import PositivePrior
 from bayescheck.exhibits import Check
 from bayescheck.priors import Chosen
@@ -136,6 +137,10 @@ class Solver(Protocol):
 
     @property
     def working(self) -> Working: ...
+    @property
+    def free_sd(self) -> float | None: ...
+    @property
+    def peaks(self) -> Mapping[Mode, Working]: ...
     def samplers(self) -> Sequence[Sampler]: ...
     def reference(self, rng: np.random.Generator) -> Reference: ...
 

@@ -1,7 +1,6 @@
 """Regression in a family that is not normal: its density, samplers and reference."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +10,7 @@ from bayescheck.arrays import Floats
 from bayescheck.density import Mode, NoModeError, Plain
 from bayescheck.problems.base import metropolis_samplers
 from bayescheck.problems.regression.family import Model, Working
+from bayescheck.problems.regression.grouped import GroupedSolver
 from bayescheck.problems.regression.integrated import integrated_density
 from bayescheck.problems.regression.joint import Joint
 from bayescheck.problems.regression.latent import LatentGaussian, linearise, refine
@@ -49,7 +49,7 @@ class Fixed(Joint):
         return np.append(gradient, slope), block_diag(curvature, bend)
 
 
-class GlmSolver:
+class GlmSolver(GroupedSolver):
     def __init__(self, family: SmoothFamily, model: Model) -> None:
         self.family, self.model = family, model
 
@@ -65,16 +65,24 @@ class GlmSolver:
         except NoModeError:
             return Mode(self.fixed.start, np.eye(len(self.fixed.start)), -np.inf)
 
-    @cached_property
-    def working(self) -> Working:
+    def _pooled(self, sd: float | None) -> Working:
+        """The fit that ignores the groups, with this guess at their sds, or a small one."""
         model = self.model
         w, log_scales = self.fixed.split(self._peak.point)
-        log_sds = np.log([min(0.5, 3 * s.median) for s in model.scales[model.own_scales :]])
-        working = linearise(self.family, model, w, model.z @ w, np.append(log_scales, log_sds))
-        if model.codes and feasible(model):
-            with suppress(NoModeError):
-                return refine(self.family, model, working)
-        return working
+        sds = [sd or min(0.5, 3 * scale.median) for scale in model.scales[model.own_scales :]]
+        return linearise(self.family, model, w, model.z @ w, np.append(log_scales, np.log(sds)))
+
+    def settle(self, sd: float | None) -> tuple[Mode, Working]:
+        return refine(self.family, self.model, self._pooled(sd))
+
+    @cached_property
+    def system(self) -> System:  # type: ignore[override]
+        return System(self.model, self.first[1])
+
+    @cached_property
+    def working(self) -> Working:
+        peaks = self.peaks if self.model.codes and feasible(self.model) else {}
+        return next(iter(peaks.values()), None) or self._pooled(None)
 
     def samplers(self) -> Sequence[Sampler]:
         hamiltonian = Sampler("metropolis", self.hamiltonian, "hamiltonian", 16_000)
@@ -84,7 +92,8 @@ class GlmSolver:
 
     def hamiltonian(self, plan: Plan, rng: np.random.Generator) -> Draws:
         latent = LatentGaussian(self.family, self.model, self.working)
-        return hamiltonian_metropolis(latent, plan, rng)
+        modes = list(self.peaks) if self.model.codes else []
+        return hamiltonian_metropolis(latent, plan, rng, modes[1:])
 
     def reference(self, rng: np.random.Generator) -> Reference:
         if not self.model.codes:
@@ -95,6 +104,8 @@ class GlmSolver:
             density = integrated_density(self.family, self.model, self.working)
         except NoModeError as error:
             raise NoReferenceError(str(error)) from error
+        others = list(self.peaks.values())[1:]
+        density.other_starts = [np.append(own.w, own.log_scales) for own in others]
         how = f"each group's effect integrated on {density.nodes} Gauss-Hermite nodes"
         return numerical_reference(density, rng, how)
 

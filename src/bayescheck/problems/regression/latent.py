@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescheck.arrays import Floats
-from bayescheck.density import Plain
+from bayescheck.density import Mode, Plain
 from bayescheck.problems.regression.family import Model, Working
 from bayescheck.problems.regression.likelihood import SmoothFamily
 from bayescheck.problems.regression.system import Gaussian, System, indicator
@@ -22,14 +22,15 @@ def linearise(
     return Working(w, residuals, weights, log_scales)
 
 
-def refine(family: SmoothFamily, model: Model, working: Working) -> Working:
+def refine(family: SmoothFamily, model: Model, working: Working) -> tuple[Mode, Working]:
     """Move the linearisation to where the effects and scales settle, by damped Newton steps."""
     eta, log_scales = model.z @ working.w, working.log_scales
-    settled = 0
+    settled, mode = False, None
     for _ in range(60):
         latent = LatentGaussian(family, model, working)
         if settled:  # the scales are worth moving only once the effects have caught up
-            log_scales = Plain(latent.at_centre, log_scales).mode.point
+            mode = Plain(latent.at_centre, log_scales).mode
+            log_scales = mode.point
         x = latent.given(log_scales[None]).gaussian.colour(np.zeros((1, latent.size)))
         change = latent.predictor(x)[0] - eta
         eta = eta + change.clip(-1.5, 1.5)
@@ -37,8 +38,8 @@ def refine(family: SmoothFamily, model: Model, working: Working) -> Working:
         close = np.abs(change).max() < 0.1
         if close and settled:
             break
-        settled = int(close)
-    return working
+        settled = close
+    return mode or Plain(latent.at_centre, log_scales).mode, working
 
 
 class LatentGaussian:

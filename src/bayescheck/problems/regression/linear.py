@@ -1,6 +1,6 @@
 """Normal regression without groups, from sufficient statistics."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -25,6 +25,9 @@ EXACT_FIT = 1e-28  # the share of the sum of squares that rounding error leaves
 
 class LinearSolver:
     """The coefficients are `w = origin + c @ vectors.T`, where `diagonal` describes c."""
+
+    free_sd = None  # there are no groups to leave free
+    peaks: Mapping[Mode, Working] = {}
 
     def __init__(self, model: Model) -> None:
         self.model = model

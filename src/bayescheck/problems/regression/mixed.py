@@ -1,25 +1,25 @@
 """Normal regression with varying intercepts: only the scales need sampling."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
 
 from bayescheck.arrays import Floats
-from bayescheck.density import Density, NoModeError
+from bayescheck.density import Density, Mode, find_mode
 from bayescheck.distributions import InverseGamma
 from bayescheck.parallel import blocks, threaded
 from bayescheck.problems.base import metropolis_samplers
 from bayescheck.problems.regression.family import Model, Working
+from bayescheck.problems.regression.grouped import GroupedSolver
 from bayescheck.problems.regression.linear import EXACT_FIT, LinearSolver, exact_fit_error
 from bayescheck.problems.regression.system import REACH, Gaussian, System, feasible
 from bayescheck.references.base import NoReferenceError, Reference
 from bayescheck.references.numerical import numerical_reference
 from bayescheck.samplers.base import Sampler
 from bayescheck.samplers.metropolis import collapsed_gibbs
-
-VAGUE = 100  # times the sd of each coefficient's prior
 
 
 class Collapsed(Density):
@@ -62,7 +62,7 @@ class Collapsed(Density):
         return self._each(points, report)
 
 
-class MixedSolver:
+class MixedSolver(GroupedSolver):
     def __init__(self, model: Model) -> None:
         self.model = model
 
@@ -92,53 +92,46 @@ class MixedSolver:
             raise exact_fit_error(model)
         return collapsed
 
-    def _likelier(self, pooled: Floats) -> Floats:
-        """This mode of the log scales, or those of the within-group fit if the data prefer them.
+    @property
+    def system(self) -> System:  # type: ignore[override]
+        return self.collapsed.system
 
-        A predictor that differs mostly between groups gives one mode with the pooled slope and
-        another with the within-group slope and a large group sd. The defaults can hide the second,
-        and have to give way to it, so the two are compared under nearly flat priors.
-        """
-        model, collapsed, system = self.model, self.collapsed, self.collapsed.system
-        index = model.own_scales + (system.largest or 0)
-        between = system.means[:, -1].std()
-        if not model.scales[index].chosen.default or between <= 2 * np.exp(pooled[index]):
-            return pooled
-        start = pooled.copy()
-        start[index] = np.log(between)
-        if model.own_scales and system.spare_rows > 0 and system.unexplained > 0:
-            start[0] = collapsed.start[0] + np.log(system.unexplained / system.spare_rows) / 2
-        points = np.array([pooled, start])
-        prior = model.coefficients
-        vague = replace(prior, rows=prior.rows / VAGUE, means=prior.means / VAGUE)
-        flat = Collapsed(replace(model, coefficients=vague), self._pooled)
-        heights = flat.log(points) - model.log_scale_prior(points) + points[:, index]
-        return start if heights[1] > heights[0] else pooled
+    def settle(self, sd: float | None) -> tuple[Mode, Working]:
+        collapsed, pooled, own = self.collapsed, self._pooled, self.model.own_scales
+        if sd is None:
+            mode = collapsed.mode
+        else:
+            noise = max(self.system.unexplained / self.system.spare_rows, EXACT_FIT)
+            log_sds = np.full(len(self.model.codes), np.log(sd))
+            mode = find_mode(
+                collapsed, np.append(collapsed.start[:own] + np.log(noise) / 2, log_sds)
+            )
+        change = (mode.point - pooled.log_scales)[:own].sum()
+        weights = pooled.weights * np.exp(-2 * change)
+        return mode, replace(pooled, weights=weights, log_scales=mode.point)
 
     @cached_property
     def working(self) -> Working:
-        if not feasible(self.model):
-            return self._pooled
-        try:
-            log_scales = self._likelier(self.collapsed.mode.point)
-        except NoModeError:  # NUTS needs no more than a place to begin
-            return self._pooled
-        change = (log_scales - self._pooled.log_scales)[: self.model.own_scales].sum()
-        weights = self._pooled.weights * np.exp(-2 * change)
-        return replace(self._pooled, weights=weights, log_scales=log_scales)
+        """At the weightiest mode, or else the pooled fit: NUTS needs only a place to begin."""
+        peaks = self.peaks if feasible(self.model) else {}
+        return next(iter(peaks.values()), self._pooled)
+
+    @cached_property
+    def density(self) -> Collapsed:
+        density = copy(self.collapsed)
+        density.other_starts = [mode.point for mode in self.peaks if mode is not self.first[0]]
+        return density
 
     def samplers(self) -> Sequence[Sampler]:
         if not feasible(self.model):
             return []
-        gibbs = Sampler("gibbs", partial(collapsed_gibbs, self.collapsed))
-        return [gibbs, *metropolis_samplers(self.collapsed)]
+        gibbs = Sampler("gibbs", partial(collapsed_gibbs, self.density))
+        return [gibbs, *metropolis_samplers(self.density)]
 
     def reference(self, rng: np.random.Generator) -> Reference:
         if not feasible(self.model):
             raise NoReferenceError("there are too many crossed groups to integrate")
-        return numerical_reference(
-            self.collapsed, rng, "coefficients and effects integrated exactly"
-        )
+        return numerical_reference(self.density, rng, "coefficients and effects integrated exactly")
 
     def laplace(self) -> tuple[Floats, Floats]:
         if not feasible(self.model):

@@ -29,6 +29,7 @@ from bayescheck.problems.regression.definition import define, reported_variables
 from bayescheck.problems.regression.families import FAMILIES
 from bayescheck.problems.regression.family import Model, Outcome, Scale
 from bayescheck.problems.regression.standard import standardise
+from bayescheck.problems.regression.system import System
 from bayescheck.references.base import Reference
 from bayescheck.samplers.base import Sampler
 from bayescheck.summaries import Estimate, counted, listed
@@ -121,10 +122,13 @@ class Regression(Generative):
         identified = self._defaults & ~unbounded
         identified[self.standard.collinear] = False
         changed: set[str] = set()
+        hidden = widening.hidden_peaks(self.family, self.model, self.solver, identified)
         for _ in range(MOST_WIDENINGS):
             model, solver = self.model, self.solver
-            factors = widening.stretches(model, solver, identified, unbounded)
-            scales = widening.stretched_scales(model, solver)
+            fits = [solver.laplace(), *(System(model, own).laplace() for own in hidden)]
+            factors = np.max([widening.stretches(model, f, identified, unbounded) for f in fits], 0)
+            log_scales = np.max([own.log_scales for own in (solver.working, *hidden)], axis=0)
+            scales, hidden = widening.stretched_scales(model, log_scales), []
             wider = {
                 *compress(self.names, factors > 1),
                 *(s.name for s in scales if s not in model.scales),

@@ -107,6 +107,16 @@ class System:
         residuals, means = self._centred(left[:, None])
         return residuals[:, 0], means[:, 0]
 
+    def free_sd(self) -> float:
+        """The sd of a row's effects when no prior shrinks them, less what is only noise."""
+        if self.spare_rows < 1:
+            return 0.0
+        weights, change = self.working.weights, self.origin[: self.model.width]
+        effects = self.working.residuals - self.model.z @ change - self._residuals()[0]
+        squares = weights @ (effects - np.average(effects, weights=weights)) ** 2
+        noise = len(self.grouping) * self.unexplained / self.spare_rows
+        return float(np.sqrt(max(squares - noise, 0) / weights.sum()))
+
     def laplace(self) -> tuple[Floats, Floats]:
         """The mean and covariance of w at the working scales."""
         log_sds = self.working.log_scales[None, self.model.own_scales :]
