@@ -362,3 +362,9 @@ def test_a_funnel_that_holds_nothing_does_not_hide_the_mode():
         theta = pm.Normal("theta", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=16)
         pm.Normal("y", theta, 0.3, observed=np.linspace(-3, 3, 16))
     assert bc.fit(model, seed=1).verdict == "verified"
+
+
+@pytest.mark.parametrize("run", [62, 218])
+def test_many_small_modes_add_up(run):
+    """Of a frequency: hundreds of narrow peaks, and dozens of ridges with a phase."""
+    assert calibration.judged("periodic", 2027, run) == ("verified", True)

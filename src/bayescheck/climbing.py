@@ -22,6 +22,8 @@ GAIN = 1e-4  # a rise in log density that is not worth another step
 PATIENCE = 3  # steps without one
 FAIR_START = 8  # steps, and one more for each dimension
 FAR_BELOW = 50.0
+WAYPOINTS = (0.03, 0.11, 0.29, 0.47, 0.71)  # along a row
+VALLEY = 1.0  # a fall in log density at one of them
 
 
 @np.errstate(all="ignore")
@@ -111,6 +113,19 @@ def conjugate(density: LogDensity, points: Floats, roots: Floats) -> Floats:
     smooth = (np.abs(curvature) < 1e100).all(axis=(1, 2), keepdims=True)
     values, vectors = np.linalg.eigh(np.where(smooth, curvature, np.eye(size)))
     return (vectors / np.sqrt(np.abs(values).clip(1e-8))[:, None]).mT @ roots
+
+
+@np.errstate(all="ignore")
+def within_basin(density: LogDensity, points: Floats, roots: Floats) -> Floats:
+    """The roots, with each row shortened that is long only because it ends on another peak."""
+    floors, roots, on = density(points)[:, None] - VALLEY, roots.copy(), np.arange(len(points))
+    for _ in range(10 * bool(roots.size)):
+        along = [_either_side(density, points[on], share * roots[on]) for share in WAYPOINTS]
+        crossing = np.min(along, axis=0).max(axis=0) < floors[on]
+        roots[on] *= np.where(crossing, 0.2, 1)[..., None]
+        if not len(on := on[crossing.any(axis=1)]):
+            break
+    return roots
 
 
 def _either_side(density: LogDensity, points: Floats, rows: Floats) -> Floats:

@@ -12,14 +12,16 @@ import numpy as np
 from scipy import special
 
 from bayescheck.arrays import Floats, Integers
-from bayescheck.climbing import FAR_BELOW, climb, conjugate, leading, widen
+from bayescheck.climbing import FAR_BELOW, climb, conjugate, leading, widen, within_basin
 from bayescheck.density import Mode, NoModeError, Opaque, Surface, find_mode
 from bayescheck.progress import stage
 
 NEGLIGIBLE = 10.0  # a mode whose log mass is this far below the greatest is dropped
 MOST_MODES = 1024
-MOST_POLISHED = 8
+LEAST_POLISHED = 8
 MOST_ROUNDS = 8
+NEW_SHARE = 0.005  # of the probability; a round that finds less is the last
+RUGGED, HARDER = 12, 4  # with so many modes, so many times the points and climbers
 STARTS = (2048, 16_384)  # the least and the most points from which a round picks its climbers
 CLIMBERS = (4, 256)
 SHOULDERS = (16, 96)
@@ -68,8 +70,9 @@ def shoulders(density: Opaque, sample: Floats, rng: np.random.Generator) -> list
     return [mode for mode in found if np.isfinite(mode.log_mass)]
 
 
-def _climbers(density: Opaque) -> int:
-    return int(np.clip(BUDGET / (density.cost * len(density.start) ** 2 * 20), *CLIMBERS))
+def _climbers(density: Opaque, effort: int = 1) -> int:
+    affordable = BUDGET / (density.cost * len(density.start) ** 2 * 20)
+    return int(np.clip(affordable, CLIMBERS[0], effort * CLIMBERS[1]))
 
 
 def _with_steps(density: Opaque, roots: Floats) -> Floats:
@@ -95,23 +98,27 @@ def _along_scales(density: Surface, rng: np.random.Generator) -> Sequence[Mode]:
 
 
 def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
-    """Climb from the priors' draws, then from changes to the modes found, until none is new."""
-    size = len(density.start)
-    count = int(np.clip(BUDGET / density.cost / max(size / 3, 1), *STARTS))
+    """Climb from the priors' draws, then from changes to the modes found, until none is new.
+
+    Where climbers end at many different peaks, small ones add up, so the search works harder.
+    """
+    size, effort = len(density.start), 1
     modes: list[Mode] = []
     for _ in range(MOST_ROUNDS):
-        points = _scattered(density, count, rng)
+        count = np.clip(BUDGET / density.cost / max(size / 3, 1), STARTS[0], effort * STARTS[1])
+        points = _scattered(density, int(count), rng)
         if modes:
             points = _crossed(modes, points, rng)
-        known = set(modes)
-        candidates = distinct([*modes, *_summits(density, points, modes, rng)], known)
+        known, climbers = set(modes), _climbers(density, effort)
+        candidates = distinct([*modes, *_summits(density, points, modes, climbers, rng)], known)
         if not candidates:
             raise NoModeError("the model gives no probability to any point that was tried")
         modes = weighty(candidates)
-        if known and shares(modes) @ [mode not in known for mode in modes] < 0.005:
+        if known and shares(modes) @ [mode not in known for mode in modes] < NEW_SHARE / effort:
             break
-    polished = [_polished(density, mode) for mode in modes[:MOST_POLISHED]]
-    return weighty([*polished, *modes[MOST_POLISHED:]])
+        effort = HARDER if len(modes) > RUGGED else 1
+    most = max(_climbers(density, HARDER), LEAST_POLISHED)
+    return weighty([*_polished(density, modes[:most]), *modes[most:]])
 
 
 def _scattered(density: Opaque, count: int, rng: np.random.Generator) -> Floats:
@@ -150,7 +157,7 @@ def _crossed(modes: Sequence[Mode], fresh: Floats, rng: np.random.Generator) -> 
 
 
 def _summits(
-    density: Opaque, points: Floats, known: Sequence[Mode], rng: np.random.Generator
+    density: Opaque, points: Floats, known: Sequence[Mode], most: int, rng: np.random.Generator
 ) -> list[Mode]:
     """Where the climbers end. Half start from the highest new peaks, and half from any."""
     points = np.unique(np.where(density.integers, points.round(), points), axis=0)
@@ -158,9 +165,9 @@ def _summits(
     points, logps = points[np.isfinite(logps)], logps[np.isfinite(logps)]
     if not len(points):
         return []
-    (peaks, spacings), most = _peaks(points, logps), _climbers(density)
+    peaks, spacings = _peaks(points, logps)
     for mode in known:
-        peaks = peaks[_gaps(mode, points[peaks]) > 2]
+        peaks = peaks[(_gaps(mode, points[peaks]) > 2) | (logps[peaks] > mode.height + 1)]
     others = np.setdiff1d(rng.choice(len(points), min(most // 8, len(points))), peaks)
     chosen = np.r_[peaks[: most // 2], others, rng.permutation(peaks[most // 2 :])][:most]
     if not len(chosen):
@@ -181,6 +188,7 @@ def _summits(
 def _fuller(density: Opaque, points: Floats, roots: Floats, square: Floats) -> Floats:
     """Each climber's own rows, or the axes if those span more: against a wall, rows collapse."""
     both = widen(density, np.tile(points, (2, 1)), np.concatenate([roots, square]))
+    both = within_basin(density, np.tile(points, (2, 1)), both)
     own, other = np.linalg.slogdet(both[..., ~density.integers])[1].reshape(2, -1)
     return np.where((own > other)[:, None, None], *np.split(both, 2))
 
@@ -201,11 +209,13 @@ def _peaks(points: Floats, logps: Floats) -> tuple[Integers, Floats]:
     return peaks[np.argsort(-logps[peaks], kind="stable")], spacings
 
 
-def _polished(density: Opaque, mode: Mode) -> Mode:
+def _polished(density: Opaque, modes: Sequence[Mode]) -> list[Mode]:
     """Of all rows that are each as long as the peak is wide, conjugate ones span the most."""
-    point, (rows, steps) = mode.point[None], np.split(mode.root, [np.sum(~density.integers)])
-    rows = widen(density, point, conjugate(density, point, rows[None]))[0]
-    return max(mode, replace(mode, root=np.vstack([rows, steps])), key=lambda own: own.log_mass)
+    points, free = np.array([mode.point for mode in modes]), np.sum(~density.integers)
+    rows = conjugate(density, points, np.array([mode.root[:free] for mode in modes]))
+    roots = _with_steps(density, within_basin(density, points, widen(density, points, rows)))
+    others = (replace(mode, root=root) for mode, root in zip(modes, roots, strict=True))
+    return [max(pair, key=lambda own: own.log_mass) for pair in zip(modes, others, strict=True)]
 
 
 def distinct(modes: Sequence[Mode], known: Container[Mode] = ()) -> list[Mode]:
