@@ -16,7 +16,8 @@ ANALYSES := $(filter-out publish,$(basename $(notdir $(wildcard analyses/*.py)))
 
 .PHONY: all setup test lint jags calibrate bench package lock clean help $(ANALYSES)
 
-all: reports/index.html ## Set up, run every analysis and write reports/index.html
+all: $(READY) ## Set up, run every analysis and write reports/index.html
+	@$(MAKE) --no-print-directory --jobs=$$(getconf _NPROCESSORS_ONLN) reports/index.html
 
 setup: $(READY) ## Make the environment in .venv
 
