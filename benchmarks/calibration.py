@@ -30,7 +30,7 @@ SETTINGS = {
 RUNS = {
     "default": {
         **dict.fromkeys(["rate", "proportion", "linear", "logistic", "Poisson"], 1500),
-        **dict.fromkeys(["Weibull", "linear, groups", "meta-analysis", "negative binomial"], 500),
+        **dict.fromkeys(["Weibull", "linear, groups", "meta-analysis", "negative binomial"], 1000),
         **dict.fromkeys(["logistic, groups", "Poisson, groups"], 75),
     },
     "metropolis": {"linear": 500},

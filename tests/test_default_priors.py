@@ -78,7 +78,7 @@ def test_a_slope_that_acts_within_groups_and_not_between_them(rows, noise):
 def flat_prior_slope(x, codes, logpmf):
     """The posterior mean and sd of the slope, by a plain grid with flat priors."""
     centres = np.bincount(codes, x) / np.bincount(codes)
-    slopes, levels = np.arange(-0.1, 2.5, 0.004), np.linspace(-5, 7, 241)
+    slopes, levels = np.r_[-0.05:0.05:0.004, 0.05:2:0.02], np.linspace(-3, 4, 141)
     heights = []
     for slope in slopes:
         rows = logpmf(levels[:, None] + slope * (x - centres[codes]))
@@ -91,8 +91,8 @@ def flat_prior_slope(x, codes, logpmf):
             margins = (np.exp(-((gaps / sd) ** 2) / 2) * fits).sum(axis=1) / sd
             cells.append(np.log(margins + 1e-300).sum(axis=1) + np.log(sd * np.hypot(sd, 0.4)))
         heights.append(special.logsumexp(cells) + groups.max(axis=0).sum())
-    mean = special.softmax(heights) @ slopes
-    return mean, np.sqrt(special.softmax(heights) @ (slopes - mean) ** 2)
+    weights = special.softmax(heights + np.log(np.gradient(slopes)))
+    return weights @ slopes, np.sqrt(np.cov(slopes, aweights=weights, ddof=0))
 
 
 @pytest.mark.parametrize(("family", "rows"), [("poisson", 150), ("logistic", 600)])

@@ -3,6 +3,7 @@ import shutil
 from base64 import b64decode
 from xml.etree import ElementTree
 
+import numpy as np
 import pytest
 from helpers import regression, simulated
 
@@ -82,3 +83,13 @@ def test_an_inconclusive_answer_is_flagged_and_indexed(tmp_path):
     index = index_html(tmp_path)
     assert 'href="a%20run/report.html"' in index
     assert ">inconclusive<" in index
+
+
+def test_an_effect_chart_moves_grouped_data_to_the_typical_group():
+    rng, codes = np.random.default_rng(0), np.arange(200) % 10
+    x = rng.normal(size=200)
+    table = {"x": x, "g": codes, "y": x + rng.normal(0, 20, 10)[codes] + rng.normal(0, 0.1, 200)}
+    points, _, line = (
+        bc.fit(bc.Regression("y ~ x + (1|g)", table), seed=1).exhibits[0].charts[0].layers
+    )
+    assert np.std(points.y - np.interp(points.x, line.x, line.y)) == pytest.approx(0.1, rel=0.2)

@@ -51,6 +51,9 @@ def effects(
     table, draws = design.table.take(rows), some_draws(draws, rng)
     frame, outcome, family = table.frame(), cases.model.outcome, cases.family
     y, amounts = outcome.y[rows], family.amounts(outcome.size[rows])
+    binary = bool(np.isin(y, (0, 1)).all())
+    if design.groups:
+        y = _in_typical_group(y, cases[rows], draws.mean(axis=0)[None])
     typical = frame.iloc[[0]].assign(**{c: [_typical(frame[c])] for c in design.predictors})
     label = family.mean_label.format(outcome.subject)
     interval = f"{percent(level)} interval"
@@ -68,7 +71,7 @@ def effects(
         shown = first[np.unique(np.searchsorted(distinct, wanted).clip(max=len(first) - 1))]
         lower, median, upper = curve(column, shown)
         layers = [
-            _points(x, y, amounts, rng),
+            _points(x, y, amounts, binary, rng),
             Layer("band", "posterior", x[shown], lower, upper, interval),
             Layer("line", "posterior", x[shown], median, label="fitted"),
         ]
@@ -89,10 +92,22 @@ def effects(
             " Other predictors are held at their median or commonest level; in the data they vary."
         )
     if design.groups:
-        text += " The fit is that of a typical group."
+        text += " The fit is that of a typical group, and the data are moved to that group too."
     if len(columns) < len(design.predictors):
         text += f" These are the first {len(columns)} of {len(design.predictors)} predictors."
     return [Exhibit("The effect of each predictor", text, charts)]
+
+
+def _in_typical_group(y: Floats, cases: Cases, draw: Floats) -> Floats:
+    """Each row's mean without its group's effects, plus its residual carried through the link."""
+    family, own, typical = cases.family, cases.eta(draw)[0], cases.fixed(draw)[0]
+    means, typical_means = family.mean(own, cases.size), family.mean(typical, cases.size)
+    own_slope, slope = (
+        family.mean(eta + 1e-4, cases.size) - family.mean(eta - 1e-4, cases.size)
+        for eta in (own, typical)
+    )
+    ratio = np.divide(slope, own_slope, np.ones(len(y)), where=own_slope > 0)
+    return typical_means + (y - means) * (ratio if family.discrete else 1)
 
 
 def _typical(values: pd.Series) -> Any:
@@ -101,9 +116,9 @@ def _typical(values: pd.Series) -> Any:
     return values.mode().iloc[0]
 
 
-def _points(x: Floats, y: Floats, amounts: Floats, rng: np.random.Generator) -> Layer:
+def _points(x: Floats, y: Floats, amounts: Floats, binary: bool, rng: np.random.Generator) -> Layer:
     """The data; or their averages in bins, where zeros and ones would show nothing."""
-    if len(y) > 40 and np.isin(y, (0, 1)).all():
+    if len(y) > 40 and binary:
         bins = np.searchsorted(np.quantile(x, np.linspace(0, 1, min(len(y) // 10, 20))), x)
         bins = np.unique(bins.clip(1), return_inverse=True)[1]
         averages = np.bincount(bins, y) / np.bincount(bins, amounts).clip(1e-300)

@@ -126,8 +126,9 @@ class Regression(Generative):
         for _ in range(MOST_WIDENINGS):
             model, solver = self.model, self.solver
             fits = [solver.laplace(), *(System(model, own).laplace() for own in hidden)]
-            factors = np.max([widening.stretches(model, f, identified, unbounded) for f in fits], 0)
-            log_scales = np.max([own.log_scales for own in (solver.working, *hidden)], axis=0)
+            each = [widening.stretches(model, fit, identified, unbounded) for fit in fits]
+            factors = np.array(each).max(axis=0)
+            log_scales = np.array([own.log_scales for own in (solver.working, *hidden)]).max(axis=0)
             scales, hidden = widening.stretched_scales(model, log_scales), []
             wider = {
                 *compress(self.names, factors > 1),

@@ -115,7 +115,7 @@ class System:
         effects = self.working.residuals - self.model.z @ change - self._residuals()[0]
         squares = weights @ (effects - np.average(effects, weights=weights)) ** 2
         noise = len(self.grouping) * self.unexplained / self.spare_rows
-        return float(np.sqrt(max(squares - noise, 0) / weights.sum()))
+        return float(np.sqrt(np.maximum(squares - noise, 0) / weights.sum()))
 
     def laplace(self) -> tuple[Floats, Floats]:
         """The mean and covariance of w at the working scales."""
