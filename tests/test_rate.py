@@ -127,6 +127,7 @@ def test_gibbs_is_refused_because_its_check_could_not_fail():
         ({"waits": [1], "exposure": [1]}, "goes with --counts"),
         ({"waits": [1], "prior": "beta(1, 1)"}, "cannot be the prior of a rate"),
         ({"times": ["2024-01-01"]}, "needs --per"),
+        ({"times": [45361.5, 45363], "per": "day"}, "plain numbers and not dates"),
         ({"events": 2.5, "total_time": 1}, "whole number"),
         ({}, "give one of"),
     ],

@@ -137,6 +137,11 @@ def test_table_flags_apply_and_the_reading_is_told(tmp_path):
         command(tmp_path, LINE, ("a.json", '{"N": 1}'), "--header-row", 2)
 
 
+def test_an_outcome_that_sizes_its_own_loop_is_asked_for():
+    with pytest.raises(InputError, match="y is not in the data"):
+        from_jags(Path("models/poisson.jags").read_text(), {"x": [1, 2], "exposure": [1, 1]})
+
+
 def test_a_gap_is_refused_by_its_file_and_row(capsys):
     status, _, err = run(capsys, "run", CASES / "gap.jags", "--data", CASES / "gap.csv")
     assert status == 2

@@ -61,7 +61,7 @@ def _resolve(
         waiting.setdefault(relation.target.name, []).append(padded(relation))
     blocks: list[Block] = []
     while waiting:
-        errors = []
+        errors = {}
         before = len(waiting)
         for name in list(waiting):
             try:
@@ -70,7 +70,7 @@ def _resolve(
                 blocks += _place(scope, waiting[name])
                 del waiting[name]
             except Unresolved as error:
-                errors.append(error)
+                errors[name] = error
         folded = _fold(scope, [block for block in blocks if not block.relation.stochastic])
         if len(waiting) == before and not folded:
             if not any(waiting.values()):  # declared in terms of the other block's constants
@@ -79,11 +79,15 @@ def _resolve(
     return [b for b in blocks if b.relation.stochastic or not b.array.known[b.positions].all()]
 
 
-def _root_cause(errors: list[Unresolved], waiting: dict[str, list[Relation]]) -> Exception:
+def _root_cause(errors: dict[str, Unresolved], waiting: dict[str, list[Relation]]) -> Exception:
     """Prefer the error that does not merely wait on another."""
-    for error in errors:
+    for error in errors.values():
         if error.name not in waiting:
             return error
+    for name, error in errors.items():
+        if error.name == name and any(relation.stochastic for relation in waiting[name]):
+            problem = f"{name} is not in the data, so its size cannot be found"
+            return waiting[name][0].target.source.error(problem, (name, 0))
     first = next(relations[0] for relations in waiting.values() if relations).target
     return first.source.error(
         f"the size of {first.name} cannot be found: {', '.join(waiting)} may form a cycle"

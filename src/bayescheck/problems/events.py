@@ -141,6 +141,11 @@ def _counts(table: Table, arguments: dict[str, Any]) -> Events:
 def _times(table: Table, arguments: dict[str, Any]) -> Events:
     column, unit, per = arguments["times"], arguments["unit"], arguments["per"]
     if table.is_numeric(column) and not table.is_time(column):
+        if per is not None and unit is None:
+            raise InputError(
+                f"column {column!r} holds plain numbers and not dates, so --per needs --unit; "
+                "a spreadsheet's serial dates are in days"
+            )
         instants, scale = table.numbers(column), units(unit, per)
         start, until = (_number(arguments[end]) for end in ("start", "until"))
     else:
