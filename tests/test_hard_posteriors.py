@@ -364,7 +364,7 @@ def test_a_funnel_that_holds_nothing_does_not_hide_the_mode():
     assert bc.fit(model, seed=1).verdict == "verified"
 
 
-@pytest.mark.parametrize("run", [62, 218])
+@pytest.mark.parametrize("run", [62, 218, 511])
 def test_many_small_modes_add_up(run):
-    """Of a frequency: hundreds of narrow peaks, and dozens of ridges with a phase."""
+    """Of a frequency: hundreds of narrow peaks, dozens of ridges, a peak 4 prior sd out."""
     assert calibration.judged("periodic", 2027, run) == ("verified", True)

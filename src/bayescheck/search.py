@@ -27,6 +27,7 @@ CLIMBERS = (4, 256)
 SHOULDERS = (16, 96)
 BUDGET = 3e7  # points × cost, for picking the climbers and again for each step of all of them
 DECADES = (-2, 6)  # of the distances at which points are scattered
+STRETCHES = (1, 1, 1, 1, 1, 2, 2, 3)  # of a prior's draws about their median, equally likely
 REACH = 10.0  # of the search along a log scale
 
 
@@ -124,9 +125,12 @@ def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
 def _scattered(density: Opaque, count: int, rng: np.random.Generator) -> Floats:
     """Draws from the priors, with some coordinates at any distance from the start instead.
 
-    Those reach what a prior all but rules out, and the middle of one that is very wide.
+    Those reach what a prior all but rules out, and the middle of one that is very wide. They lie
+    too thinly to hit a narrow peak in a prior's tail, so some of the draws are stretched as well.
     """
     points = density.draw_prior(count, rng)
+    middle = np.median(np.where(np.isfinite(points), points, density.start), axis=0)
+    points = middle + (points - middle) * rng.choice(STRETCHES, (count, 1))
     distances = 10 ** rng.uniform(*DECADES, (count, 1))
     anywhere = density.start + distances * rng.standard_normal(points.shape)
     replaced = rng.random(points.shape) < rng.choice([0, 0, 0.5, 1], (count, 1))
