@@ -9,8 +9,8 @@ import numpy as np
 from numpy.random import Generator
 
 import bayescheck as bc
+from bayescheck.inference.samplers.base import Draws, Plan, Sampler
 from bayescheck.problems.base import Problem
-from bayescheck.samplers.base import Draws, Plan, Sampler
 from benchmarks.random_problems import PROBLEMS
 
 REGRESSIONS = ("linear", "logistic", "Poisson", "linear, groups")

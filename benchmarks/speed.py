@@ -15,9 +15,9 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
-from bayescheck.references.base import Reference
-from bayescheck.summaries import significant
-from bayescheck.verdict.agreement import compare
+from bayescheck.core.summaries import significant
+from bayescheck.inference.references.base import Reference
+from bayescheck.inference.verdict.agreement import compare
 from benchmarks import commands
 from benchmarks.contenders.ours import problem
 from benchmarks.running import COMMANDS, ONE_THREAD, execute, header, row

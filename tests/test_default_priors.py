@@ -10,7 +10,7 @@ from helpers import regression, run, simulated
 from scipy import special
 
 import bayescheck as bc
-from bayescheck import density
+from bayescheck.inference import density
 from benchmarks import default_priors
 
 CASES = Path("tests/cases/defaults")

@@ -99,10 +99,10 @@ def test_pymc_is_the_textbook_model():
         eta = (
             b0 + b1 * table["x"] + b2 * table["z"] + np.take(effects, table["g"].str[1].astype(int))
         )
-        height = stats.binom.logpmf(table["y"], table["size"], 1 / (1 + np.exp(-eta))).sum()
-        height += stats.norm.logpdf([b0, b1, b2], [1, 0.5, 0.5], [3, 0.2, 0.2]).sum()
-        height += stats.halfcauchy.logpdf(sd, scale=2) + np.log(sd)
-        slow.append(height + stats.norm.logpdf(effects, 0, sd).sum())
+        logp = stats.binom.logpmf(table["y"], table["size"], 1 / (1 + np.exp(-eta))).sum()
+        logp += stats.norm.logpdf([b0, b1, b2], [1, 0.5, 0.5], [3, 0.2, 0.2]).sum()
+        logp += stats.halfcauchy.logpdf(sd, scale=2) + np.log(sd)
+        slow.append(logp + stats.norm.logpdf(effects, 0, sd).sum())
     assert_equal_but_for_a_constant(slow, list(map(density, points)))
 
 
@@ -162,12 +162,12 @@ def test_marginal_times_conditional_is_the_joint(options):
     problem = regression(**options)
     density = problem.solver.collapsed if "groups" in options else problem.solver.marginal
     theirs, points = pymc_density(problem), near(density)
-    normals = rng.normal(size=(len(points), density.hidden))
+    normals = rng.normal(size=(len(points), density.latent))
     ours = density(points) - (normals**2).sum(axis=1) / 2
-    hidden = [i for i, name in enumerate(density.names) if name not in density.free]
+    latent = [i for i, name in enumerate(density.names) if name not in density.free]
     for index, point in enumerate(points):
-        basis = np.vstack([np.zeros(density.hidden), np.eye(density.hidden)])
-        moved = values_at(density, np.tile(point, (len(basis), 1)), basis)[:, hidden]
+        basis = np.vstack([np.zeros(density.latent), np.eye(density.latent)])
+        moved = values_at(density, np.tile(point, (len(basis), 1)), basis)[:, latent]
         ours[index] -= np.linalg.slogdet(moved[1:] - moved[0])[1]
     assert_equal_but_for_a_constant(ours, list(map(theirs, values_at(density, points, normals))))
 
@@ -175,13 +175,13 @@ def test_marginal_times_conditional_is_the_joint(options):
 @pytest.mark.parametrize(("family", "groups"), [("poisson", [5]), ("binomial", [3, 7])])
 def test_the_hamiltonian_target_and_its_gradient(family, groups):
     problem = regression(family, groups=groups)
-    latent = LatentGaussian(problem.family, problem.model, problem.solver.working)
+    latent = LatentGaussian(problem.family, problem.model, problem.solver.linearisation)
     theirs, basis = pymc_density(problem), np.eye(latent.size)
     ours, expected = [], []
     for scales in latent.scales + rng.normal(size=(5, len(groups))):
         given, z = latent.given(np.tile(scales, (latent.size, 1))), rng.normal(size=latent.size)
         here = np.tile(z, (latent.size, 1))
-        stretch = given.gaussian.colour(here + basis) - given.gaussian.colour(here)
+        stretch = given.gaussian.transform(here + basis) - given.gaussian.transform(here)
         ours.append(given.log(here)[0] - np.linalg.slogdet(stretch)[1])
         expected.append(theirs(given.parameters(here)[0]))
         slope = (given.log(here + 1e-5 * basis) - given.log(here - 1e-5 * basis)) / 2e-5
@@ -192,13 +192,13 @@ def test_the_hamiltonian_target_and_its_gradient(family, groups):
 def test_effects_integrated_by_group_against_a_plain_integral():
     problem = regression("poisson", groups=[4])
     model = problem.model
-    density = Integrated(problem.family, model, problem.solver.working, nodes=17)
+    density = Integrated(problem.family, model, problem.solver.linearisation, nodes=17)
     points, effects = near(density, 4), np.linspace(-8, 8, 8001)
     slow = density.log_prior(points)
     for index, point in enumerate(points):
         for rows in (model.codes[0] == group for group in range(4)):
             means = model.outcome.size[rows] * np.exp(model.z[rows] @ point[:3] + effects[:, None])
-            heights = stats.poisson.logpmf(model.outcome.y[rows], means).sum(axis=1)
-            heights += stats.norm.logpdf(effects, 0, np.exp(point[3]))
-            slow[index] += np.log(integrate.simpson(np.exp(heights)))
+            logps = stats.poisson.logpmf(model.outcome.y[rows], means).sum(axis=1)
+            logps += stats.norm.logpdf(effects, 0, np.exp(point[3]))
+            slow[index] += np.log(integrate.simpson(np.exp(logps)))
     assert_equal_but_for_a_constant(density(points), slow)

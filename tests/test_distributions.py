@@ -6,7 +6,7 @@ from pytest import approx
 from scipy import stats
 
 import bayescheck as bc
-from bayescheck.distributions import Lomax
+from bayescheck.core.distributions import Lomax
 
 positive = st.floats(0.05, 50)
 SHARES = np.array([0.001, 0.1, 0.5, 0.9, 0.999])

@@ -12,11 +12,11 @@ from helpers import STANDARD_ERRORS, assert_mean_near, run
 from scipy import special, stats
 
 import bayescheck as bc
-from bayescheck import search
+from bayescheck.inference.approximations import search
+from bayescheck.inference.references.base import NoReferenceError
+from bayescheck.inference.samplers import metropolis
+from bayescheck.inference.samplers.base import Draws
 from bayescheck.problems.model import Model
-from bayescheck.references.base import NoReferenceError
-from bayescheck.samplers import metropolis
-from bayescheck.samplers.base import Draws
 from benchmarks import calibration
 from benchmarks.hard_models import HARD_MODELS
 

@@ -26,8 +26,8 @@ def test_nuts_draws_the_same_whether_or_not_its_code_was_cached(tmp_path):
     """With fast math, this model's draws differ between the two."""
     script = """
 import numpy as np, bayescheck as bc
-from bayescheck.samplers.base import Plan
-from bayescheck.samplers.nuts import nuts
+from bayescheck.inference.samplers.base import Plan
+from bayescheck.inference.samplers.nuts import nuts
 text = '''model { s ~ dexp(1); x[1] ~ dnorm(0, 1); for (t in 2:30) { x[t] ~ dnorm(x[t - 1], s) }
 for (t in 1:30) { y[t] ~ dnorm(x[t], 4) } }'''
 model = bc.from_jags(text, {"y": np.sin(np.arange(30) / 3)})
@@ -42,7 +42,7 @@ def test_a_script_without_a_main_guard_runs_once_under_spawn(tmp_path):
     (tmp_path / "script.py").write_text("""
 import multiprocessing
 import bayescheck as bc
-from bayescheck.samplers import engines
+from bayescheck.inference.samplers import engines
 from bayescheck.workflow import cluster
 
 print("began", flush=True)

@@ -6,7 +6,7 @@ import time
 
 import pytest
 
-from bayescheck import progress
+from bayescheck.core import progress
 
 
 class Terminal(io.TextIOWrapper):

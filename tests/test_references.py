@@ -3,11 +3,11 @@ import pytest
 from helpers import STANDARD_ERRORS
 from scipy import stats
 
-from bayescheck.density import Density
-from bayescheck.references.base import NoReferenceError
-from bayescheck.references.importance import pareto_k
-from bayescheck.references.numerical import numerical_reference
-from bayescheck.references.quadrature import quadrature
+from bayescheck.inference.density import Density
+from bayescheck.inference.references.base import NoReferenceError
+from bayescheck.inference.references.importance import pareto_k
+from bayescheck.inference.references.numerical import numerical_reference
+from bayescheck.inference.references.quadrature import quadrature
 
 
 class Known(Density):

@@ -4,8 +4,8 @@ from helpers import assert_mean_near, regression, simulated
 from pytest import approx
 
 import bayescheck as bc
-from bayescheck.samplers.base import Plan
-from bayescheck.verdict.agreement import compare
+from bayescheck.inference.samplers.base import Plan
+from bayescheck.inference.verdict.agreement import compare
 
 
 def assert_same_posterior(first, second, name, factor=1.0):

@@ -8,9 +8,9 @@ import pytest
 from helpers import regression, simulated
 
 import bayescheck as bc
+from bayescheck.core.summaries import rounded
 from bayescheck.report.index import index_html
 from bayescheck.report.page import report_html
-from bayescheck.summaries import rounded
 
 HOSTILE = ["<script>alert(1)</script>", "$x$", "=SUM(A1)"]
 SECTIONS = ["What was read", "The posterior", "MCMC beside the reference", "Diagnostics"]

@@ -16,10 +16,10 @@ import pytest
 from helpers import run
 
 import bayescheck as bc
-from bayescheck.folders import check_folder
 from bayescheck.problems.base import Variable
 from bayescheck.report import diagnostics, drawing
 from bayescheck.report.tree import inference_tree
+from bayescheck.store.folders import check_folder
 from bayescheck.workflow import ask
 
 FIT = ("proportion", "--successes", 3, "--out-of", 9, "--draws", 1000, "--seed", 1)

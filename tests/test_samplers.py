@@ -8,7 +8,7 @@ import pytest
 from helpers import regression, simulated
 
 import bayescheck as bc
-from bayescheck.samplers import metropolis
+from bayescheck.inference.samplers import metropolis
 
 ROWS = np.arange(60)
 PROBLEMS = {

@@ -12,8 +12,8 @@ import pytest
 from helpers import regression, run, simulated
 
 import bayescheck as bc
-from bayescheck.folders import text_writer, write_files
 from bayescheck.report.summary import json_text, summary
+from bayescheck.store.folders import text_writer, write_files
 from models.proportion import model
 
 FILES = ["posterior.nc", "report.html", "summary.json"]

@@ -6,8 +6,8 @@ import pytest
 from helpers import regression, simulated
 
 import bayescheck as bc
+from bayescheck.inference.verdict.mixing import summarise
 from bayescheck.problems.rate import LogRate
-from bayescheck.verdict.mixing import summarise
 from benchmarks import calibration
 from benchmarks.faults import FAULTS, distorted
 

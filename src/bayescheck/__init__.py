@@ -5,11 +5,11 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bayescheck.environment import drop_unknown_backend, provide_compile_cache
+from bayescheck.core.environment import drop_unknown_backend, provide_compile_cache
 
 if TYPE_CHECKING:
     from bayescheck.api import Fit, fit, fit_groups, load
-    from bayescheck.distributions import (
+    from bayescheck.core.distributions import (
         Beta,
         Gamma,
         HalfCauchy,
@@ -18,15 +18,15 @@ if TYPE_CHECKING:
         MultivariateNormal,
         Normal,
     )
-    from bayescheck.errors import InputError
-    from bayescheck.exhibits import Chart, Exhibit, Layer
+    from bayescheck.core.errors import InputError
+    from bayescheck.core.exhibits import Chart, Exhibit, Layer
+    from bayescheck.core.priors import parse_prior
+    from bayescheck.data import read_table
     from bayescheck.jags import from_jags
-    from bayescheck.priors import parse_prior
     from bayescheck.problems.proportion import Proportion
     from bayescheck.problems.rate import Rate
     from bayescheck.problems.regression import Regression
     from bayescheck.problems.weibull import Weibull
-    from bayescheck.tables import read_table
     from bayescheck.workflow.compare import compare
     from bayescheck.workflow.finding import Finding
     from bayescheck.workflow.prior_predictive import prior_predictive
@@ -34,16 +34,16 @@ if TYPE_CHECKING:
 # Names are imported on first use, so that the command line starts at once.
 _HOMES = {
     "api": "Fit fit fit_groups load",
-    "distributions": "Beta Gamma HalfCauchy HalfNormal InverseGamma MultivariateNormal Normal",
-    "errors": "InputError",
-    "exhibits": "Chart Exhibit Layer",
+    "core.distributions": "Beta Gamma HalfCauchy HalfNormal InverseGamma MultivariateNormal Normal",
+    "core.errors": "InputError",
+    "core.exhibits": "Chart Exhibit Layer",
     "jags": "from_jags",
-    "priors": "parse_prior",
+    "core.priors": "parse_prior",
     "problems.proportion": "Proportion",
     "problems.rate": "Rate",
     "problems.regression": "Regression",
     "problems.weibull": "Weibull",
-    "tables": "read_table",
+    "data": "read_table",
     "workflow.compare": "compare",
     "workflow.finding": "Finding",
     "workflow.prior_predictive": "prior_predictive",

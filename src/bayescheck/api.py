@@ -10,15 +10,15 @@ from typing import TYPE_CHECKING, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescheck.distributions import Distribution
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Exhibit
+from bayescheck.core.distributions import Distribution
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Exhibit
+from bayescheck.core.progress import shown, stage
+from bayescheck.data import TableLike
 from bayescheck.fitting import Result, solve
+from bayescheck.inference.settings import Settings, fresh_seed
 from bayescheck.problems.base import Problem
 from bayescheck.problems.generative import Generative
-from bayescheck.progress import shown, stage
-from bayescheck.settings import Settings, fresh_seed
-from bayescheck.tables import TableLike
 from bayescheck.workflow import ask, calibrate, groups, predict, prior_predictive, sensitivity
 from bayescheck.workflow.finding import Finding
 
@@ -104,7 +104,7 @@ class Fit(Result):
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write the run: `report.html`, `summary.json` and `posterior.nc`. Returns the report."""
-        from bayescheck.store import save
+        from bayescheck.store.runs import save
 
         return save(self, Path(folder))
 
@@ -183,6 +183,6 @@ def fit_groups(
 
 def load(folder: str | PathLike[str]) -> Fit:
     """Open a saved run. No code that it holds is run."""
-    from bayescheck.store import read
+    from bayescheck.store.runs import read
 
     return Fit.of(read(Path(folder)))

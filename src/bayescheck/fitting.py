@@ -11,21 +11,21 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.exhibits import Check, Exhibit
-from bayescheck.parallel import serial_blas
+from bayescheck.core.arrays import Floats
+from bayescheck.core.exhibits import Check, Exhibit
+from bayescheck.core.parallel import serial_blas
+from bayescheck.core.progress import stage
+from bayescheck.core.summaries import ChainEstimate, Estimate, listed
+from bayescheck.inference.references.base import NoReferenceError, Reference
+from bayescheck.inference.samplers.base import Draws, Plan
+from bayescheck.inference.settings import Settings
+from bayescheck.inference.verdict.agreement import FALSE_ALARM
+from bayescheck.inference.verdict.caveats import separate_modes, undefined
+from bayescheck.inference.verdict.judgement import Judgement, Verdict, blind, improper, judge
+from bayescheck.inference.verdict.mixing import MIN_ESS
+from bayescheck.inference.verdict.tails import tail_order
 from bayescheck.problems.base import Improper, Problem
-from bayescheck.progress import stage
-from bayescheck.references.base import NoReferenceError, Reference
-from bayescheck.samplers.base import Draws, Plan
 from bayescheck.sampling import Attempt, sample
-from bayescheck.settings import Settings
-from bayescheck.summaries import ChainEstimate, Estimate, listed
-from bayescheck.verdict.agreement import FALSE_ALARM
-from bayescheck.verdict.caveats import separate_modes, undefined
-from bayescheck.verdict.judgement import Judgement, Verdict, blind, improper, judge
-from bayescheck.verdict.mixing import MIN_ESS
-from bayescheck.verdict.tails import tail_order
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -12,15 +12,15 @@ from time import perf_counter
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.density import NoModeError
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError
+from bayescheck.core.summaries import listed
+from bayescheck.inference.density import NoModeError
+from bayescheck.inference.references.base import LARGEST
+from bayescheck.inference.samplers.base import Draws, Plan, Sampler, UnsuitedError
+from bayescheck.inference.settings import Settings
+from bayescheck.inference.verdict.mixing import MIN_ESS, Mixing, diagnose
 from bayescheck.problems.base import Problem
-from bayescheck.references.base import LARGEST
-from bayescheck.samplers.base import Draws, Plan, Sampler, UnsuitedError
-from bayescheck.settings import Settings
-from bayescheck.summaries import listed
-from bayescheck.verdict.mixing import MIN_ESS, Mixing, diagnose
 
 # With its diagnostics and its report, a run at either limit fits in 8 GB.
 MAX_ITERATIONS = 8_000_000  # in all the chains

@@ -14,7 +14,7 @@ from jags.examples import EXAMPLES, TWINS
 from jags.oracle import dump
 
 import bayescheck as bc
-from bayescheck.samplers import engines, nuts
+from bayescheck.inference.samplers import engines, nuts
 
 CASES = Path(__file__).parents[1] / "cases"
 MODELS = Path(__file__).parents[2] / "models"

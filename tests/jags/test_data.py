@@ -13,7 +13,7 @@ from scipy import stats
 
 from bayescheck.cli.flags import build_parser
 from bayescheck.cli.model_file import read_model
-from bayescheck.errors import InputError
+from bayescheck.core.errors import InputError
 from bayescheck.jags import from_jags, read_data
 from bayescheck.jags.rdump import read_dump
 

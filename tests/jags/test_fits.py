@@ -6,9 +6,9 @@ from jags.examples import EXAMPLES
 from jags.oracle import assert_same_posterior, needs_jags, run_jags
 
 import bayescheck as bc
+from bayescheck.inference.samplers import engines, nuts
+from bayescheck.inference.samplers.base import Plan
 from bayescheck.jags import from_jags
-from bayescheck.samplers import engines, nuts
-from bayescheck.samplers.base import Plan
 
 
 def test_a_conjugate_model_is_verified():

@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from bayescheck.errors import InputError
+from bayescheck.core.errors import InputError
 from bayescheck.jags import from_jags
 
 pytestmark = pytest.mark.usefixtures("uncompiled")

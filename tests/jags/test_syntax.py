@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from jags.examples import EXAMPLES
 
-from bayescheck.errors import InputError
+from bayescheck.core.errors import InputError
 from bayescheck.jags import from_jags
 from bayescheck.jags.syntax import Call, Name, Number, Source, parse
 

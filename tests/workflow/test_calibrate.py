@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import bayescheck as bc
-from bayescheck.samplers.base import Draws, Sampler
+from bayescheck.inference.samplers.base import Draws, Sampler
 from bayescheck.workflow.calibrate import ALARM, RANKS, rank_test
 
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import bayescheck as bc
-from bayescheck.parallel import cores
+from bayescheck.core.parallel import cores
 from bayescheck.workflow import cluster
 
 
@@ -32,7 +32,7 @@ def test_a_pool_of_processes_gives_the_same_groups(rows, monkeypatch):
     here = by_site(rows)
     monkeypatch.setattr(cluster, "cores", lambda: 2)
     monkeypatch.setattr(cluster, "WORTH_A_POOL", 0)
-    assert os.getpid() not in cluster.spread(lambda _: os.getpid(), range(6), None)[2:]
+    assert os.getpid() not in cluster.distribute(lambda _: os.getpid(), range(6), None)[2:]
     assert by_site(rows) == here
 
 
@@ -41,7 +41,7 @@ def test_workers_start_no_processes_of_their_own(dask, monkeypatch):
     monkeypatch.setattr(cluster, "cores", lambda: 2)
     monkeypatch.setattr(cluster, "WORTH_A_POOL", 0)
     for scheduler in (None, dask.scheduler.address):
-        assert cluster.spread(lambda _: cores(), range(4), scheduler)[2:] == [1, 1]
+        assert cluster.distribute(lambda _: cores(), range(4), scheduler)[2:] == [1, 1]
 
 
 def test_dask_gives_the_same_groups(dask, rows):
@@ -71,4 +71,4 @@ def test_dask_gives_the_same_calibration_though_a_worker_is_killed(dask, fits):
 def test_an_address_that_is_not_one():
     pytest.importorskip("distributed")
     with pytest.raises(bc.InputError, match="check --scheduler"):
-        cluster.spread(abs, [1], "nonsense://")
+        cluster.distribute(abs, [1], "nonsense://")

@@ -70,7 +70,7 @@ def test_refusals(fits, rows, kind, other, message):
 
 
 def test_memory_does_not_grow_with_draws_times_rows(monkeypatch):
-    monkeypatch.setattr("bayescheck.parallel.cores", lambda: 2)
+    monkeypatch.setattr("bayescheck.core.parallel.cores", lambda: 2)
     x, noise = np.random.default_rng(1).normal(size=(2, 100_000))
     fit = bc.fit(bc.Regression("y ~ x", {"x": x, "y": x + noise}), seed=1)
     tracemalloc.start()

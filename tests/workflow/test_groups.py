@@ -6,7 +6,7 @@ import pytest
 from scipy import integrate, stats
 
 import bayescheck as bc
-from bayescheck.verdict.agreement import FALSE_ALARM
+from bayescheck.inference.verdict.agreement import FALSE_ALARM
 from bayescheck.workflow import groups
 
 PRIOR = "gamma(shape=2, rate=1)"

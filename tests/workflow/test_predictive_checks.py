@@ -6,8 +6,8 @@ from scipy import stats
 from scipy.special import expit
 
 import bayescheck as bc
+from bayescheck.inference.samplers.base import Plan
 from bayescheck.problems import checks
-from bayescheck.samplers.base import Plan
 
 
 def complaints(problem):

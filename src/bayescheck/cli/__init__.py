@@ -10,8 +10,8 @@ from importlib import import_module
 from io import TextIOWrapper
 
 from bayescheck.cli.flags import build_parser
-from bayescheck.errors import InputError, described
-from bayescheck.progress import discard, shown
+from bayescheck.core.errors import InputError, described
+from bayescheck.core.progress import discard, shown
 
 BAD_INPUT, UNEXPECTED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from bayescheck.errors import InputError
+from bayescheck.core.errors import InputError
 
 TABLE_OPTIONS = (
     "sheet",

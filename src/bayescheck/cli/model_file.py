@@ -16,11 +16,11 @@ from pathlib import Path
 from typing import Any
 
 from bayescheck.cli.flags import table_options
-from bayescheck.errors import InputError, unknown
+from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.precision import precision
 from bayescheck.jags import from_jags
 from bayescheck.jags.data import Data, open_data
 from bayescheck.jags.syntax import ModelError
-from bayescheck.precision import precision
 from bayescheck.problems.model import Model
 
 JAGS_SUFFIXES = (".jags", ".bug", ".bugs", ".txt")

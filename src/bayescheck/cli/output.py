@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from bayescheck.errors import InputError
-from bayescheck.folders import check_folder
-from bayescheck.progress import discard, stage
+from bayescheck.core.errors import InputError
+from bayescheck.core.progress import discard, stage
+from bayescheck.store.folders import check_folder
 from bayescheck.workflow.finding import FILES, Finding, spare_run
 
 

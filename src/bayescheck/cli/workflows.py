@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from bayescheck.cli.fits import open_run, open_table
 from bayescheck.cli.output import check_output, finish
-from bayescheck.progress import stage
+from bayescheck.core.progress import stage
 from bayescheck.workflow import compare as comparison
 
 

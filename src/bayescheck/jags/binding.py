@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from bayescheck.errors import InputError
+from bayescheck.core.errors import InputError
+from bayescheck.data.words import fold
 from bayescheck.jags.data import Columns, Data
 from bayescheck.jags.syntax import ModelError, Program
-from bayescheck.tables.words import fold
 
 ROW_COUNTS = ("N", "n")
 

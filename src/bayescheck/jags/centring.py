@@ -14,7 +14,7 @@ import pymc as pm
 import pytensor.tensor as pt
 from pymc.logprob.transforms import Transform
 
-from bayescheck.arrays import Floats
+from bayescheck.core.arrays import Floats
 from bayescheck.jags.edges import Value
 from bayescheck.jags.functions import INTERPRETED
 

@@ -11,11 +11,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError
+from bayescheck.data import Table, TableLike, read_table
+from bayescheck.data.words import fold, listed
 from bayescheck.jags.rdump import read_dump
-from bayescheck.tables import Table, TableLike, read_table
-from bayescheck.tables.words import fold, listed
 
 type Data = Entries | Columns
 type DataLike = Data | Mapping[str, Any] | TableLike

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayescheck.core.summaries import counted
 from bayescheck.jags.build import Builder
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.nodes import Block
 from bayescheck.jags.syntax import Call, Expression
-from bayescheck.summaries import counted
 
 DUMMY_VALUES = {"dpois": 0, "dexp": 0, "dbern": 1, "dbin": 1, "dbinom": 1}
 

@@ -13,7 +13,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayescheck.errors import unknown
+from bayescheck.core.errors import unknown
 from bayescheck.jags.densities import Bernoulli, Binomial, Dirichlet, StudentT, Weibull
 from bayescheck.jags.edges import Value, fixed, guard, is_regular
 from bayescheck.jags.syntax import Call

@@ -7,8 +7,8 @@ from math import prod
 import numpy as np
 import pytensor.tensor as pt
 
-from bayescheck.arrays import Booleans, Floats, Integers
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Booleans, Floats, Integers
+from bayescheck.core.errors import InputError
 from bayescheck.jags.distributions import Limits
 from bayescheck.jags.edges import Value
 from bayescheck.jags.functions import FUNCTIONS, STRUCTURAL, is_known, reshape, shape_of, with_rank

@@ -17,7 +17,7 @@ import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
 from scipy import special
 
-from bayescheck.errors import InputError, unknown
+from bayescheck.core.errors import InputError, unknown
 from bayescheck.jags import edges, logs, tails
 from bayescheck.jags.distributions import ALIASES, DISTRIBUTIONS, Distribution
 from bayescheck.jags.edges import Value

@@ -11,7 +11,7 @@ from graphlib import TopologicalSorter
 import numpy as np
 from scipy.sparse import csgraph, csr_array
 
-from bayescheck.arrays import Booleans, Integers
+from bayescheck.core.arrays import Booleans, Integers
 from bayescheck.jags.evaluate import Evaluator, Read
 from bayescheck.jags.nodes import Array, Block
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.arrays import Booleans, Integers
-from bayescheck.errors import InputError, unknown
+from bayescheck.core.arrays import Booleans, Integers
+from bayescheck.core.errors import InputError, unknown
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.nodes import Array, Block
 from bayescheck.jags.syntax import Call, Name, parse_name

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bayescheck.arrays import Booleans, Floats, Integers
+from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.jags.distributions import Distribution, distribution
 from bayescheck.jags.syntax import Call, Relation
 

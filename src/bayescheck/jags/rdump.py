@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from lark import Lark, Token, Transformer, UnexpectedInput
 
-from bayescheck.errors import InputError
+from bayescheck.core.errors import InputError
 from bayescheck.jags.syntax import Source, syntax_error
 
 WORDS = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0}

@@ -11,7 +11,7 @@ import numpy as np
 import pytensor
 import pytensor.tensor as pt
 
-from bayescheck.arrays import Integers
+from bayescheck.core.arrays import Integers
 from bayescheck.jags.edges import Value
 from bayescheck.jags.functions import STRUCTURAL, is_single, reshape, shape_of
 from bayescheck.jags.nodes import Block, groups

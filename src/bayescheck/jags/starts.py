@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 import pymc as pm
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.errors import InputError
 from bayescheck.jags import variables
 from bayescheck.jags.build import Builder
 from bayescheck.jags.evaluate import Evaluator

@@ -10,7 +10,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayescheck.arrays import Booleans, Integers
+from bayescheck.core.arrays import Booleans, Integers
 from bayescheck.jags import variables
 from bayescheck.jags.edges import Value, guarded, not_finite
 from bayescheck.jags.graph import Graph, Plan

@@ -8,7 +8,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayescheck.arrays import Integers
+from bayescheck.core.arrays import Integers
 from bayescheck.jags.edges import Value
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.functions import is_known, is_single

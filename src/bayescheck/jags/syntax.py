@@ -9,8 +9,8 @@ from lark import Lark, Token, Transformer_NonRecursive, UnexpectedInput, Unexpec
 from lark.exceptions import VisitError
 from lark.tree import Meta
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError
 
 INVERSE_LINKS = {"log": "exp", "logit": "ilogit", "probit": "phi", "cloglog": "icloglog"}
 

@@ -5,8 +5,9 @@ from collections.abc import Iterable, Mapping
 import pymc as pm
 from pytensor.graph import ancestors
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError
+from bayescheck.core.precision import precision
 from bayescheck.jags import describe, monitors
 from bayescheck.jags.binding import Binding
 from bayescheck.jags.build import Builder
@@ -18,7 +19,6 @@ from bayescheck.jags.starts import Start
 from bayescheck.jags.syntax import ModelError, Program, parse
 from bayescheck.jags.unroll import unroll
 from bayescheck.jags.validate import validate
-from bayescheck.precision import precision
 
 
 @precision()

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from bayescheck.arrays import Floats
+from bayescheck.core.arrays import Floats
 from bayescheck.jags.distributions import DISTRIBUTIONS, distribution
 from bayescheck.jags.evaluate import Evaluator, Unresolved
 from bayescheck.jags.functions import check, shape_of, size

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bayescheck.arrays import Booleans
+from bayescheck.core.arrays import Booleans
 from bayescheck.jags.distributions import ALIASES, DISTRIBUTIONS
 from bayescheck.jags.evaluate import Evaluator, Read
 from bayescheck.jags.functions import shape_of, size

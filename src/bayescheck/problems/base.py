@@ -10,23 +10,23 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.density import Density
-from bayescheck.distributions import Distribution, Prior
-from bayescheck.exhibits import Check, Description, Exhibit
-from bayescheck.precision import precision
-from bayescheck.references.base import Reference
-from bayescheck.samplers.base import Draws, Plan, Sampler
-from bayescheck.samplers.metropolis import independence_metropolis
-from bayescheck.samplers.nuts import nuts
-from bayescheck.samplers.random_walk import random_walk_metropolis
-from bayescheck.summaries import Estimate
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import Distribution, Prior
+from bayescheck.core.exhibits import Check, Description, Exhibit
+from bayescheck.core.precision import precision
+from bayescheck.core.summaries import Estimate
+from bayescheck.inference.density import Density
+from bayescheck.inference.references.base import Reference
+from bayescheck.inference.samplers.base import Draws, Plan, Sampler
+from bayescheck.inference.samplers.metropolis import independence_metropolis
+from bayescheck.inference.samplers.nuts import nuts
+from bayescheck.inference.samplers.random_walk import random_walk_metropolis
 
 if TYPE_CHECKING:
     import pymc as pm
     from pytensor.tensor import TensorVariable
 
-    from bayescheck.tables import Table
+    from bayescheck.data import Table
 
 
 def distinct(labels: Iterable[str]) -> list[str]:

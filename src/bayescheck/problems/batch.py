@@ -29,9 +29,9 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import topo_constant_folding
 
-from bayescheck.arrays import Floats
-from bayescheck.parallel import blocks
-from bayescheck.progress import stage
+from bayescheck.core.arrays import Floats
+from bayescheck.core.parallel import blocks
+from bayescheck.core.progress import stage
 
 CELLS_A_ROW = 8  # that NumPy works through in the time of one row of a built-in likelihood
 CALL_COST = 4000  # rows that take as long as one call from Python

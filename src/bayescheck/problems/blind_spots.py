@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.arrays import Booleans, Floats, Integers
-from bayescheck.density import NoModeError, Opaque
+from bayescheck.core.arrays import Booleans, Floats, Integers
+from bayescheck.inference.approximations.search import find_modes, shares
+from bayescheck.inference.density import NoModeError, Opaque
 from bayescheck.problems.program import Program
-from bayescheck.search import find_modes, shares
 
 TRIALS = 600
 LEAST_TRIALS = 20  # with another value of an unknown, before it counts as fixed

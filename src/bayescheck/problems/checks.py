@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.exhibits import Chart, Check, Layer
-from bayescheck.summaries import significant
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.exhibits import Chart, Check, Layer
+from bayescheck.core.summaries import significant
 
 REPLICATES = 1000
 ALARM = 0.005  # the chance that a check fails a model that is right

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.errors import InputError
+from bayescheck.data import Table
+from bayescheck.data.words import fold
 from bayescheck.problems.events import Events
 from bayescheck.problems.generative import Observed
-from bayescheck.tables import Table
-from bayescheck.tables.words import fold
 
 WITHIN = "within"
 

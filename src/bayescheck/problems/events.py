@@ -9,12 +9,12 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from bayescheck.arrays import Booleans, Floats
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Booleans, Floats
+from bayescheck.core.errors import InputError
+from bayescheck.core.summaries import counted, significant
+from bayescheck.data import Table
 from bayescheck.problems.inputs import Column, gather, refuse, whole
 from bayescheck.problems.units import Units, units
-from bayescheck.summaries import counted, significant
-from bayescheck.tables import Table
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.exhibits import Chart, Layer
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.exhibits import Chart, Layer
 
 MOST_NAMED = 30
 MOST_DRAWN = 500

@@ -7,11 +7,11 @@ from typing import Self
 
 import numpy as np
 
-from bayescheck.arrays import Booleans, Floats, Integers
-from bayescheck.errors import InputError
-from bayescheck.parallel import blocks, threaded
+from bayescheck.core.arrays import Booleans, Floats, Integers
+from bayescheck.core.errors import InputError
+from bayescheck.core.parallel import blocks, threaded
+from bayescheck.data import Table
 from bayescheck.problems.base import Problem
-from bayescheck.tables import Table
 
 type Rows = Integers | slice
 

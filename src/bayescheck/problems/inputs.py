@@ -5,8 +5,8 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from bayescheck.errors import InputError
-from bayescheck.tables import Table, read_table
+from bayescheck.core.errors import InputError
+from bayescheck.data import Table, read_table
 
 type Column = str | ArrayLike | None
 

@@ -17,29 +17,29 @@ from typing import TYPE_CHECKING, Any, NoReturn
 import numpy as np
 from scipy import special
 
-from bayescheck.arrays import Floats
-from bayescheck.distributions import Distribution
-from bayescheck.errors import InputError, unknown
-from bayescheck.exhibits import Check, Description, StatedPrior
-from bayescheck.priors import CONFLICT, in_conflict, parse_prior
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import Distribution
+from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.exhibits import Check, Description, StatedPrior
+from bayescheck.core.priors import CONFLICT, in_conflict, parse_prior
+from bayescheck.core.progress import stage
+from bayescheck.core.summaries import Estimate, counted, listed, significant
+from bayescheck.inference.propriety import endless_axes
+from bayescheck.inference.references.base import NoReferenceError, Reference
+from bayescheck.inference.references.closed_form import closed_form
+from bayescheck.inference.references.numerical import numerical_reference
+from bayescheck.inference.samplers.base import Draws, Sampler
+from bayescheck.inference.samplers.nuts import without
+from bayescheck.inference.samplers.random_walk import drift
 from bayescheck.problems.base import Improper, Problem, Variable, metropolis_samplers
 from bayescheck.problems.blind_spots import provably_fixed, unvisited_mode
 from bayescheck.problems.model_reading import observed_sizes, predictive_checks, stated_priors
 from bayescheck.problems.program import Program, plain
-from bayescheck.progress import stage
-from bayescheck.propriety import endless_axes
-from bayescheck.references.base import NoReferenceError, Reference
-from bayescheck.references.closed_form import closed_form
-from bayescheck.references.numerical import numerical_reference
-from bayescheck.samplers.base import Draws, Sampler
-from bayescheck.samplers.nuts import without
-from bayescheck.samplers.random_walk import drift
-from bayescheck.summaries import Estimate, counted, listed, significant
 
 if TYPE_CHECKING:
     import pymc as pm
 
-    from bayescheck.tables import Table
+    from bayescheck.data import Table
 
 MAX_DIMENSIONS = 60  # for the Metropolis samplers and the numerical references
 MAX_DISCRETE = 3  # of those unknowns

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.distributions import (
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import (
     Beta,
     Gamma,
     HalfCauchy,
@@ -16,7 +16,7 @@ from bayescheck.distributions import (
     Normal,
     Prior,
 )
-from bayescheck.exhibits import Check, StatedPrior
+from bayescheck.core.exhibits import Check, StatedPrior
 from bayescheck.problems import checks
 from bayescheck.problems.base import Variable
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayescheck.arrays import Booleans, Floats, Integers
-from bayescheck.density import Opaque
-from bayescheck.errors import InputError
-from bayescheck.precision import precision
+from bayescheck.core.arrays import Booleans, Floats, Integers
+from bayescheck.core.errors import InputError
+from bayescheck.core.precision import precision
+from bayescheck.inference.density import Opaque
 
 if TYPE_CHECKING:
     import pymc as pm

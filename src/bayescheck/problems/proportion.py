@@ -9,22 +9,22 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import special
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.density import Density
-from bayescheck.distributions import Beta
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Check, Description, Exhibit
-from bayescheck.priors import Chosen, Given, choose
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.distributions import Beta
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Check, Description, Exhibit
+from bayescheck.core.priors import Chosen, Given, choose
+from bayescheck.core.summaries import Estimate
+from bayescheck.data import Table, read_table
+from bayescheck.data.words import fold
+from bayescheck.inference.density import Density
+from bayescheck.inference.references.base import LARGEST
 from bayescheck.problems import checks
 from bayescheck.problems.base import Variable, pymc_prior
 from bayescheck.problems.generative import Forecast, Observed, Rows
 from bayescheck.problems.inputs import Column, gather, refuse, whole
 from bayescheck.problems.scalar import ScalarProblem
 from bayescheck.problems.successes import Successes, log_ways, read_successes
-from bayescheck.references.base import LARGEST
-from bayescheck.summaries import Estimate
-from bayescheck.tables import Table, read_table
-from bayescheck.tables.words import fold
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -13,21 +13,21 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.density import Density
-from bayescheck.distributions import Gamma, HalfCauchy, InverseGamma, Lomax, PositivePrior
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Check, Description, Exhibit
-from bayescheck.priors import POSITIVE, Chosen, Given, choose
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.distributions import Gamma, HalfCauchy, InverseGamma, Lomax, PositivePrior
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Check, Description, Exhibit
+from bayescheck.core.priors import POSITIVE, Chosen, Given, choose
+from bayescheck.core.summaries import Estimate, percent, significant
+from bayescheck.data import Table, read_table
+from bayescheck.inference.density import Density
+from bayescheck.inference.references.base import LARGEST
 from bayescheck.problems import event_rows
 from bayescheck.problems.base import Variable, pymc_prior
 from bayescheck.problems.events import Events, describe, read_events
 from bayescheck.problems.generative import Forecast, Observed, Rows, poisson
 from bayescheck.problems.rate_checks import rate_checks
 from bayescheck.problems.scalar import ScalarProblem
-from bayescheck.references.base import LARGEST
-from bayescheck.summaries import Estimate, percent, significant
-from bayescheck.tables import Table, read_table
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayescheck.arrays import Floats
-from bayescheck.exhibits import Chart, Check
+from bayescheck.core.arrays import Floats
+from bayescheck.core.exhibits import Chart, Check
 from bayescheck.problems import checks
 from bayescheck.problems.events import Events
 from bayescheck.problems.generative import poisson

@@ -8,20 +8,20 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.density import Density
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Chart, Layer
-from bayescheck.priors import Chosen, Given, in_conflict
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Chart, Layer
+from bayescheck.core.priors import Chosen, Given, in_conflict
+from bayescheck.core.summaries import percent
+from bayescheck.data import Table
+from bayescheck.inference.density import Density
+from bayescheck.inference.references.base import Reference
+from bayescheck.inference.references.bayes_table import bayes_table
+from bayescheck.inference.references.closed_form import LARGEST, closed_form
+from bayescheck.inference.references.numerical import numerical_reference
+from bayescheck.inference.samplers.base import Sampler
 from bayescheck.problems.base import metropolis_samplers
 from bayescheck.problems.generative import Generative
-from bayescheck.references.base import Reference
-from bayescheck.references.bayes_table import bayes_table
-from bayescheck.references.closed_form import LARGEST, closed_form
-from bayescheck.references.numerical import numerical_reference
-from bayescheck.samplers.base import Sampler
-from bayescheck.summaries import percent
-from bayescheck.tables import Table
 
 
 class ScalarProblem(Generative):
@@ -98,10 +98,10 @@ class ScalarProblem(Generative):
         points = np.unique(np.asarray(values, float))
         if len(points) < 2:
             raise InputError("a grid needs at least two values")
-        heights = self.prior.prior.log_density(points)
+        logps = self.prior.prior.log_density(points)
         # A density may be infinite at an end of its range, where it holds no probability.
-        heights[(heights > 300) | np.isposinf(heights)] = -np.inf
-        weights = np.exp(heights - heights.max()) * np.gradient(points)
+        logps[(logps > 300) | np.isposinf(logps)] = -np.inf
+        weights = np.exp(logps - logps.max()) * np.gradient(points)
         return self.bayes_table(pd.Series(weights, points))
 
     def curves(self, level: float = 0.95, title: str = "") -> Chart:
@@ -117,9 +117,9 @@ class ScalarProblem(Generative):
             start, stop = max(left - margin / 3, 0), min(right + margin / 3, self.highest)
         edges = np.linspace(start, stop, 601)
         x = (edges[1:] + edges[:-1]) / 2
-        heights = self.log_likelihood_at(x)
-        likelihood = np.exp(heights - heights.max())
-        unscaled = np.exp((joint := heights + prior.log_density(x)) - joint.max())
+        logps = self.log_likelihood_at(x)
+        likelihood = np.exp(logps - logps.max())
+        unscaled = np.exp((joint := logps + prior.log_density(x)) - joint.max())
         posterior = np.exp(exact.log_density(x)) if exact else unscaled / np.trapezoid(unscaled, x)
         inside = (lower <= x) & (x <= upper)
         interval = f"{percent(level)} interval"

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError
+from bayescheck.core.summaries import counted
+from bayescheck.data import Table
 from bayescheck.problems.inputs import refuse
-from bayescheck.summaries import counted
-from bayescheck.tables import Table
 
 
 @dataclass(frozen=True, eq=False)

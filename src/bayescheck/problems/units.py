@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bayescheck.errors import InputError, unknown
+from bayescheck.core.errors import InputError, unknown
 
 DAY = 86_400.0
 SECONDS = {

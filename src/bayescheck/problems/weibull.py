@@ -11,12 +11,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from scipy import special
 
-from bayescheck.arrays import Floats
-from bayescheck.density import Density
-from bayescheck.distributions import Gamma, InverseGamma, PositivePrior
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Chart, Check, Exhibit, Layer
-from bayescheck.priors import POSITIVE, Chosen, Given, choose, in_conflict
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import Gamma, InverseGamma, PositivePrior
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Chart, Check, Exhibit, Layer
+from bayescheck.core.priors import POSITIVE, Chosen, Given, choose, in_conflict
+from bayescheck.core.summaries import Estimate, percent
+from bayescheck.data import Table
+from bayescheck.inference.density import Density
+from bayescheck.inference.references.base import Reference
+from bayescheck.inference.references.numerical import numerical_reference
+from bayescheck.inference.samplers.base import Sampler
 from bayescheck.problems import checks, event_rows
 from bayescheck.problems.base import Variable, metropolis_samplers, pymc_prior
 from bayescheck.problems.events import Events
@@ -24,11 +29,6 @@ from bayescheck.problems.forest import three_quantiles
 from bayescheck.problems.generative import Forecast, Generative, Observed, Rows
 from bayescheck.problems.rate import Rate
 from bayescheck.problems.rate_checks import drift_checks, shape_check
-from bayescheck.references.base import Reference
-from bayescheck.references.numerical import numerical_reference
-from bayescheck.samplers.base import Sampler
-from bayescheck.summaries import Estimate, percent
-from bayescheck.tables import Table
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -9,9 +9,9 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from bayescheck.exhibits import Chart, Layer
+from bayescheck.core.exhibits import Chart, Layer
 from bayescheck.fitting import Result
-from bayescheck.references.base import Reference
+from bayescheck.inference.references.base import Reference
 from bayescheck.report import wording
 from bayescheck.report.drawing import data_uri, drawn, failure, shortened
 

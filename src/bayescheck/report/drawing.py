@@ -17,8 +17,8 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
-from bayescheck.errors import described
-from bayescheck.exhibits import Chart, Layer
+from bayescheck.core.errors import described
+from bayescheck.core.exhibits import Chart, Layer
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = {

@@ -6,8 +6,8 @@ from math import isnan, nan
 from pathlib import Path
 from typing import Any
 
+from bayescheck.core.summaries import Estimate
 from bayescheck.report.page import environment
-from bayescheck.summaries import Estimate
 
 MOST_PARAMETERS = 2  # of each run
 

@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bayescheck.exhibits import Chart, Exhibit
+from bayescheck.core.exhibits import Chart, Exhibit
+from bayescheck.core.summaries import counted, significant
 from bayescheck.fitting import Result
+from bayescheck.inference.verdict.mixing import MAX_R_HAT, MIN_ESS
 from bayescheck.report import wording
-from bayescheck.summaries import counted, significant
-from bayescheck.verdict.mixing import MAX_R_HAT, MIN_ESS
 
 MOST_PARAMETERS = 40  # in the main tables; the rest are folded away
 MOST_FOLDED = 2000

@@ -4,11 +4,11 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from bayescheck.exhibits import Exhibit
+from bayescheck.core.exhibits import Exhibit
+from bayescheck.core.summaries import Estimate, counted
 from bayescheck.fitting import Result
 from bayescheck.problems.base import Problem
 from bayescheck.report import wording
-from bayescheck.summaries import Estimate, counted
 
 WIDTH = 100
 MOST_PARAMETERS = 40

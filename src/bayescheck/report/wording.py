@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from math import isfinite
 
-from bayescheck.exhibits import Check, Description
+from bayescheck.core.exhibits import Check, Description
+from bayescheck.core.summaries import Estimate, counted, percent, significant
 from bayescheck.fitting import Result
-from bayescheck.summaries import Estimate, counted, percent, significant
 
 type Cells = list[list[str]]
 

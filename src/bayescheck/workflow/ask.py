@@ -6,14 +6,14 @@ from math import isnan, nan
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.distributions import Distribution
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Chart, Exhibit, Layer, Role
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import Distribution
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Chart, Exhibit, Layer, Role
+from bayescheck.core.summaries import rounded, significant
 from bayescheck.fitting import Result
+from bayescheck.inference.references.base import Reference, expectation
 from bayescheck.problems.base import Problem
-from bayescheck.references.base import Reference, expectation
-from bayescheck.summaries import rounded, significant
 from bayescheck.workflow.question import Question, parse_question
 
 TITLE = "Questions"

@@ -14,18 +14,18 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.parallel import blocks, serial_blas
+from bayescheck.core.summaries import counted, percent, significant
+from bayescheck.data import read_table
 from bayescheck.fitting import Result, generator
-from bayescheck.parallel import blocks, serial_blas
+from bayescheck.inference.settings import Settings
+from bayescheck.inference.verdict.mixing import MIN_ESS
 from bayescheck.problems.generative import Generative, generative
 from bayescheck.sampling import sample
-from bayescheck.settings import Settings
-from bayescheck.summaries import counted, percent, significant
-from bayescheck.tables import read_table
-from bayescheck.verdict.mixing import MIN_ESS
-from bayescheck.workflow.cluster import spread
+from bayescheck.workflow.cluster import distribute
 from bayescheck.workflow.finding import Finding
 from bayescheck.workflow.runs import spaced
 
@@ -84,7 +84,7 @@ def calibrate(result: Result, simulations: int, seed: int | None, scheduler: str
     trial = Trial(type(problem), problem.specification(), frame, settings, columns)
     seeds = generator(seed, "workflow").integers(2**62, size=simulations)
     batches = [seeds[some] for some in blocks(simulations, max(simulations // 100, 2))]
-    outcomes = [one for batch in spread(trial, batches, scheduler) for one in batch]
+    outcomes = [one for batch in distribute(trial, batches, scheduler) for one in batch]
     failures = Counter(outcome for outcome in outcomes if isinstance(outcome, str))
     names = [*(problem.names[index] for index in columns), LIKELIHOOD]
     fitted = np.array([own for own in outcomes if not isinstance(own, str)], np.int8)

@@ -3,15 +3,15 @@
 from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 
-from bayescheck.errors import InputError
-from bayescheck.parallel import cores
-from bayescheck.progress import shown, stage
+from bayescheck.core.errors import InputError
+from bayescheck.core.parallel import cores
+from bayescheck.core.progress import shown, stage
 
 WORTH_A_POOL = 4.0  # seconds of work; each new process has its imports to do
 CONNECT_SECONDS = 10
 
 
-def spread[T, R](work: Callable[[T], R], pieces: Sequence[T], scheduler: str | None) -> list[R]:
+def distribute[T, R](work: Callable[[T], R], pieces: Sequence[T], scheduler: str | None) -> list[R]:
     """`work` of each piece, in order. Each piece must carry its own seed."""
     results = _on_dask(work, pieces, scheduler) if scheduler else _locally(work, pieces)
     done = []

@@ -5,13 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.summaries import counted
 from bayescheck.fitting import Result
 from bayescheck.problems.forest import evenly, forest
 from bayescheck.problems.generative import Observed, generative
-from bayescheck.summaries import counted
 from bayescheck.workflow.finding import Finding
 from bayescheck.workflow.loo import Loo, loo
 from bayescheck.workflow.runs import require_sound

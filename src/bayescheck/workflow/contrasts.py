@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescheck.arrays import Floats
-from bayescheck.exhibits import Exhibit
+from bayescheck.core.arrays import Floats
+from bayescheck.core.exhibits import Exhibit
+from bayescheck.core.summaries import percent, rounded
 from bayescheck.problems.forest import forest, three_quantiles
-from bayescheck.summaries import percent, rounded
 
 MOST_CONTRASTED = 8
 PAIRINGS = 100_000

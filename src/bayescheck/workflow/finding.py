@@ -9,11 +9,11 @@ from typing import Any, Self
 
 import pandas as pd
 
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Exhibit
-from bayescheck.folders import WHOLE_RUN, is_ours, text_writer, write_files
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Exhibit
 from bayescheck.report.summary import json_text
 from bayescheck.report.terminal import exhibit_text, paragraph
+from bayescheck.store.folders import WHOLE_RUN, is_ours, text_writer, write_files
 
 TABLE_FILE = "table.csv"
 FILES = ("report.html", "summary.json", TABLE_FILE)

@@ -8,19 +8,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Exhibit
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Exhibit
+from bayescheck.core.parallel import blocks
+from bayescheck.core.priors import Chosen
+from bayescheck.core.summaries import Estimate, counted, percent, significant
 from bayescheck.fitting import Result, generator, solve
-from bayescheck.parallel import blocks
-from bayescheck.priors import Chosen
+from bayescheck.inference.settings import Settings
+from bayescheck.inference.verdict.agreement import FALSE_ALARM
 from bayescheck.problems.base import Problem
 from bayescheck.problems.forest import MOST_NAMED, forest
 from bayescheck.problems.scalar import ScalarProblem
-from bayescheck.settings import Settings
-from bayescheck.summaries import Estimate, counted, percent, significant
-from bayescheck.verdict.agreement import FALSE_ALARM
 from bayescheck.workflow.ask import ask, check_question
-from bayescheck.workflow.cluster import spread
+from bayescheck.workflow.cluster import distribute
 from bayescheck.workflow.contrasts import MOST_CONTRASTED, PAIRINGS, contrasts
 from bayescheck.workflow.finding import Finding
 from bayescheck.workflow.question import parse_question
@@ -104,7 +104,7 @@ def fit_groups(
     prior = None if problem.prior.default else problem.prior
     job = Job(type(problem), prior, settings, questions, len(tasks), few)
     batches = [tasks[some] for some in blocks(len(tasks), min(len(tasks) // 16, 50))]
-    rows = [row for batch in spread(job, batches, scheduler) for row in batch]
+    rows = [row for batch in distribute(job, batches, scheduler) for row in batch]
     fitted = [row for row in rows if row["verdict"] != NOT_FITTED]
     if not fitted:
         raise InputError(f"no group of {by!r} can be fitted: {rows[0]['explanation']}")

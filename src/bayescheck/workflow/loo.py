@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.arrays import Floats
+from bayescheck.core.arrays import Floats
+from bayescheck.core.parallel import blocks, serial_blas, threaded
 from bayescheck.fitting import Result
-from bayescheck.parallel import blocks, serial_blas, threaded
 from bayescheck.problems.generative import CELLS, generative
 from bayescheck.workflow.runs import spaced
 
@@ -39,16 +39,16 @@ def loo(result: Result) -> Loo:
     efficiency = min(1.0, *(own.ess_bulk / len(draws) for own in result.mcmc.values()))
 
     def piece(rows: slice) -> Floats:
-        heights = problem.log_likelihood(draws, rows)
-        lowest = heights.min(axis=0)
+        logps = problem.log_likelihood(draws, rows)
+        lowest = logps.min(axis=0)
         with np.errstate(all="ignore"):
-            weights = np.exp(lowest - heights)
+            weights = np.exp(lowest - logps)
             average = weights.mean(axis=0)
             found = np.array(
                 [lowest - np.log(average), np.log((1 / weights).mean(axis=0) * average), 0 * lowest]
             )
         if (uneven := average < 1 / EVEN).any():
-            elpd, k, penalty = array_stats.loo(heights.T[uneven][:, None], r_eff=efficiency)
+            elpd, k, penalty = array_stats.loo(logps.T[uneven][:, None], r_eff=efficiency)
             found[:, uneven] = elpd, penalty, k
         return found
 

@@ -5,15 +5,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Chart, Exhibit, Layer, Role
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Chart, Exhibit, Layer, Role
+from bayescheck.core.parallel import blocks, serial_blas, threaded
+from bayescheck.core.summaries import percent, rounded, significant
+from bayescheck.data import TableLike, read_table
 from bayescheck.fitting import Result, generator
-from bayescheck.parallel import blocks, serial_blas, threaded
 from bayescheck.problems.forest import evenly
 from bayescheck.problems.generative import CELLS, Forecast, generative
-from bayescheck.summaries import percent, rounded, significant
-from bayescheck.tables import TableLike, read_table
 from bayescheck.workflow.finding import Finding
 from bayescheck.workflow.runs import require_sound, spaced
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pandas as pd
 
-from bayescheck.arrays import Floats
-from bayescheck.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.arrays import Floats
+from bayescheck.core.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.summaries import significant
 from bayescheck.fitting import generator
 from bayescheck.problems import checks
 from bayescheck.problems.base import Problem
 from bayescheck.problems.generative import generative
-from bayescheck.summaries import significant
 from bayescheck.workflow.finding import Finding
 
 TITLE = "What the priors expect"

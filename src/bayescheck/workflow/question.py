@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError, unknown
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError, unknown
 
 MAX_LENGTH = 300
 UNDEFINED = 0.5  # between false and true, so that `and` is a minimum and `or` a maximum

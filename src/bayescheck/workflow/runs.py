@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError
 from bayescheck.fitting import Result
 
 

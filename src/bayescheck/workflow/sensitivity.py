@@ -8,13 +8,13 @@ import numpy as np
 import pandas as pd
 from scipy import special
 
-from bayescheck.arrays import Floats
-from bayescheck.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.arrays import Floats
+from bayescheck.core.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.parallel import serial_blas
+from bayescheck.core.summaries import percent
 from bayescheck.fitting import Result
-from bayescheck.parallel import serial_blas
+from bayescheck.inference.references.base import weighted_quantile
 from bayescheck.problems.generative import generative
-from bayescheck.references.base import weighted_quantile
-from bayescheck.summaries import percent
 from bayescheck.workflow.finding import Finding
 from bayescheck.workflow.runs import require_sound, spaced
 
@@ -54,22 +54,22 @@ def sensitivity(result: Result) -> Finding:
     return Finding(TITLE, table, [exhibit], details={"sentence": sentence})
 
 
-def _weights(heights: Floats, power: float) -> Floats:
+def _weights(logps: Floats, power: float) -> Floats:
     from arviz_stats.base import array_stats
 
-    heights = np.nan_to_num(heights)
-    if power == 1 or np.ptp(heights) < 1e-9:  # a flat prior has no tail to smooth
-        return np.full(len(heights), 1 / len(heights))
+    logps = np.nan_to_num(logps)
+    if power == 1 or np.ptp(logps) < 1e-9:  # a flat prior has no tail to smooth
+        return np.full(len(logps), 1 / len(logps))
     try:
-        return np.exp(array_stats.power_scale_lw(heights[None], power, axis=(0, 1)).ravel())
+        return np.exp(array_stats.power_scale_lw(logps[None], power, axis=(0, 1)).ravel())
     except ValueError:  # nor have draws that pile up at a bound
-        return special.softmax((power - 1) * heights)
+        return special.softmax((power - 1) * logps)
 
 
-def _sensitivities(columns: dict[str, Floats], heights: Floats) -> "pd.Series[float]":
+def _sensitivities(columns: dict[str, Floats], logps: Floats) -> "pd.Series[float]":
     from arviz_stats.base import array_stats
 
-    weights = [_weights(heights, power)[None] for power in POWERS]
+    weights = [_weights(logps, power)[None] for power in POWERS]
     with np.errstate(invalid="ignore"):
         found = {
             name: float(array_stats.power_scale_sense(values[None], *weights, *POWERS))

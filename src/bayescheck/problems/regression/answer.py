@@ -3,11 +3,11 @@
 from collections.abc import Mapping, Sequence
 from math import inf, log10
 
-from bayescheck.exhibits import Description
+from bayescheck.core.exhibits import Description
+from bayescheck.core.summaries import Estimate, percent, significant
+from bayescheck.data.design import Design
 from bayescheck.problems.regression.family import Model
 from bayescheck.problems.regression.standard import Standard
-from bayescheck.summaries import Estimate, percent, significant
-from bayescheck.tables.design import Design
 
 MOST_SAID = 3
 

@@ -6,12 +6,12 @@ from typing import Self
 
 import numpy as np
 
-from bayescheck.arrays import Floats, Integers
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.data.design import Design
 from bayescheck.problems import checks
 from bayescheck.problems.generative import Rows
 from bayescheck.problems.regression.family import Family, Model
 from bayescheck.problems.regression.replicates import FITTED, Replicates
-from bayescheck.tables.design import Design
 
 MOST_AXES = 20
 

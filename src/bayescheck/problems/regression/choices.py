@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from bayescheck.distributions import HalfNormal, MultivariateNormal, Normal
-from bayescheck.errors import InputError, unknown
-from bayescheck.priors import POSITIVE, Chosen, Given, choose
+from bayescheck.core.distributions import HalfNormal, MultivariateNormal, Normal
+from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.priors import POSITIVE, Chosen, Given, choose
 from bayescheck.problems.regression.coefficients import SLOPE_SD, CoefficientPriors, default_priors
 from bayescheck.problems.regression.family import Outcome, Scale
 from bayescheck.problems.regression.standard import Standard

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.distributions import MultivariateNormal, Normal
-from bayescheck.errors import InputError
-from bayescheck.exhibits import StatedPrior
-from bayescheck.priors import Chosen
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import MultivariateNormal, Normal
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import StatedPrior
+from bayescheck.core.priors import Chosen
 from bayescheck.problems.regression.standard import Standard
 
 SLOPE_SD = 2.5  # per sd of the predictor, in units of the outcome's spread

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from bayescheck.problems.base import pymc_prior
-from bayescheck.problems.regression.family import Family, Model, Working
+from bayescheck.problems.regression.family import Family, Linearisation, Model
 from bayescheck.problems.regression.system import indicator
 
 if TYPE_CHECKING:
@@ -20,7 +20,7 @@ def reported_variables(model: Model) -> list[str]:
     return ["coefficients", *scales, *(f"effects_{index}" for index in range(len(model.codes)))]
 
 
-def define(family: Family, model: Model, working: Working) -> "pm.Model":
+def define(family: Family, model: Model, linearisation: Linearisation) -> "pm.Model":
     """Coefficients and effects are affine in flat variables; potentials supply their priors.
 
     A group's effect is centred on its own data as far as they outweigh the population, so the
@@ -28,8 +28,8 @@ def define(family: Family, model: Model, working: Working) -> "pm.Model":
     """
     import pymc as pm
 
-    prior, weights = model.coefficients, working.weights
-    variances = np.exp(2 * working.log_scales[model.own_scales :])
+    prior, weights = model.coefficients, linearisation.weights
+    variances = np.exp(2 * linearisation.log_scales[model.own_scales :])
     curvature = model.z.T * weights @ model.z + prior.rows.T @ prior.rows
     groups = []
     for index, (codes, size) in enumerate(zip(model.codes, model.sizes, strict=True)):
@@ -43,19 +43,19 @@ def define(family: Family, model: Model, working: Working) -> "pm.Model":
             * (information * variances[index])
             @ shear
         )
-        groups.append((codes, information, sums @ working.residuals / information, shear))
+        groups.append((codes, information, sums @ linearisation.residuals / information, shear))
     values, vectors = np.linalg.eigh(curvature)
     root = vectors / np.sqrt(values.clip(1e-12 * values.max()))
 
     with pm.Model() as defined:
         change = pm.Data("root", root) @ pm.Flat("white", shape=model.width)
-        w = pm.Data("centre", working.w) + change
+        w = pm.Data("centre", linearisation.w) + change
         gaps = pm.Data("prior_rows", prior.rows) @ w - pm.Data("prior_means", prior.means)
         pm.Potential("coefficients_prior", pm.logp(pm.Normal.dist(), gaps))
         pm.Deterministic("coefficients", pm.Data("to_user", prior.to_user) @ w)
         scales = []
         for index, (scale, log_scale) in enumerate(
-            zip(model.scales, working.log_scales, strict=True)
+            zip(model.scales, linearisation.log_scales, strict=True)
         ):
             given = pymc_prior(
                 f"given_{index}", scale.chosen.prior, np.exp(scale.power * log_scale)

@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
 import numpy as np
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.density import Mode
-from bayescheck.distributions import PositivePrior
-from bayescheck.exhibits import Check
-from bayescheck.priors import Chosen
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.distributions import PositivePrior
+from bayescheck.core.exhibits import Check
+from bayescheck.core.priors import Chosen
+from bayescheck.data import Table
+from bayescheck.data.design import Design
+from bayescheck.inference.density import Mode
+from bayescheck.inference.references.base import Reference
+from bayescheck.inference.samplers.base import Sampler
 from bayescheck.problems.regression.coefficients import Coefficients
 from bayescheck.problems.regression.replicates import Replicates
 from bayescheck.problems.regression.separation import Separation
-from bayescheck.references.base import Reference
-from bayescheck.samplers.base import Sampler
-from bayescheck.tables import Table
-from bayescheck.tables.design import Design
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
@@ -123,7 +123,7 @@ class Model:
 
 
 @dataclass(frozen=True, eq=False)
-class Working:
+class Linearisation:
     """A normal stand-in for the likelihood: `z @ (w - self.w)` plus effects fits `residuals`."""
 
     w: Floats
@@ -136,11 +136,11 @@ class Solver(Protocol):
     """The samplers and the reference that exploit a family's structure."""
 
     @property
-    def working(self) -> Working: ...
+    def linearisation(self) -> Linearisation: ...
     @property
     def free_sd(self) -> float | None: ...
     @property
-    def peaks(self) -> Mapping[Mode, Working]: ...
+    def peaks(self) -> Mapping[Mode, Linearisation]: ...
     def samplers(self) -> Sequence[Sampler]: ...
     def reference(self, rng: np.random.Generator) -> Reference: ...
 

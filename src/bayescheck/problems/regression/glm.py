@@ -6,10 +6,14 @@ from functools import cached_property
 import numpy as np
 from scipy.linalg import block_diag
 
-from bayescheck.arrays import Floats
-from bayescheck.density import Mode, NoModeError, Plain
+from bayescheck.core.arrays import Floats
+from bayescheck.inference.density import Mode, NoModeError, Plain
+from bayescheck.inference.references.base import NoReferenceError, Reference
+from bayescheck.inference.references.numerical import numerical_reference
+from bayescheck.inference.samplers.base import Draws, Plan, Sampler
+from bayescheck.inference.samplers.hamiltonian import hamiltonian_metropolis
 from bayescheck.problems.base import metropolis_samplers
-from bayescheck.problems.regression.family import Model, Working
+from bayescheck.problems.regression.family import Linearisation, Model
 from bayescheck.problems.regression.grouped import GroupedSolver
 from bayescheck.problems.regression.integrated import integrated_density
 from bayescheck.problems.regression.joint import Joint
@@ -17,10 +21,6 @@ from bayescheck.problems.regression.latent import LatentGaussian, linearise, ref
 from bayescheck.problems.regression.likelihood import SmoothFamily, merge
 from bayescheck.problems.regression.separation import Separation
 from bayescheck.problems.regression.system import System, feasible
-from bayescheck.references.base import NoReferenceError, Reference
-from bayescheck.references.numerical import numerical_reference
-from bayescheck.samplers.base import Draws, Plan, Sampler
-from bayescheck.samplers.hamiltonian import hamiltonian_metropolis
 
 
 class Fixed(Joint):
@@ -65,14 +65,14 @@ class GlmSolver(GroupedSolver):
         except NoModeError:
             return Mode(self.fixed.start, np.eye(len(self.fixed.start)), -np.inf)
 
-    def _pooled(self, sd: float | None) -> Working:
+    def _pooled(self, sd: float | None) -> Linearisation:
         """The fit that ignores the groups, with this guess at their sds, or a small one."""
         model = self.model
         w, log_scales = self.fixed.split(self._peak.point)
         sds = [sd or min(0.5, 3 * scale.median) for scale in model.scales[model.own_scales :]]
         return linearise(self.family, model, w, model.z @ w, np.append(log_scales, np.log(sds)))
 
-    def settle(self, sd: float | None) -> tuple[Mode, Working]:
+    def settle(self, sd: float | None) -> tuple[Mode, Linearisation]:
         return refine(self.family, self.model, self._pooled(sd))
 
     @cached_property
@@ -80,7 +80,7 @@ class GlmSolver(GroupedSolver):
         return System(self.model, self.first[1])
 
     @cached_property
-    def working(self) -> Working:
+    def linearisation(self) -> Linearisation:
         peaks = self.peaks if self.model.codes and feasible(self.model) else {}
         return next(iter(peaks.values()), None) or self._pooled(None)
 
@@ -91,7 +91,7 @@ class GlmSolver(GroupedSolver):
         return [*metropolis_samplers(self.fixed), hamiltonian]
 
     def hamiltonian(self, plan: Plan, rng: np.random.Generator) -> Draws:
-        latent = LatentGaussian(self.family, self.model, self.working)
+        latent = LatentGaussian(self.family, self.model, self.linearisation)
         modes = list(self.peaks) if self.model.codes else []
         return hamiltonian_metropolis(latent, plan, rng, modes[1:])
 
@@ -101,7 +101,7 @@ class GlmSolver(GroupedSolver):
         if len(self.model.codes) > 1 or not feasible(self.model):
             raise NoReferenceError("these groups' effects cannot be integrated one at a time")
         try:
-            density = integrated_density(self.family, self.model, self.working)
+            density = integrated_density(self.family, self.model, self.linearisation)
         except NoModeError as error:
             raise NoReferenceError(str(error)) from error
         others = list(self.peaks.values())[1:]
@@ -111,7 +111,7 @@ class GlmSolver(GroupedSolver):
 
     def laplace(self) -> tuple[Floats, Floats]:
         if self.model.codes and feasible(self.model):
-            return System(self.model, self.working).laplace()
+            return System(self.model, self.linearisation).laplace()
         width, peak = self.model.width, self._peak
         return peak.point[:width], (peak.root.T @ peak.root)[:width, :width]
 
@@ -119,4 +119,4 @@ class GlmSolver(GroupedSolver):
         rows = self.fixed.rows
         informative = rows.size > 0
         z = rows.z if informative.all() else rows.z[informative]
-        return Separation.of(z, self.family.wishes(rows.y, rows.size)[informative], columns)
+        return Separation.of(z, self.family.directions(rows.y, rows.size)[informative], columns)

@@ -11,10 +11,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.density import Mode, NoModeError
-from bayescheck.problems.regression.family import Model, Working
+from bayescheck.inference.approximations.search import distinct, weighty
+from bayescheck.inference.density import Mode, NoModeError
+from bayescheck.problems.regression.family import Linearisation, Model
 from bayescheck.problems.regression.system import System, feasible
-from bayescheck.search import distinct, weighty
 
 FREER = 2.0  # how much more the free effects must vary than a mode's, for a second climb
 
@@ -24,11 +24,11 @@ class GroupedSolver(ABC):
     system: System  # about the first mode, or near it
 
     @abstractmethod
-    def settle(self, sd: float | None) -> tuple[Mode, Working]:
+    def settle(self, sd: float | None) -> tuple[Mode, Linearisation]:
         """The mode above this sd of every grouping, or above a small one; and the fit there."""
 
     @cached_property
-    def first(self) -> tuple[Mode, Working]:
+    def first(self) -> tuple[Mode, Linearisation]:
         return self.settle(None)
 
     @cached_property
@@ -43,7 +43,7 @@ class GroupedSolver(ABC):
         return None
 
     @cached_property
-    def peaks(self) -> dict[Mode, Working]:
+    def peaks(self) -> dict[Mode, Linearisation]:
         """Those that hold any probability, weightiest first. Empty if no climb ends at one."""
         found = {}
         with suppress(NoModeError):

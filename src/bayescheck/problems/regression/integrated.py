@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
-from bayescheck.arrays import Floats
-from bayescheck.parallel import blocks, threaded
-from bayescheck.problems.regression.family import Model, Working
+from bayescheck.core.arrays import Floats
+from bayescheck.core.parallel import blocks, threaded
+from bayescheck.inference.references.base import NoReferenceError
+from bayescheck.problems.regression.family import Linearisation, Model
 from bayescheck.problems.regression.joint import Joint
 from bayescheck.problems.regression.likelihood import TILE_CELLS, SmoothFamily
 from bayescheck.problems.regression.system import System
-from bayescheck.references.base import NoReferenceError
 
 NODES = (3, 5, 9, 17, 33, 65)
 TOLERANCE = 0.01  # of the log density, across the posterior
@@ -20,9 +20,11 @@ MAX_DIMENSIONS = 40
 
 
 class Integrated(Joint):
-    def __init__(self, family: SmoothFamily, model: Model, working: Working, nodes: int) -> None:
-        super().__init__(model, working.w, working.log_scales)
-        self.family, self.working, self.nodes = family, working, nodes
+    def __init__(
+        self, family: SmoothFamily, model: Model, linearisation: Linearisation, nodes: int
+    ) -> None:
+        super().__init__(model, linearisation.w, linearisation.log_scales)
+        self.family, self.linearisation, self.nodes = family, linearisation, nodes
         order = np.argsort(model.codes[0], kind="stable")
         self.z, self.y, self.size = (
             model.z[order],
@@ -35,7 +37,7 @@ class Integrated(Joint):
 
     @cached_property
     def system(self) -> System:
-        return System(self.model, self.working)
+        return System(self.model, self.linearisation)
 
     def log(self, points: Floats) -> Floats:
         pieces = blocks(len(points), TILE_CELLS // len(self.y))
@@ -56,7 +58,7 @@ class Integrated(Joint):
 
         # The normal approximation gives each integrand's peak; two Newton steps sharpen it.
         system = self.system
-        information, change = system.information, w - self.working.w - system.origin
+        information, change = system.information, w - self.linearisation.w - system.origin
         dense = np.linalg.solve(system.axes.T, change.T).T
         residuals = system.means[:, -1] - dense @ system.means[:, :-1].T
         peaks = information * residuals / (information + precision)
@@ -69,25 +71,27 @@ class Integrated(Joint):
         terms = []
         for node, weight in zip(*special.roots_hermitenorm(self.nodes), strict=True):
             effects = peaks + node * widths
-            height = by_group(self.family.kernel(*at(effects))) - precision * effects**2 / 2
-            terms.append(height + node**2 / 2 + np.log(weight))
+            logp = by_group(self.family.kernel(*at(effects))) - precision * effects**2 / 2
+            terms.append(logp + node**2 / 2 + np.log(weight))
         integrals = np.logaddexp.reduce(terms) + np.log(widths) - log_scales[:, -1:]
         return integrals.sum(axis=1)
 
 
-def integrated_density(family: SmoothFamily, model: Model, working: Working) -> Integrated:
+def integrated_density(
+    family: SmoothFamily, model: Model, linearisation: Linearisation
+) -> Integrated:
     """With the fewest nodes that twice as many confirm."""
-    coarse = Integrated(family, model, working, NODES[0])
+    coarse = Integrated(family, model, linearisation, NODES[0])
     if len(coarse.start) > MAX_DIMENSIONS or coarse.cost > MAX_COST:
         raise NoReferenceError("there are too many rows or coefficients to integrate by group")
     mode = coarse.mode
     probes = mode.point + 2.5 * np.vstack([0 * mode.point, mode.root, -mode.root])
-    heights = coarse(probes)
+    logps = coarse(probes)
     for nodes in NODES[1:]:
-        fine = Integrated(family, model, working, nodes)
+        fine = Integrated(family, model, linearisation, nodes)
         fine.start, finer = mode.point, fine(probes)
-        if np.ptp(finer - heights) < TOLERANCE:
+        if np.ptp(finer - logps) < TOLERANCE:
             coarse.start = mode.point
             return coarse
-        coarse, heights = fine, finer
+        coarse, logps = fine, finer
     raise NoReferenceError("quadrature over the groups' effects did not settle")

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 import numpy as np
 from scipy.linalg import block_diag
 
-from bayescheck.arrays import Floats
-from bayescheck.density import Density
+from bayescheck.core.arrays import Floats
+from bayescheck.inference.density import Density
 from bayescheck.problems.regression.family import Model
 
 

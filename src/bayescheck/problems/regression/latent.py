@@ -4,48 +4,52 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.density import Mode, Plain
-from bayescheck.problems.regression.family import Model, Working
+from bayescheck.core.arrays import Floats
+from bayescheck.inference.density import Mode, Plain
+from bayescheck.problems.regression.family import Linearisation, Model
 from bayescheck.problems.regression.likelihood import SmoothFamily
 from bayescheck.problems.regression.system import Gaussian, System, indicator
 
 
 def linearise(
     family: SmoothFamily, model: Model, w: Floats, eta: Floats, log_scales: Floats
-) -> Working:
+) -> Linearisation:
     """The normal likelihood with the family's slope and curvature at eta."""
     outcome = model.outcome
     arguments = eta[None], outcome.y, outcome.size, np.exp(log_scales[None, : model.own_scales])
     weights = np.maximum(family.weight(*arguments)[0], 1e-8)
     residuals = eta - model.z @ w + family.score(*arguments)[0] / weights
-    return Working(w, residuals, weights, log_scales)
+    return Linearisation(w, residuals, weights, log_scales)
 
 
-def refine(family: SmoothFamily, model: Model, working: Working) -> tuple[Mode, Working]:
+def refine(
+    family: SmoothFamily, model: Model, linearisation: Linearisation
+) -> tuple[Mode, Linearisation]:
     """Move the linearisation to where the effects and scales settle, by damped Newton steps."""
-    eta, log_scales = model.z @ working.w, working.log_scales
+    eta, log_scales = model.z @ linearisation.w, linearisation.log_scales
     settled, mode = False, None
     for _ in range(60):
-        latent = LatentGaussian(family, model, working)
+        latent = LatentGaussian(family, model, linearisation)
         if settled:  # the scales are worth moving only once the effects have caught up
             mode = Plain(latent.at_centre, log_scales).mode
             log_scales = mode.point
-        x = latent.given(log_scales[None]).gaussian.colour(np.zeros((1, latent.size)))
+        x = latent.given(log_scales[None]).gaussian.transform(np.zeros((1, latent.size)))
         change = latent.predictor(x)[0] - eta
         eta = eta + change.clip(-1.5, 1.5)
-        working = linearise(family, model, working.w + x[0, : model.width], eta, log_scales)
+        linearisation = linearise(
+            family, model, linearisation.w + x[0, : model.width], eta, log_scales
+        )
         close = np.abs(change).max() < 0.1
         if close and settled:
             break
         settled = close
-    return mode or Plain(latent.at_centre, log_scales).mode, working
+    return mode or Plain(latent.at_centre, log_scales).mode, linearisation
 
 
 class LatentGaussian:
-    def __init__(self, family: SmoothFamily, model: Model, working: Working) -> None:
-        self.family, self.model, self.system = family, model, System(model, working)
-        self.size, self.scales = self.system.size, working.log_scales
+    def __init__(self, family: SmoothFamily, model: Model, linearisation: Linearisation) -> None:
+        self.family, self.model, self.system = family, model, System(model, linearisation)
+        self.size, self.scales = self.system.size, linearisation.log_scales
         self.sums = [indicator(*pair) for pair in zip(model.codes, model.sizes, strict=True)]
 
     def given(self, scales: Floats) -> "Given":
@@ -59,7 +63,7 @@ class LatentGaussian:
         return self.given(scales).log(np.zeros((len(scales), self.size)))
 
     def split(self, x: Floats) -> tuple[Floats, Floats]:
-        return self.system.working.w + x[:, : self.model.width], x[:, self.model.width :]
+        return self.system.linearisation.w + x[:, : self.model.width], x[:, self.model.width :]
 
     def predictor(self, x: Floats) -> Floats:
         eta = self.split(x)[0] @ self.model.z.T
@@ -81,14 +85,14 @@ class Given:
         return self.latent.predictor(x), outcome.y, outcome.size, self.own_scales
 
     def log(self, z: Floats) -> Floats:
-        model, x = self.latent.model, self.gaussian.colour(z)
+        model, x = self.latent.model, self.gaussian.transform(z)
         w, effects = self.latent.split(x)
         prior = model.coefficients.log_prior(w) + model.log_scale_prior(self.log_scales)
         prior -= np.vecdot(effects * self.precisions, effects) / 2
         return self.latent.family.total(*self._arguments(x)) + prior + self.gaussian.log_volume
 
     def gradient(self, z: Floats) -> Floats:
-        model, x = self.latent.model, self.gaussian.colour(z)
+        model, x = self.latent.model, self.gaussian.transform(z)
         w, effects = self.latent.split(x)
         scores = self.latent.family.score(*self._arguments(x))
         by_w = scores @ model.z + model.coefficients.gradient(w)
@@ -97,5 +101,5 @@ class Given:
         return self.gaussian.pull_back(gradient)
 
     def parameters(self, z: Floats) -> Floats:
-        w, effects = self.latent.split(self.gaussian.colour(z))
+        w, effects = self.latent.split(self.gaussian.transform(z))
         return self.latent.model.report(w, self.log_scales, effects)

@@ -7,8 +7,8 @@ from typing import ClassVar
 
 import numpy as np
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.parallel import blocks, threaded
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.parallel import blocks, threaded
 from bayescheck.problems.regression.family import Family, Model
 
 # A tile of the linear predictor that stays in a core's own cache.
@@ -34,7 +34,7 @@ class SmoothFamily(Family):
         """Minus its second derivative."""
 
     @abstractmethod
-    def wishes(self, y: Floats, size: Floats) -> Floats:
+    def directions(self, y: Floats, size: Floats) -> Floats:
         """1 or -1 for a row whose likelihood rises for ever with eta or with -eta; else 0."""
 
     def total(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:

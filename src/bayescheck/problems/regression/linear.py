@@ -6,19 +6,19 @@ from functools import cached_property, partial
 import numpy as np
 from scipy import linalg
 
-from bayescheck.arrays import Floats
-from bayescheck.density import Density, Mode, NoModeError, Plain
-from bayescheck.distributions import InverseGamma
-from bayescheck.errors import InputError
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import InverseGamma
+from bayescheck.core.errors import InputError
+from bayescheck.inference.approximations.search import find_modes
+from bayescheck.inference.density import Density, Mode, NoModeError, Plain
+from bayescheck.inference.references.base import Reference
+from bayescheck.inference.references.numerical import numerical_reference
+from bayescheck.inference.samplers.base import Draws, Plan, Sampler, UnsuitedError
+from bayescheck.inference.samplers.gibbs import Diagonal, VariancePrior, gibbs
+from bayescheck.inference.samplers.metropolis import collapsed_gibbs
 from bayescheck.problems.base import metropolis_samplers
-from bayescheck.problems.regression.family import Model, Scale, Working
+from bayescheck.problems.regression.family import Linearisation, Model, Scale
 from bayescheck.problems.regression.joint import Joint
-from bayescheck.references.base import Reference
-from bayescheck.references.numerical import numerical_reference
-from bayescheck.samplers.base import Draws, Plan, Sampler, UnsuitedError
-from bayescheck.samplers.gibbs import Diagonal, VariancePrior, gibbs
-from bayescheck.samplers.metropolis import collapsed_gibbs
-from bayescheck.search import find_modes
 
 EXACT_FIT = 1e-28  # the share of the sum of squares that rounding error leaves
 
@@ -27,7 +27,7 @@ class LinearSolver:
     """The coefficients are `w = origin + c @ vectors.T`, where `diagonal` describes c."""
 
     free_sd = None  # there are no groups to leave free
-    peaks: Mapping[Mode, Working] = {}
+    peaks: Mapping[Mode, Linearisation] = {}
 
     def __init__(self, model: Model) -> None:
         self.model = model
@@ -78,12 +78,14 @@ class LinearSolver:
             return self.log_sigma
 
     @cached_property
-    def working(self) -> Working:
+    def linearisation(self) -> Linearisation:
         log_sigma = self.best_log_sigma
         variance = np.exp([2 * log_sigma.sum()])
         w = self.w(self.diagonal.given_variance(variance)[0][0])
         outcome = self.model.outcome
-        return Working(w, outcome.y - self.model.z @ w, 1 / (variance * outcome.size**2), log_sigma)
+        return Linearisation(
+            w, outcome.y - self.model.z @ w, 1 / (variance * outcome.size**2), log_sigma
+        )
 
     def samplers(self) -> Sequence[Sampler]:
         metropolis = metropolis_samplers(Both(self))
@@ -128,7 +130,7 @@ class Marginal(Density):
     def __init__(self, solver: LinearSolver) -> None:
         self.solver, model = solver, solver.model
         self.names, self.free = model.names, (model.scales[0].name,)
-        self.start, self.hidden, self.cost = solver.log_sigma, model.width, model.width
+        self.start, self.latent, self.cost = solver.log_sigma, model.width, model.width
 
     def log(self, points: Floats) -> Floats:
         diagonal, variance = self.solver.diagonal, np.exp(2 * points[:, 0])
@@ -161,11 +163,13 @@ class Both(Joint):
     @cached_property
     def mode(self) -> Mode:
         """Built on sigma's own mode: with few rows the joint one lies far down a funnel."""
-        solver, working = self.solver, self.solver.working
-        precision = solver.diagonal.given_variance(np.exp([2 * working.log_scales.sum()]))[1][0]
+        solver, linearisation = self.solver, self.solver.linearisation
+        precision = solver.diagonal.given_variance(np.exp([2 * linearisation.log_scales.sum()]))[1][
+            0
+        ]
         roots = [(solver.vectors / np.sqrt(precision)).T]
-        roots += [solver.marginal.mode.root] if len(working.log_scales) else []
-        point = np.append(working.w, working.log_scales)
+        roots += [solver.marginal.mode.root] if len(linearisation.log_scales) else []
+        point = np.append(linearisation.w, linearisation.log_scales)
         return Mode(point, linalg.block_diag(*roots), float(self(point[None])[0]))
 
 

@@ -7,28 +7,28 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.density import Density, Mode, find_mode
-from bayescheck.distributions import InverseGamma
-from bayescheck.parallel import blocks, threaded
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import InverseGamma
+from bayescheck.core.parallel import blocks, threaded
+from bayescheck.inference.density import Density, Mode, find_mode
+from bayescheck.inference.references.base import NoReferenceError, Reference
+from bayescheck.inference.references.numerical import numerical_reference
+from bayescheck.inference.samplers.base import Sampler
+from bayescheck.inference.samplers.metropolis import collapsed_gibbs
 from bayescheck.problems.base import metropolis_samplers
-from bayescheck.problems.regression.family import Model, Working
+from bayescheck.problems.regression.family import Linearisation, Model
 from bayescheck.problems.regression.grouped import GroupedSolver
 from bayescheck.problems.regression.linear import EXACT_FIT, LinearSolver, exact_fit_error
 from bayescheck.problems.regression.system import REACH, Gaussian, System, feasible
-from bayescheck.references.base import NoReferenceError, Reference
-from bayescheck.references.numerical import numerical_reference
-from bayescheck.samplers.base import Sampler
-from bayescheck.samplers.metropolis import collapsed_gibbs
 
 
 class Collapsed(Density):
     """The density of the log scales, with coefficients and effects integrated out."""
 
-    def __init__(self, model: Model, working: Working) -> None:
-        self.model, self.system = model, System(model, working)
+    def __init__(self, model: Model, linearisation: Linearisation) -> None:
+        self.model, self.system = model, System(model, linearisation)
         self.names, self.free = model.names, tuple(scale.name for scale in model.scales)
-        self.start, self.hidden = working.log_scales, self.system.size
+        self.start, self.latent = linearisation.log_scales, self.system.size
         self.log_scales = len(self.start)
         dense = len(self.system.within)
         self.cost = (
@@ -56,8 +56,8 @@ class Collapsed(Density):
 
     def parameters(self, points: Floats, normals: Floats) -> Floats:
         def report(gaussian: Gaussian, rows: slice) -> Floats:
-            change, effects = np.hsplit(gaussian.colour(normals[rows]), [self.model.width])
-            return self.model.report(self.system.working.w + change, points[rows], effects)
+            change, effects = np.hsplit(gaussian.transform(normals[rows]), [self.model.width])
+            return self.model.report(self.system.linearisation.w + change, points[rows], effects)
 
         return self._each(points, report)
 
@@ -72,12 +72,14 @@ class MixedSolver(GroupedSolver):
         return LinearSolver(replace(model, scales=model.scales[: model.own_scales], codes=()))
 
     @cached_property
-    def _pooled(self) -> Working:
+    def _pooled(self) -> Linearisation:
         """The fit that ignores the groups, with a first guess at their sds."""
-        model, working = self.model, self._ungrouped.working
-        guess = np.sqrt(np.mean(working.residuals**2) + np.mean(1 / working.weights)) / 2
+        model, linearisation = self.model, self._ungrouped.linearisation
+        guess = (
+            np.sqrt(np.mean(linearisation.residuals**2) + np.mean(1 / linearisation.weights)) / 2
+        )
         log_sds = np.log([min(guess, 3 * s.median) for s in model.scales[model.own_scales :]])
-        return replace(working, log_scales=np.append(working.log_scales, log_sds))
+        return replace(linearisation, log_scales=np.append(linearisation.log_scales, log_sds))
 
     @cached_property
     def collapsed(self) -> Collapsed:
@@ -96,7 +98,7 @@ class MixedSolver(GroupedSolver):
     def system(self) -> System:  # type: ignore[override]
         return self.collapsed.system
 
-    def settle(self, sd: float | None) -> tuple[Mode, Working]:
+    def settle(self, sd: float | None) -> tuple[Mode, Linearisation]:
         collapsed, pooled, own = self.collapsed, self._pooled, self.model.own_scales
         if sd is None:
             mode = collapsed.mode
@@ -111,7 +113,7 @@ class MixedSolver(GroupedSolver):
         return mode, replace(pooled, weights=weights, log_scales=mode.point)
 
     @cached_property
-    def working(self) -> Working:
+    def linearisation(self) -> Linearisation:
         """At the weightiest mode, or else the pooled fit: NUTS needs only a place to begin."""
         peaks = self.peaks if feasible(self.model) else {}
         return next(iter(peaks.values()), self._pooled)
@@ -136,7 +138,7 @@ class MixedSolver(GroupedSolver):
     def laplace(self) -> tuple[Floats, Floats]:
         if not feasible(self.model):
             return self._ungrouped.laplace()
-        collapsed, log_scales = self.collapsed, self.working.log_scales[None]
+        collapsed, log_scales = self.collapsed, self.linearisation.log_scales[None]
         return collapsed.given(log_scales).coefficients()
 
     def separation(self, columns: Floats) -> None:

@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.summaries import percent
+from bayescheck.data import read_table
+from bayescheck.data.design import Design
 from bayescheck.problems.checks import some_draws, some_rows
 from bayescheck.problems.forest import forest, three_quantiles
 from bayescheck.problems.regression.cases import Cases
-from bayescheck.summaries import percent
-from bayescheck.tables import read_table
-from bayescheck.tables.design import Design
 
 MOST_EFFECTS = 8
 MOST_POINTS = 400

@@ -11,12 +11,17 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescheck.arrays import Booleans, Floats
-from bayescheck.distributions import MultivariateNormal
-from bayescheck.errors import InputError, unknown
-from bayescheck.exhibits import Check, Description, Exhibit
-from bayescheck.parallel import serial_blas
-from bayescheck.priors import Chosen, in_conflict
+from bayescheck.core.arrays import Booleans, Floats
+from bayescheck.core.distributions import MultivariateNormal
+from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.exhibits import Check, Description, Exhibit
+from bayescheck.core.parallel import serial_blas
+from bayescheck.core.priors import Chosen, in_conflict
+from bayescheck.core.summaries import Estimate, counted, listed
+from bayescheck.data import Table, read_table
+from bayescheck.data.design import design, restore_design
+from bayescheck.inference.references.base import Reference
+from bayescheck.inference.samplers.base import Sampler
 from bayescheck.problems.base import Variable
 from bayescheck.problems.generative import Forecast, Generative, Observed, Rows
 from bayescheck.problems.inputs import refuse
@@ -30,11 +35,6 @@ from bayescheck.problems.regression.families import FAMILIES
 from bayescheck.problems.regression.family import Model, Outcome, Scale
 from bayescheck.problems.regression.standard import standardise
 from bayescheck.problems.regression.system import System
-from bayescheck.references.base import Reference
-from bayescheck.samplers.base import Sampler
-from bayescheck.summaries import Estimate, counted, listed
-from bayescheck.tables import Table, read_table
-from bayescheck.tables.design import design, restore_design
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -122,14 +122,16 @@ class Regression(Generative):
         identified = self._defaults & ~unbounded
         identified[self.standard.collinear] = False
         changed: set[str] = set()
-        hidden = widening.hidden_peaks(self.family, self.model, self.solver, identified)
+        latent = widening.hidden_peaks(self.family, self.model, self.solver, identified)
         for _ in range(MOST_WIDENINGS):
             model, solver = self.model, self.solver
-            fits = [solver.laplace(), *(System(model, own).laplace() for own in hidden)]
+            fits = [solver.laplace(), *(System(model, own).laplace() for own in latent)]
             each = [widening.stretches(model, fit, identified, unbounded) for fit in fits]
             factors = np.array(each).max(axis=0)
-            log_scales = np.array([own.log_scales for own in (solver.working, *hidden)]).max(axis=0)
-            scales, hidden = widening.stretched_scales(model, log_scales), []
+            log_scales = np.array([own.log_scales for own in (solver.linearisation, *latent)]).max(
+                axis=0
+            )
+            scales, latent = widening.stretched_scales(model, log_scales), []
             wider = {
                 *compress(self.names, factors > 1),
                 *(s.name for s in scales if s not in model.scales),
@@ -189,7 +191,7 @@ class Regression(Generative):
         return [name for i, name in enumerate(self.design.names) if i not in self.standard.constant]
 
     def pymc_model(self) -> "pm.Model":
-        return define(self.family, self.model, self.solver.working)
+        return define(self.family, self.model, self.solver.linearisation)
 
     def samplers(self) -> Sequence[Sampler]:
         return [*self.solver.samplers(), self.nuts_sampler(reported_variables(self.model))]

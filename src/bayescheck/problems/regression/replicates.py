@@ -6,8 +6,8 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.exhibits import Chart, Check
+from bayescheck.core.arrays import Floats
+from bayescheck.core.exhibits import Chart, Check
 from bayescheck.problems import checks
 
 BINS = 10

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from bayescheck.arrays import Booleans, Floats, Integers
+from bayescheck.core.arrays import Booleans, Floats, Integers
 
 AT_ONCE = 1000  # rows added to the programme each round
 
@@ -18,43 +18,43 @@ class Separation:
     """
 
     z: Floats
-    wishes: Floats
+    directions: Floats
     basis: Floats
     varies: Booleans
 
     @classmethod
-    def of(cls, z: Floats, wishes: Floats, columns: Floats) -> Self:
+    def of(cls, z: Floats, directions: Floats, columns: Floats) -> Self:
         covariance = np.atleast_2d(np.cov(z.T, ddof=0))
         spreads = np.sqrt(np.abs(np.diag(columns.T @ covariance @ columns)))
         sizes = np.linalg.norm(z[:AT_ONCE] @ columns, axis=0) / np.sqrt(len(z[:AT_ONCE]))
         varies = spreads > 1e-7 * sizes
         scales = np.where(varies, spreads, np.where(sizes > 0, sizes, 1))
-        return cls(z, wishes, columns / scales, varies)
+        return cls(z, directions, columns / scales, varies)
 
     def culprits(self) -> Integers:
         """A small set of columns along which no row's likelihood falls and some row's rises."""
-        direction = np.abs(self._direction(self.z, self.wishes, sparse=True))
+        direction = np.abs(self._direction(self.z, self.directions, sparse=True))
         return np.flatnonzero(direction > 1e-7 * direction[self.varies].max(initial=0))
 
     def unbounded(self) -> Booleans:
         """The columns whose coefficients are not fixed by the rows that cannot be separated."""
-        z, wishes = self.z, self.wishes
-        while len(z) and (direction := self._direction(z, wishes, sparse=False)).any():
-            gains = wishes * (z @ (self.basis @ direction))
-            z, wishes = z[left := gains < 1e-6 * gains.max()], wishes[left]
+        z, directions = self.z, self.directions
+        while len(z) and (direction := self._direction(z, directions, sparse=False)).any():
+            gains = directions * (z @ (self.basis @ direction))
+            z, directions = z[left := gains < 1e-6 * gains.max()], directions[left]
         if len(z) == len(self.z):
             return np.zeros_like(self.varies)
         values, vectors = np.linalg.eigh(self.basis.T @ (z.T @ z) @ self.basis)
         return (vectors[:, values < 1e-12 * len(self.z)] ** 2).sum(axis=1) > 1e-8
 
-    def _direction(self, z: Floats, wishes: Floats, sparse: bool) -> Floats:
+    def _direction(self, z: Floats, directions: Floats, sparse: bool) -> Floats:
         """Zero if there is none. Either the least that gains 1, or the most that a box can gain."""
         from scipy.optimize import linprog
 
-        gain = wishes @ z @ self.basis / len(z)
+        gain = directions @ z @ self.basis / len(z)
         used = np.arange(0, len(z), len(z) // AT_ONCE + 1)
         for _ in range(30):
-            x, sides = z[used] @ self.basis, wishes[used]
+            x, sides = z[used] @ self.basis, directions[used]
             losses, fixed = -sides[sides != 0, None] * x[sides != 0], x[sides == 0]
             fixed = np.vstack([gain, fixed]) if sparse else fixed
             found = linprog(
@@ -69,7 +69,7 @@ class Separation:
             if gain @ direction < 1e-9:
                 break
             change = z @ (self.basis @ direction)
-            harm = np.where(wishes == 0, np.abs(change), -wishes * change)
+            harm = np.where(directions == 0, np.abs(change), -directions * change)
             if harm.max() < 1e-7 * np.abs(change).max():
                 return direction
             used = np.union1d(used, np.argsort(-harm)[:AT_ONCE])

@@ -6,10 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.errors import InputError
-from bayescheck.parallel import blocks
-from bayescheck.tables.design import Design
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.errors import InputError
+from bayescheck.core.parallel import blocks
+from bayescheck.data.design import Design
 
 BLOCK = 2048  # rows centred at a time, so that the matrix is never copied whole
 ROUNDING = 2e-14  # a share of a number that rounding error may reach

@@ -12,8 +12,8 @@ from itertools import pairwise
 import numpy as np
 from scipy import sparse
 
-from bayescheck.arrays import Floats, Integers
-from bayescheck.problems.regression.family import Model, Working
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.problems.regression.family import Linearisation, Model
 
 MAX_DENSE = 400  # coefficients, and effects outside the largest grouping
 MAX_STORED = 5e7
@@ -35,8 +35,8 @@ def indicator(codes: Integers, size: int, weights: Floats | None = None) -> spar
 class System:
     """Works on x: the change in w from the working point, then every grouping's effects."""
 
-    def __init__(self, model: Model, working: Working) -> None:
-        self.model, self.working = model, working
+    def __init__(self, model: Model, linearisation: Linearisation) -> None:
+        self.model, self.linearisation = model, linearisation
         self.size = model.width + sum(model.sizes)
         self.grouping = np.repeat(np.arange(len(model.sizes)), model.sizes)  # of each effect
         self.largest = int(np.argmax(model.sizes)) if model.sizes else None
@@ -46,7 +46,7 @@ class System:
         others = [matrix for index, matrix in enumerate(self._groups) if index != self.largest]
         self._rest = sparse.vstack([sparse.csr_array((0, len(model.z))), *others], format="csr")
         self._last = self._rest if self.largest is None else self._groups[self.largest]
-        self.information = self._last @ working.weights
+        self.information = self._last @ linearisation.weights
         # The dense unknowns are `origin + c @ axes`: about their least-squares fit within the
         # eliminated groups, along the eigenvectors of its sums of squares. So nothing cancels,
         # however small the noise is beside the effects.
@@ -58,13 +58,13 @@ class System:
         vectors /= np.sqrt(sizes)[:, None]
         self.axes, self.origin = vectors.T, np.zeros(len(values))
         for _ in range(2):  # the second pass takes up what rounding left
-            residuals = self._residuals()[0] * working.weights
+            residuals = self._residuals()[0] * linearisation.weights
             pull = self.axes @ np.append(residuals @ model.z, self._rest @ residuals)
             self.origin += (
                 np.divide(pull, values, np.zeros_like(pull), where=values > 0) @ self.axes
             )
         residuals, mean_residuals = self._residuals()
-        self.unexplained = float(working.weights @ residuals**2)
+        self.unexplained = float(linearisation.weights @ residuals**2)
         self.spare_rows = len(residuals) - len(self.last) - np.count_nonzero(values)
         # A last column stands for the residuals, so one factorisation also solves for the mean.
         self.within = np.append(values, self.unexplained)
@@ -78,7 +78,7 @@ class System:
         self.alike = np.bincount(kind)
         placed, prior = np.column_stack([vectors, -self.origin]), model.coefficients
         rows = prior.rows @ placed[: model.width]
-        rows[:, -1] += prior.means - prior.rows @ working.w
+        rows[:, -1] += prior.means - prior.rows @ linearisation.w
         self.prior = rows.T @ rows
         self.prior[-1, -1] += 1
         self.kept = self.grouping[self.grouping != self.largest]
@@ -87,23 +87,23 @@ class System:
 
     def _centred(self, values: Floats) -> tuple[Floats, Floats]:
         """Columns less their weighted means in the eliminated groups, and those means."""
-        means = (self._last * self.working.weights) @ values / self.information[:, None]
+        means = (self._last * self.linearisation.weights) @ values / self.information[:, None]
         return values - self._last.T @ means, means
 
     def _within(self) -> tuple[Floats, Floats]:
         """The dense columns' weighted products within the eliminated groups, and their means."""
         z, z_means = self._centred(self.model.z)
-        weighted = self._rest * self.working.weights
+        weighted = self._rest * self.linearisation.weights
         sums = (self._last @ weighted.T).toarray()
         means, mixed = sums / self.information[:, None], weighted @ z
         rest = (weighted @ self._rest.T).toarray() - means.T @ sums
-        within = np.block([[z.T * self.working.weights @ z, mixed.T], [mixed, rest]])
+        within = np.block([[z.T * self.linearisation.weights @ z, mixed.T], [mixed, rest]])
         return within, np.hstack([z_means, means])
 
     def _residuals(self) -> tuple[Floats, Floats]:
         """What `origin` leaves within the eliminated groups, and between them."""
         change, effects = np.split(self.origin, [self.model.width])
-        left = self.working.residuals - self.model.z @ change - self._rest.T @ effects
+        left = self.linearisation.residuals - self.model.z @ change - self._rest.T @ effects
         residuals, means = self._centred(left[:, None])
         return residuals[:, 0], means[:, 0]
 
@@ -111,20 +111,20 @@ class System:
         """The sd of a row's effects when no prior shrinks them, less what is only noise."""
         if self.spare_rows < 1:
             return 0.0
-        weights, change = self.working.weights, self.origin[: self.model.width]
-        effects = self.working.residuals - self.model.z @ change - self._residuals()[0]
+        weights, change = self.linearisation.weights, self.origin[: self.model.width]
+        effects = self.linearisation.residuals - self.model.z @ change - self._residuals()[0]
         squares = weights @ (effects - np.average(effects, weights=weights)) ** 2
         noise = len(self.grouping) * self.unexplained / self.spare_rows
         return float(np.sqrt(np.maximum(squares - noise, 0) / weights.sum()))
 
     def laplace(self) -> tuple[Floats, Floats]:
         """The mean and covariance of w at the working scales."""
-        log_sds = self.working.log_scales[None, self.model.own_scales :]
+        log_sds = self.linearisation.log_scales[None, self.model.own_scales :]
         return self.given(log_sds, np.zeros(1)).coefficients()
 
     def given(self, log_sds: Floats, log_sigma: Floats) -> "Gaussian":
         """At each row of the groupings' log sds, with the weights divided by sigma squared."""
-        centre = self.working.log_scales[self.model.own_scales :]
+        centre = self.linearisation.log_scales[self.model.own_scales :]
         log_sds = log_sds.clip(centre - REACH, centre + REACH)
         noise = np.exp(2 * log_sigma.clip(-REACH, REACH))[:, None]
         variance = np.exp(2 * log_sds[:, self.largest, None]) if self.model.sizes else noise
@@ -174,7 +174,7 @@ class Gaussian:
         variances = 1 / (self.system.information / self.noise + 1 / self.variance)
         return variances * self.system.information / self.noise, np.sqrt(variances)
 
-    def colour(self, z: Floats) -> Floats:
+    def transform(self, z: Floats) -> Floats:
         """x, from standard normal z."""
         system, (trust, sds) = self.system, self._shrinkage
         count = len(system.dense)
@@ -188,9 +188,9 @@ class Gaussian:
     def coefficients(self) -> tuple[Floats, Floats]:
         """The mean and covariance of w, at the first value of the scales."""
         system, width = self.system, self.system.model.width
-        change = self.colour(np.zeros((1, system.size)))[0, :width]
+        change = self.transform(np.zeros((1, system.size)))[0, :width]
         root = self._inverse[0] @ system.axes[:, :width]
-        return system.working.w + change, root.T @ root
+        return system.linearisation.w + change, root.T @ root
 
     def pull_back(self, gradient: Floats) -> Floats:
         """A gradient with respect to z, from one with respect to x."""

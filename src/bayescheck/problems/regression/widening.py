@@ -15,11 +15,11 @@ from itertools import compress
 
 import numpy as np
 
-from bayescheck.arrays import Booleans, Floats
-from bayescheck.distributions import Gamma, HalfNormal, Normal
-from bayescheck.priors import CONFLICT, Chosen
-from bayescheck.problems.regression.family import Family, Model, Scale, Solver, Working
-from bayescheck.search import shares
+from bayescheck.core.arrays import Booleans, Floats
+from bayescheck.core.distributions import Gamma, HalfNormal, Normal
+from bayescheck.core.priors import CONFLICT, Chosen
+from bayescheck.inference.approximations.search import shares
+from bayescheck.problems.regression.family import Family, Linearisation, Model, Scale, Solver
 
 SHARE = 0.08  # the most that one prior may add to the precision, or shift in standard errors
 JOINT_SHIFT = 0.25  # standard errors, by all of them together
@@ -35,7 +35,7 @@ type Laplace = tuple[Floats, Floats]  # roughly the posterior mean of w, and its
 
 def hidden_peaks(
     family: Family, model: Model, solver: Solver, identified: Booleans
-) -> list[Working]:
+) -> list[Linearisation]:
     """The fits that vague priors would give weight to, if the defaults may be hiding one."""
     if not solver.free_sd:
         return []

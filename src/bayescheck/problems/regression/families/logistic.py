@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Check
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Check
+from bayescheck.data import Table
+from bayescheck.data.design import Design
 from bayescheck.problems.regression.family import Model, Outcome, Solver
 from bayescheck.problems.regression.glm import GlmSolver
 from bayescheck.problems.regression.likelihood import SmoothFamily
 from bayescheck.problems.regression.replicates import Replicates, count_checks, trend_check
 from bayescheck.problems.successes import log_ways, read_successes
-from bayescheck.tables import Table
-from bayescheck.tables.design import Design
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
@@ -85,7 +85,7 @@ class Logistic(SmoothFamily):
         smaller = np.exp(-np.abs(eta))
         return size * smaller / (1 + smaller) ** 2
 
-    def wishes(self, y: Floats, size: Floats) -> Floats:
+    def directions(self, y: Floats, size: Floats) -> Floats:
         return (y == size).astype(float) - (y == 0)
 
     def log_likelihood(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:

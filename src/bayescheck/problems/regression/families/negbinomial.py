@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from bayescheck.arrays import Floats
-from bayescheck.distributions import Gamma
-from bayescheck.exhibits import Check
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import Gamma
+from bayescheck.core.exhibits import Check
+from bayescheck.data.design import Design
 from bayescheck.problems.generative import poisson
 from bayescheck.problems.regression.families.poisson import Poisson
 from bayescheck.problems.regression.family import Outcome
 from bayescheck.problems.regression.replicates import Replicates
-from bayescheck.tables.design import Design
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable

@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayescheck.arrays import Floats
-from bayescheck.distributions import HalfNormal
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Check
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import HalfNormal
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Check
+from bayescheck.data import Table
+from bayescheck.data.design import Design
 from bayescheck.problems.checks import distribution_check
 from bayescheck.problems.regression.coefficients import SLOPE_SD, cholesky
 from bayescheck.problems.regression.family import Family, Model, Outcome, Solver
 from bayescheck.problems.regression.linear import LinearSolver
 from bayescheck.problems.regression.mixed import MixedSolver
 from bayescheck.problems.regression.replicates import Replicates, mean_check, spread_check
-from bayescheck.tables import Table
-from bayescheck.tables.design import Design
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy import special
 
-from bayescheck.arrays import Floats
-from bayescheck.errors import InputError
-from bayescheck.exhibits import Check
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import InputError
+from bayescheck.core.exhibits import Check
+from bayescheck.core.summaries import counted
+from bayescheck.data import Table
+from bayescheck.data.design import Design
 from bayescheck.problems.checks import distribution_check
 from bayescheck.problems.generative import poisson
 from bayescheck.problems.regression.family import Model, Outcome, Solver
 from bayescheck.problems.regression.glm import GlmSolver
 from bayescheck.problems.regression.likelihood import SmoothFamily
 from bayescheck.problems.regression.replicates import Replicates, count_checks, mean_check
-from bayescheck.summaries import counted
-from bayescheck.tables import Table
-from bayescheck.tables.design import Design
 
 if TYPE_CHECKING:
     from pytensor.tensor import TensorVariable
@@ -71,7 +71,7 @@ class Poisson(SmoothFamily):
     def weight(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:
         return self.mean(eta, size)
 
-    def wishes(self, y: Floats, size: Floats) -> Floats:
+    def directions(self, y: Floats, size: Floats) -> Floats:
         return -(y == 0).astype(float)
 
     def log_likelihood(self, eta: Floats, y: Floats, size: Floats, scales: Floats) -> Floats:

@@ -1,0 +1,1 @@
+"""What every other part uses: parameter layout, distributions, expressions and errors."""

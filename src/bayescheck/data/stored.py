@@ -1,0 +1,64 @@
+"""A coding as plain JSON, and back. A saved run keeps it, so that it is never derived again."""
+
+from typing import Any
+
+from bayescheck.data import Table
+from bayescheck.data.coding import Coding, Part
+from bayescheck.data.expressions import Expression, of_call, of_column
+from bayescheck.data.grouping import Grouping, Levels
+
+
+def to_json(coding: Coding) -> dict[str, Any]:
+    """Each column is a product of (variable, place) pairs. The first variable is the response."""
+    variables = [coding.response, *coding.expressions]
+    number = {expression: i for i, expression in enumerate(variables)}
+
+    def variable(e: Expression) -> dict[str, Any]:
+        levels = coding.levels[e]._asdict() if e in coding.levels else None
+        return {"text": e.text, "column": e.column, "call": e.call, "levels": levels}
+
+    def grouping(g: Grouping) -> dict[str, Any]:
+        columns = {column: levels._asdict() for column, levels in g.columns.items()}
+        return {"name": g.name, "columns": columns, "combinations": g.combinations}
+
+    return {
+        "variables": list(map(variable, variables)),
+        "columns": {
+            name: [[number[expression], place] for expression, place in product]
+            for name, product in zip(coding.names, coding.products, strict=True)
+        },
+        "terms": dict(coding.terms),
+        "groupings": list(map(grouping, coding.groupings)),
+        "transforms": coding.states,
+    }
+
+
+def from_json(stored: dict[str, Any], table: Table) -> Coding:
+    """A call passes the same list of allowed forms as in a formula, and is only interpreted."""
+
+    def expression(variable: dict[str, Any]) -> Expression:
+        if variable["call"] is None:
+            return of_column(variable["text"], variable["column"])
+        return of_call(variable["call"], table.resolve, variable["text"])
+
+    def levels(own: dict[str, Any]) -> Levels:
+        return Levels(tuple(own["names"]), own["spelled"])
+
+    def grouping(own: dict[str, Any]) -> Grouping:
+        columns = {column: levels(known) for column, known in own["columns"].items()}
+        return Grouping(own["name"], columns, own["combinations"])
+
+    variables = list(map(expression, stored["variables"]))
+    pairs = zip(variables, stored["variables"], strict=True)
+    return Coding(
+        response=variables[0],
+        levels={e: levels(own["levels"]) for e, own in pairs if own["levels"]},
+        products=[
+            tuple(Part(variables[i], place) for i, place in product)
+            for product in stored["columns"].values()
+        ],
+        names=tuple(stored["columns"]),
+        terms={term: tuple(columns) for term, columns in stored["terms"].items()},
+        groupings=tuple(map(grouping, stored["groupings"])),
+        states=stored["transforms"],
+    )

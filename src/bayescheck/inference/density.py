@@ -1,0 +1,155 @@
+"""A posterior density in unconstrained coordinates, and its mode."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from bayescheck.core.arrays import Booleans, Floats
+from bayescheck.inference.approximations.climbing import climb, widen
+
+
+class NoModeError(ArithmeticError):
+    """The density has no peak that can be found."""
+
+
+@dataclass(frozen=True, eq=False)
+class Mode:
+    """A peak of a density. Its Laplace approximation is `point + normals @ root`."""
+
+    point: Floats
+    root: Floats
+    logp: float
+
+    @cached_property
+    def log_mass(self) -> float:
+        """By Laplace's approximation, up to a constant."""
+        return self.logp + float(np.linalg.slogdet(self.root)[1])
+
+
+class LogDensity(ABC):
+    """A log density over all of space. Methods take many points at once, one a row."""
+
+    start: Floats
+    cost: int = 1  # of one point, in rows of data
+    other_starts: Sequence[Floats] = ()  # where the model's structure suggests another mode
+    log_scales: int = 0  # last coordinates, given which the density is known to be log-concave
+
+    @abstractmethod
+    def log(self, points: Floats) -> Floats:
+        """The log density, up to a constant, Jacobian included."""
+
+    def __call__(self, points: Floats) -> Floats:
+        """The log density, with overflow read as zero density."""
+        with np.errstate(all="ignore"):
+            values = self.log(points)
+        return np.where(np.isfinite(values), values, -np.inf)
+
+    def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
+        """The gradient and the negative Hessian, by central differences."""
+        size, step = len(point), 2e-3
+        i, j = np.triu_indices(size)
+        unit = step * np.eye(size)
+        along, across = unit[i] + unit[j], unit[i] - unit[j]
+        values = self(point + np.concatenate([along, -along, across, -across])).reshape(4, -1)
+        curvature = np.empty((size, size))
+        curvature[i, j] = curvature[j, i] = [-1, -1, 1, 1] @ values / (4 * step**2)
+        return (values[0] - values[1])[i == j] / (4 * step), curvature
+
+    @cached_property
+    def mode(self) -> Mode:
+        """The peak above `start`: by Newton's method, or without derivatives if that fails."""
+        try:
+            return find_mode(self, self.start)
+        except NoModeError:
+            guess = np.eye(len(self.start))[None] / 10
+            points, roots, logps = climb(self, self.start[None], guess, 200)
+            found = Mode(points[0], widen(self, points, roots)[0], float(logps[0]))
+            if not np.isfinite(found.log_mass):
+                raise
+            return found
+
+
+class Plain(LogDensity):
+    """The surface of a function."""
+
+    def __init__(self, function: Callable[[Floats], Floats], start: Floats) -> None:
+        self.function, self.start = function, start
+
+    def log(self, points: Floats) -> Floats:
+        return self.function(points)
+
+
+class Density(LogDensity):
+    """What the Metropolis samplers and the numerical references need to know of a posterior.
+
+    Parameters that are normal given the coordinates may be integrated out of `log`;
+    `parameters` restores them from `hidden` standard normal variates.
+    """
+
+    names: tuple[str, ...]  # of the columns that `parameters` returns
+    free: tuple[str, ...]  # the parameters that the coordinates stand for
+    latent: int = 0
+
+    @abstractmethod
+    def parameters(self, points: Floats, normals: Floats) -> Floats:
+        """The reported parameters, in the user's units."""
+
+    def locate(self, values: Mapping[str, float]) -> Floats:
+        """The point at which the free parameters take these values. By default, their logs."""
+        return np.log([values[name] for name in self.free])
+
+    @property
+    def axes(self) -> Floats:
+        """Row j moves free parameter j by one unit (on the log or logit scale, if bounded)."""
+        return np.eye(len(self.start))
+
+
+class Opaque(Density):
+    """A density of whose shape nothing is known, such as that of a user's model.
+
+    A whole-number unknown is the nearest integer to its coordinate, so the density is a staircase
+    along that axis, and each step holds its number's probability.
+    """
+
+    integers: Booleans  # by coordinate
+    transformed: Booleans  # the coordinates that are a log, a logit or the like
+
+    @abstractmethod
+    def draw_prior(self, count: int, rng: np.random.Generator) -> Floats:
+        """Points from the priors; NaN in the coordinates whose prior cannot be drawn from."""
+
+
+def find_mode(density: LogDensity, point: Floats, steps: int = 200) -> Mode:
+    """Newton's method with step halving, using the true curvature."""
+    logp = float(density(point[None])[0])
+    for _ in range(steps):
+        with np.errstate(all="ignore"):
+            gradient, curvature = density.derivatives(point)
+        if not (np.isfinite(logp) and np.isfinite(gradient + curvature).all()):
+            break
+        root, concave = _inverse_root(curvature)
+        pull = root @ gradient
+        if concave and pull @ pull < 1e-4:
+            return Mode(point + pull @ root, root, logp)
+        for length in 0.5 ** np.arange(60):
+            trial = point + length * pull @ root
+            if (higher := float(density(trial[None])[0])) > logp:
+                point, logp = trial, higher
+                break
+        else:
+            if concave and pull @ pull < 1:  # rounding error hides the rest of the climb
+                return Mode(point, root, logp)
+            break
+    raise NoModeError("the posterior has no peak to build on")
+
+
+def _inverse_root(curvature: Floats) -> tuple[Floats, bool]:
+    """R with R'R the inverse of the curvature made positive, and whether it already was."""
+    scale = np.sqrt(np.abs(np.diag(curvature)))
+    scale[scale == 0] = 1
+    values, vectors = np.linalg.eigh(curvature / np.outer(scale, scale))
+    root = (vectors / np.sqrt(np.maximum(np.abs(values), 1e-14))).T / scale
+    return root, bool(values[0] > 1e-14)

@@ -1,0 +1,84 @@
+"""A reference posterior: weighted points in independent replicates, which measure its error."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
+from math import nan
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import Distribution
+from bayescheck.core.summaries import Estimate
+
+REPLICATES = 16
+LARGEST = 1e300  # draws and reference points alike are held within 1/LARGEST and LARGEST
+
+
+class NoReferenceError(Exception):
+    """No trustworthy reference is to be had. The message says why."""
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """Points (replicate, point, parameter) with weights (replicate, point) that sum to one.
+
+    Where a parameter's distribution is known exactly, its summaries come from that.
+    """
+
+    method: str  # "closed form", "quadrature" or "importance sampling"
+    detail: str  # in words, for the report
+    names: tuple[str, ...]
+    points: Floats
+    weights: Floats
+    exact: Mapping[str, Distribution] = field(default_factory=dict)
+    joint: bool = True  # false when only the marginals are known
+    pareto_k: float = nan
+
+    def of(self, names: Collection[str]) -> "Reference":
+        """The reference for those of its parameters that are named, and defined."""
+        defined = ~np.isnan(self.points.max(axis=(0, 1)))
+        kept = [index for index, name in enumerate(self.names) if name in names and defined[index]]
+        if len(kept) == len(self.names):
+            return self
+        return replace(
+            self, names=tuple(self.names[i] for i in kept), points=self.points[..., kept]
+        )
+
+    def column(self, name: str) -> Floats:
+        return np.ascontiguousarray(self.points[..., self.names.index(name)])
+
+    def quantile(self, name: str, probabilities: ArrayLike) -> Floats:
+        if name in self.exact:
+            return self.exact[name].quantile(probabilities)
+        return weighted_quantile(self.column(name), self.weights, probabilities)
+
+    def estimate(self, name: str, level: float) -> Estimate:
+        if name in self.exact:
+            return Estimate.exactly(self.exact[name], level)
+        values = self.column(name)
+        with np.errstate(all="ignore"):
+            mean, variance, error = expectation(values, self.weights)
+            sd = np.sqrt(variance)
+            sd_error = expectation((values - mean) ** 2, self.weights)[2] / (2 * sd)
+        lower, median, upper = self.quantile(name, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
+        # One error stands for all five numbers, and quantiles are known less well than moments.
+        error = max(error, sd_error, sd / self.weights.size**0.6)
+        return Estimate(mean, float(sd), lower, median, upper, float(error))
+
+
+def expectation(values: Floats, weights: Floats) -> tuple[float, float, float]:
+    """The weighted mean, the variance about it, and the mean's error between replicates."""
+    mean = np.vdot(weights, values)
+    deviations = values - mean
+    weighted = weights * deviations
+    shares = weighted.sum(axis=1)
+    error = np.sqrt(shares @ shares * len(shares) / (len(shares) - 1))
+    return float(mean), float(np.vdot(weighted, deviations)), float(error)
+
+
+def weighted_quantile(values: Floats, weights: Floats, probabilities: ArrayLike) -> Floats:
+    order = np.argsort(values, axis=None)
+    mass = weights.ravel()[order]
+    middles = np.cumsum(mass) - mass / 2
+    return np.interp(np.asarray(probabilities, float), middles, values.ravel()[order])

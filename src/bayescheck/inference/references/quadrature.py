@@ -1,0 +1,71 @@
+"""Adaptive quadrature in up to three dimensions.
+
+All of space is mapped onto the unit cube, centred on the mode. Cells are halved along every axis
+until none holds much of the probability. Sobol nodes are then shared among the cells in
+proportion to their mass, and each is weighted by the true density.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from math import nan
+
+import numpy as np
+from scipy import special
+
+from bayescheck.core.arrays import Floats
+from bayescheck.inference.density import Density, Mode
+from bayescheck.inference.references.base import Reference
+from bayescheck.inference.references.sobol import integrate
+
+MAX_DIMENSIONS = 3
+EVEN_SPLITS = {1: 8, 2: 5, 3: 4}
+HEAVIEST_CELL = 1 / 1000
+EVERYWHERE = 0.02  # the share of nodes spread over all cells, whatever their mass
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    mode: Mode
+    corners: Floats
+    widths: Floats
+    shares: Floats
+
+    def place(self, uniforms: Floats) -> tuple[Floats, Floats]:
+        cell = np.searchsorted(np.cumsum(self.shares)[:-1], uniforms[:, 0])
+        widths = self.widths[cell]
+        points, log_stretch = _unfold(self.mode, self.corners[cell] + widths * uniforms[:, 1:])
+        return points, np.log(self.shares[cell] / widths[:, 0] ** points.shape[1]) - log_stretch
+
+
+def quadrature(density: Density, mode: Mode, rng: np.random.Generator, how: str = "") -> Reference:
+    integral = integrate(density, _adapt(density, mode).place, rng)
+    return integral.reference(density, "quadrature", how or "adaptive quadrature", nan, rng)
+
+
+def _unfold(mode: Mode, cube: Floats) -> tuple[Floats, Floats]:
+    """Points of the unit cube carried into all of space, and the log Jacobian."""
+    tangents = np.tan(np.pi * (cube - 0.5))
+    return mode.point + 2 * tangents @ mode.root, np.log1p(tangents**2).sum(axis=1)
+
+
+def _adapt(density: Density, mode: Mode) -> Cells:
+    size = len(density.start)
+    children = np.array(list(product((0.0, 1.0), repeat=size)))
+    corners, widths, log_masses = np.zeros((1, size)), np.ones((1, 1)), np.zeros(1)
+    for level in range(1, 24):
+        split = special.softmax(log_masses) > HEAVIEST_CELL
+        split |= level <= EVEN_SPLITS[size]
+        if not split.any():
+            break
+        # Children take their parent's place, so neighbours in the list stay neighbours in space.
+        parent = np.repeat(np.arange(len(split)), np.where(split, len(children), 1))
+        corners, widths, log_masses = corners[parent], widths[parent], log_masses[parent]
+        new = split[parent]
+        widths[new] /= 2
+        corners[new] += np.tile(children, (split.sum(), 1)) * widths[new]
+        if level >= EVEN_SPLITS[size]:
+            points, log_stretch = _unfold(mode, corners[new] + widths[new] / 2)
+            logps = np.maximum(density(points) - mode.logp, -1e6)
+            log_masses[new] = logps + log_stretch + size * np.log(widths[new, 0])
+    shares = (1 - EVERYWHERE) * special.softmax(log_masses) + EVERYWHERE * widths[:, 0] ** size
+    return Cells(mode, corners, widths, shares)

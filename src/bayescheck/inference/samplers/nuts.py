@@ -1,0 +1,142 @@
+"""NUTS on a PyMC model."""
+
+import logging
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from bayescheck.core.precision import precision
+from bayescheck.inference.samplers.base import Draws, Plan
+from bayescheck.inference.samplers.engines import WARMUP, Run, engine_for
+
+if TYPE_CHECKING:
+    import pymc as pm
+
+PILOT = Plan(chains=2, draws=300, warmup=400, target_accept=0.9)
+STATS = ("diverging", "energy", "tree_depth", "reached_max_treedepth", "step_size")
+_TURN = Lock()
+
+
+def nuts(
+    model: "pm.Model",
+    names: Sequence[str],
+    plan: Plan,
+    rng: np.random.Generator,
+    scaled: bool | None = None,
+) -> Draws:
+    """Draws of the named variables, flattened side by side.
+
+    The free variables that `model.bayescheck["predicted"]` names are drawn after the chains have
+    run. Inside them they would act as data, and hold their parents still.
+    """
+    from pytensor.graph import ancestors
+
+    predicted = {model[name] for name in getattr(model, "bayescheck", {}).get("predicted", ())}
+    late = [name for name in names if predicted.intersection(ancestors([model[name]]))]
+    core = without(model, predicted)
+    read = set(ancestors([model[name] for name in late], blockers=core.free_RVs))
+    parents = [variable.name for variable in core.free_RVs if variable in read]
+    early = list(dict.fromkeys([*(name for name in names if name not in late), *parents]))
+    dtypes = (value.dtype for value in model.continuous_value_vars)
+    with _set_up_pymc(), precision(next(dtypes, "float64")):
+        run = (
+            _run(core, early, plan, rng, scaled)
+            if early
+            else Run("drawing from the model directly")
+        )
+        values = {name: plan.kept(run.values[name]) for name in early}
+        values |= _forward(model, late, {name: values[name] for name in parents}, plan, rng)
+    columns = [values[name].reshape(plan.chains, plan.draws, -1) for name in names]
+    acceptance = run.stats.get("acceptance_rate")
+    stats = {name: plan.kept(run.stats[name]) for name in STATS if name in run.stats}
+    if "diverging" in stats:  # a kept draw answers for those that were thinned away before it
+        stats["diverging"] = run.stats["diverging"].reshape(plan.chains, plan.draws, -1).any(axis=2)
+    return Draws(
+        np.concatenate(columns, axis=-1).astype(float),
+        run.method,
+        plan.warmup_or(WARMUP) if early else 0,
+        {} if acceptance is None else {"all": float(acceptance.mean())},
+        stats,
+    )
+
+
+def without(model: "pm.Model", variables: set[Any]) -> "pm.Model":
+    """A view of the model that lacks these free variables, and all that is computed from them."""
+    from pytensor.graph import ancestors
+
+    view = object.__new__(type(model))  # PyMC's own copy refuses a model with initial values
+    vars(view).update(vars(model))
+    view.free_RVs = [v for v in model.free_RVs if v not in variables]
+    view.deterministics = [v for v in model.deterministics if variables.isdisjoint(ancestors([v]))]
+    view.rvs_to_transforms = dict(model.rvs_to_transforms)
+    return view
+
+
+def _forward(
+    model: "pm.Model",
+    names: Sequence[str],
+    given: Mapping[str, np.ndarray],
+    plan: Plan,
+    rng: np.random.Generator,
+) -> dict[str, np.ndarray]:
+    """One draw of the named variables for each draw of their parents."""
+    import pymc as pm
+
+    if not names:
+        return {}
+    inputs, outputs = [model[name] for name in given], [model[name] for name in names]
+    draw = pm.compile(inputs, outputs, random_seed=int(rng.integers(2**63)))
+    points = np.ndindex(plan.chains, plan.draws)
+    rows = [draw(*(values[point] for values in given.values())) for point in points]
+    return dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
+
+
+def _run(
+    model: "pm.Model",
+    names: Sequence[str],
+    plan: Plan,
+    rng: np.random.Generator,
+    scaled: bool | None,
+) -> Run:
+    """A transform that has a method `tuned` is first fitted to a short pilot run."""
+    transforms = model.rvs_to_transforms
+    tunable = [v for v in model.free_RVs if hasattr(transforms[v], "tuned")]
+    free = [variable.name for variable in model.free_RVs]
+    traced = list(dict.fromkeys([*names, *free])) if tunable else names
+    engine = engine_for(model, traced, scaled)
+    if tunable:
+        pilot = engine.run(PILOT, rng).values
+        draws = {
+            model[name]: np.concatenate(pilot[name]).astype(model[name].dtype) for name in free
+        }
+        tuned = {variable: transforms[variable].tuned(variable, draws) for variable in tunable}
+        if any(tuned[variable] is not transforms[variable] for variable in tunable):
+            transforms.update(tuned)
+            engine = engine_for(model, names, scaled)
+    return engine.run(plan, rng)
+
+
+@contextmanager
+def _set_up_pymc() -> Iterator[None]:
+    """Exact arithmetic, and none of PyMC's running commentary: the verdict speaks for the run.
+
+    Fast math lets the compiler reorder sums, which it does differently for code that it finds in
+    its cache. NUTS turns a change in the last bit into other draws.
+
+    These settings belong to the whole process, so threads take turns.
+    """
+    import pytensor
+
+    logger = logging.getLogger("pymc")
+    with _TURN, pytensor.config.change_flags(numba__fastmath=False):
+        level = logger.level
+        logger.setLevel(logging.ERROR)
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                yield
+        finally:
+            logger.setLevel(level)

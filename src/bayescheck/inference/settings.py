@@ -1,0 +1,75 @@
+"""The user's choices for a fit, checked."""
+
+import secrets
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from numbers import Integral
+
+from numpy.typing import ArrayLike
+
+from bayescheck.core.errors import InputError, unknown
+
+SAMPLERS = ("auto", "nuts", "gibbs", "metropolis")
+PROPOSALS = ("independence", "random-walk", "hamiltonian")
+# The least and the most of each whole-number setting.
+BOUNDS = {
+    "chains": (1, 256),
+    "draws": (10, 8_000_000),
+    "warmup": (0, 8_000_000),
+    "thin": (1, 100_000),
+    "seed": (0, 2**63 - 1),
+}
+
+
+def fresh_seed() -> int:
+    return secrets.randbelow(10**9)
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves a choice to the fit. Only then may it draw more, or change sampler."""
+
+    sampler: str = "auto"
+    chains: int = 4
+    draws: int | None = None
+    warmup: int | None = None
+    thin: int = 1
+    seed: int = field(default_factory=fresh_seed)
+    level: float = 0.95
+    proposal: str | None = None
+    start: Mapping[str, float] | None = None
+    jump: float | Mapping[str, float] | ArrayLike | None = None
+    one_at_a_time: bool = False
+    target_accept: float | None = None
+
+    def __post_init__(self) -> None:
+        if self.sampler not in SAMPLERS:
+            raise unknown("sampler", self.sampler, SAMPLERS)
+        if self.proposal is not None and self.proposal not in PROPOSALS:
+            raise unknown("proposal", self.proposal, PROPOSALS)
+        for name, (least, most) in BOUNDS.items():
+            value = getattr(self, name)
+            if value is not None and not (
+                isinstance(value, Integral) and least <= int(value) <= most
+            ):
+                raise InputError(f"{name} is {value}; give a whole number from {least} to {most:,}")
+        for name in ("level", "target_accept"):
+            if (value := getattr(self, name)) is not None and not 0 < value < 1:
+                raise InputError(f"{name} is {value}; give a share between 0 and 1, such as 0.95")
+        if self.wanted_proposal and self.sampler not in ("auto", "metropolis"):
+            raise InputError(
+                f"--proposal, --start, --jump and --one-at-a-time do not apply to {self.sampler}; "
+                "use --sampler metropolis"
+            )
+        if (self.jump is not None or self.one_at_a_time) and self.wanted_proposal != "random-walk":
+            raise InputError("--jump and --one-at-a-time need --proposal random-walk")
+        if self.target_accept is not None and (
+            self.wanted_proposal or self.sampler not in ("auto", "nuts")
+        ):
+            raise InputError("--target-accept needs --sampler nuts")
+
+    @property
+    def wanted_proposal(self) -> str | None:
+        """Starting values and jumps ask for the random walk."""
+        walks = self.start or self.jump is not None or self.one_at_a_time
+        return self.proposal or ("random-walk" if walks else None)

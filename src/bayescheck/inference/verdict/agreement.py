@@ -1,0 +1,124 @@
+"""The test of MCMC draws against a reference.
+
+Each statistic is the expectation of a function of the parameters, estimated on both sides. The
+chains give batch means and the reference gives replicates, so each difference has a Welch t
+statistic, and Bonferroni's correction holds the false alarms of the whole family.
+
+Most functions are of a parameter's normal score under the reference. Scores are bounded, so the
+test keeps its level where moments do not exist, and means the same in any units.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import combinations, pairwise
+from math import ceil
+
+import numpy as np
+from scipy import special
+
+from bayescheck.core.arrays import Floats
+from bayescheck.inference.references.base import Reference, expectation, weighted_quantile
+
+FALSE_ALARM = 4e-4  # nominal; the margin below 1 in 1,000 covers the t approximation
+POWER = 0.99
+KNOTS = np.linspace(-3, 3, 25)
+TAIL = special.ndtri(0.95)
+MOST_DRAWS = 1_000_000  # that are tested; by then the reference's own error is the larger
+ALL_PAIRS_UP_TO = 24  # parameters; those beyond are paired with their neighbours
+
+
+@dataclass(frozen=True)
+class Agreement:
+    tests: int
+    worst: str  # the statistic that came nearest to failing, such as "spread of rate"
+    worst_z: float  # its difference, MCMC minus reference, in standard errors
+    limit: float  # the difference at which it would fail
+    detectable: float  # a shift of this many posterior sds would be caught 99 times in 100
+
+    @property
+    def agrees(self) -> bool:
+        return abs(self.worst_z) <= self.limit
+
+
+def compare(
+    columns: Mapping[str, Floats], reference: Reference, ess: float, alarm: float = FALSE_ALARM
+) -> Agreement:
+    """Test draws (chain, draw), whose least effective size is `ess`, against the reference."""
+    if (step := ceil(columns[reference.names[0]].size / MOST_DRAWS)) > 1:
+        columns = {name: columns[name][:, ::step] for name in reference.names}
+    chains, draws = columns[reference.names[0]].shape
+    per_chain = int(np.clip(round(min(ess / 25, 128) / chains), 1 + 7 // chains, draws // 2))
+    length = draws // per_chain
+    # Draws and reference points lie end to end, so that each function is applied once.
+    used = chains * per_chain * length
+    both = {
+        name: _coarse(np.append(columns[name][:, -per_chain * length :], reference.column(name)))
+        for name in reference.names
+    }
+    labels, rows = [], []
+    for label, values in _functions(both, reference, used):
+        own, other = values[:used], values[used:].reshape(reference.weights.shape)
+        labels.append(label)
+        rows.append(_difference(own.reshape(-1, length), other, reference.weights))
+    differences, errors, dfs = np.array(rows).T
+    limits = -special.stdtrit(dfs, alarm / (2 * len(labels)))
+    z = differences / errors
+    worst = int(np.argmax(np.abs(z) / limits))
+    centres = np.char.startswith(labels, "centre")
+    detectable = ((limits + special.ndtri(POWER)) * errors)[centres].max()
+    return Agreement(
+        len(labels), labels[worst], float(z[worst]), float(limits[worst]), float(detectable)
+    )
+
+
+def _coarse(values: Floats) -> Floats:
+    """Rounded to 44 bits: a proportion of 1 - 1e-16 is rounding error, not a different answer."""
+    mantissas, exponents = np.frexp(values)
+    return np.ldexp(np.round(mantissas * 2**44), exponents - 44)
+
+
+def _difference(batches: Floats, points: Floats, weights: Floats) -> tuple[float, float, float]:
+    """Chains minus reference, its standard error, and Welch's degrees of freedom."""
+    expected, variance, reference_error = expectation(points, weights)
+    means, seen = batches.mean(axis=1), float(batches.var())
+    if seen > 0:
+        # Chains that by chance missed a tail underrate their own error, so use the variance
+        # that the reference gives them where that is larger.
+        own = float(means.var(ddof=1)) / len(means) * max(1, variance / seen)
+    else:
+        own = variance / len(means)
+    own, other = own + 1e-20, reference_error**2
+    df = (own + other) ** 2 / (own**2 / (len(means) - 1) + other**2 / (len(weights) - 1))
+    return means.mean() - expected, (own + other) ** 0.5, df
+
+
+def _functions(
+    both: Mapping[str, Floats], reference: Reference, used: int
+) -> Iterator[tuple[str, Floats]]:
+    weights = reference.weights.ravel()
+    scores = {}
+    for name, values in both.items():
+        knots = weighted_quantile(values[used:], weights, special.ndtr(KNOTS))
+        scores[name] = score = np.interp(values, knots, KNOTS)
+        quartiles = knots[15] - knots[9]
+        if 0 < knots[-1] - knots[0] < 8 * quartiles:  # tails light enough for a mean to settle
+            yield f"mean of {name}", np.clip((values - knots[12]) / quartiles, -1e6, 1e6)
+        yield f"centre of {name}", score
+        yield f"spread of {name}", score**2
+        yield f"lower tail of {name}", (score < -TAIL).astype(float)
+        yield f"upper tail of {name}", (score > TAIL).astype(float)
+    if not reference.joint or len(scores) < 2:
+        return
+    names = list(scores)
+    leading, rest = names[:ALL_PAIRS_UP_TO], names[ALL_PAIRS_UP_TO - 1 :]
+    for first, second in [*combinations(leading, 2), *pairwise(rest)]:
+        yield f"correlation of {first} and {second}", scores[first] * scores[second]
+    yield "joint spread", _distances(np.column_stack([scores[n] for n in leading]), weights, used)
+
+
+def _distances(scores: Floats, weights: Floats, used: int) -> Floats:
+    """Mahalanobis distances, which notice a ridge of the wrong width; capped to stay bounded."""
+    reference = scores[used:]
+    values, vectors = np.linalg.eigh(reference.T * weights @ reference)
+    distances = np.linalg.norm(scores @ (vectors / np.sqrt(np.maximum(values, 1e-6))), axis=1)
+    return np.minimum(distances, weighted_quantile(distances[used:], weights, 0.95))
