@@ -7,7 +7,7 @@ from pytest import approx
 from scipy import integrate, stats
 
 import bayescheck as bc
-from bayescheck.problems.regression.integrated import Integrated
+from bayescheck.inference.targets.quadrature import Integrated
 from bayescheck.problems.regression.latent import LatentGaussian
 from bayescheck.problems.regression.linear import Both, _variance_prior
 

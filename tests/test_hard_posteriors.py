@@ -16,7 +16,7 @@ from bayescheck.inference.approximations import search
 from bayescheck.inference.references.base import NoReferenceError
 from bayescheck.inference.samplers import metropolis
 from bayescheck.inference.samplers.base import Draws
-from bayescheck.problems.model import Model
+from bayescheck.models.program import Model
 from benchmarks import calibration
 from benchmarks.hard_models import HARD_MODELS
 

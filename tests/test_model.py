@@ -7,7 +7,7 @@ from helpers import assert_mean_near
 from pytensor.conditional.op import ifelse
 
 import bayescheck as bc
-from bayescheck.problems.model import Model
+from bayescheck.models.program import Model
 
 
 @pytest.mark.parametrize(("size", "method"), [(2, "quadrature"), (8, "importance sampling")])

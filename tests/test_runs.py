@@ -19,7 +19,7 @@ import bayescheck as bc
 from bayescheck.problems.base import Variable
 from bayescheck.report import diagnostics, drawing
 from bayescheck.report.tree import inference_tree
-from bayescheck.store.folders import check_folder
+from bayescheck.core.folders import check_folder
 from bayescheck.workflow import ask
 
 FIT = ("proportion", "--successes", 3, "--out-of", 9, "--draws", 1000, "--seed", 1)

@@ -13,7 +13,7 @@ from helpers import regression, run, simulated
 
 import bayescheck as bc
 from bayescheck.report.summary import json_text, summary
-from bayescheck.store.folders import text_writer, write_files
+from bayescheck.core.folders import text_writer, write_files
 from models.proportion import model
 
 FILES = ["posterior.nc", "report.html", "summary.json"]

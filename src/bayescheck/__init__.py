@@ -19,7 +19,7 @@ if TYPE_CHECKING:
         Normal,
     )
     from bayescheck.core.errors import InputError
-    from bayescheck.core.exhibits import Chart, Exhibit, Layer
+    from bayescheck.report.exhibits import Chart, Exhibit, Layer
     from bayescheck.core.priors import parse_prior
     from bayescheck.data import read_table
     from bayescheck.jags import from_jags
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from bayescheck.problems.regression import Regression
     from bayescheck.problems.weibull import Weibull
     from bayescheck.workflow.compare import compare
-    from bayescheck.workflow.finding import Finding
+    from bayescheck.report.finding import Finding
     from bayescheck.workflow.prior_predictive import prior_predictive
 
 # Names are imported on first use, so that the command line starts at once.

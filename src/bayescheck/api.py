@@ -12,15 +12,15 @@ from numpy.typing import ArrayLike
 
 from bayescheck.core.distributions import Distribution
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Exhibit
+from bayescheck.report.exhibits import Exhibit
 from bayescheck.core.progress import shown, stage
 from bayescheck.data import TableLike
-from bayescheck.fitting import Result, solve
+from bayescheck.inference.solution import Result, solve
 from bayescheck.inference.settings import Settings, fresh_seed
 from bayescheck.problems.base import Problem
 from bayescheck.problems.generative import Generative
 from bayescheck.workflow import ask, calibrate, groups, predict, prior_predictive, sensitivity
-from bayescheck.workflow.finding import Finding
+from bayescheck.report.finding import Finding
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -144,7 +144,7 @@ def fit(
     `draws` are per chain; left out, they start at 8,000 in all and grow if that is too few.
     """
     if not isinstance(problem, Problem):
-        from bayescheck.problems.model import Model
+        from bayescheck.models.program import Model
 
         problem = Model(problem, reference)
     elif reference is not None:

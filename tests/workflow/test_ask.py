@@ -7,7 +7,7 @@ from scipy import stats
 
 import bayescheck as bc
 from bayescheck.problems.base import Variable
-from bayescheck.problems.model import SavedModel
+from bayescheck.models.program import SavedModel
 from bayescheck.workflow.question import parse_question
 
 RATE = stats.gamma(104, scale=1 / 66.09)

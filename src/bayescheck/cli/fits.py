@@ -18,15 +18,15 @@ from bayescheck.cli.output import Failures, check_output, finish, say
 from bayescheck.core.errors import InputError
 from bayescheck.core.progress import stage
 from bayescheck.data import Table, read_table
-from bayescheck.fitting import solve
+from bayescheck.inference.solution import solve
 from bayescheck.inference.settings import Settings, fresh_seed
 from bayescheck.problems.base import Problem
 from bayescheck.problems.inputs import refuse
 from bayescheck.report.summary import json_text, summary
 from bayescheck.report.terminal import closing_text, opening_text
-from bayescheck.store.folders import check_folder
+from bayescheck.core.folders import check_folder
 from bayescheck.workflow.ask import check_question
-from bayescheck.workflow.finding import SavedFinding
+from bayescheck.report.finding import SavedFinding
 from bayescheck.workflow.groups import fit_groups
 
 READING = "Reading the data"

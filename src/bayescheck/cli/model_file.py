@@ -21,7 +21,7 @@ from bayescheck.core.precision import precision
 from bayescheck.jags import from_jags
 from bayescheck.jags.data import Data, open_data
 from bayescheck.jags.syntax import ModelError
-from bayescheck.problems.model import Model
+from bayescheck.models.program import Model
 
 JAGS_SUFFIXES = (".jags", ".bug", ".bugs", ".txt")
 

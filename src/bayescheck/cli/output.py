@@ -8,8 +8,8 @@ from pathlib import Path
 
 from bayescheck.core.errors import InputError
 from bayescheck.core.progress import discard, stage
-from bayescheck.store.folders import check_folder
-from bayescheck.workflow.finding import FILES, Finding, spare_run
+from bayescheck.core.folders import check_folder
+from bayescheck.report.finding import FILES, Finding, spare_run
 
 
 class Failures:

@@ -2,6 +2,7 @@
 
 import ast
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from math import exp, log
@@ -10,26 +11,22 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from bayescheck.core.arrays import Floats
+from bayescheck.core import limits
 from bayescheck.core.distributions import (
     Beta,
+    Distribution,
     Gamma,
     HalfCauchy,
     HalfNormal,
     InverseGamma,
     Normal,
-    Prior,
 )
 from bayescheck.core.errors import InputError, unknown
-from bayescheck.core.exhibits import StatedPrior
-
-MAX_LENGTH = 200
-CONFLICT = 3.0  # standard errors between a prior and the data
-POSITIVE = (Gamma, InverseGamma, HalfNormal, HalfCauchy)
+from bayescheck.core.expressions import NotAllowedError, evaluate
 
 
 @dataclass(frozen=True)
-class Chosen[P: Prior]:
+class Chosen[P: Distribution]:
     """The prior in force, and whether it is a default. A saved run keeps it in this form."""
 
     prior: P
@@ -39,32 +36,16 @@ class Chosen[P: Prior]:
         return {"prior": format(self.prior, ".17g"), "default": self.default}
 
     @staticmethod
-    def from_json(saved: dict[str, Any]) -> "Chosen[Prior]":
+    def from_json(saved: dict[str, Any]) -> "Chosen[Distribution]":
         return Chosen(parse_prior(saved["prior"]), saved["default"])
 
-    def stated(self, name: str) -> StatedPrior:
-        return StatedPrior.of(name, self.prior, self.default)
 
-
-type Given = str | Prior | Chosen[Any]
-
-
-def in_conflict(prior: Prior, draws: Floats, limit: float = CONFLICT) -> bool:
-    """Whether the data have pulled a parameter's draws further than its prior expected.
-
-    In the prior's normal scores, the posterior mean has the variance 1 − (posterior variance).
-    """
-    middle, centre = np.median(draws), prior.quantile(0.5)
-    if not prior.log_density(middle) < prior.log_density(centre):  # such as near 0, for a scale
-        return False
-    scores = special.ndtri(np.clip(prior.cdf(draws), 1e-15, 1 - 1e-15))
-    # The floor keeps Monte Carlo error from passing for a pull.
-    return bool(abs(scores.mean()) > limit * np.sqrt(max(1 - scores.var(), 0.02)))
+type Given = str | Distribution | Chosen[Any]
 
 
 def _from_range(
-    build: Callable[[float, float], Prior], lower: float, upper: float, mass: float
-) -> Prior:
+    build: Callable[[float, float], Distribution], lower: float, upper: float, mass: float
+) -> Distribution:
     """The member of a two-parameter family whose equal-tailed interval is the given range.
 
     `build`'s first argument must narrow the distribution and its second must move it.
@@ -73,7 +54,7 @@ def _from_range(
 
     tail = (1 - mass) / 2
 
-    def with_upper_end(first: float) -> Prior:
+    def with_upper_end(first: float) -> Distribution:
         second = brentq(lambda s: build(first, exp(s)).cdf(upper) - (1 - tail), -400, 400)
         return build(first, exp(second))
 
@@ -92,7 +73,7 @@ def _gamma(shape: float, rate: float) -> Gamma:
 RANGE = ("lower", "upper", "mass")
 
 # Each family's spellings. Values without names follow the first.
-FORMS: dict[str, dict[tuple[str, ...], Callable[..., Prior]]] = {
+FORMS: dict[str, dict[tuple[str, ...], Callable[..., Distribution]]] = {
     "gamma": {
         ("shape", "rate"): _gamma,
         ("mean", "sd"): Gamma.from_moments,
@@ -110,17 +91,17 @@ FORMS: dict[str, dict[tuple[str, ...], Callable[..., Prior]]] = {
 }
 
 
-def parse_prior(prior: str | Prior) -> Prior:
+def parse_prior(prior: str | Distribution) -> Distribution:
     """The distribution that the text names. A distribution is returned as it is."""
-    if isinstance(prior, (*POSITIVE, Beta, Normal)):
+    if isinstance(prior, Distribution):
         return prior
     try:
         return _build(*_read_call(str(prior)))
     except InputError as error:
-        raise InputError(f"prior {str(prior)[:MAX_LENGTH]!r}: {error}") from None
+        raise InputError(f"prior {str(prior)[:limits.PRIOR_LENGTH]!r}: {error}") from None
 
 
-def choose(given: Given, of: str, families: Sequence[type[Prior]]) -> Chosen[Any]:
+def choose(given: Given, of: str, families: Sequence[type[Distribution]]) -> Chosen[Any]:
     """The prior given for a parameter, which must be of one of these families."""
     chosen = given if isinstance(given, Chosen) else Chosen(parse_prior(given), False)
     if not isinstance(chosen.prior, tuple(families)):
@@ -131,7 +112,7 @@ def choose(given: Given, of: str, families: Sequence[type[Prior]]) -> Chosen[Any
 
 def _read_call(text: str) -> tuple[str, list[float], dict[str, float]]:
     malformed = InputError("write a name and numbers, such as gamma(shape=4, rate=3) or beta(5, 5)")
-    if len(text) > MAX_LENGTH:
+    if len(text) > limits.PRIOR_LENGTH:
         raise malformed
     try:
         call = ast.parse(text.strip().lower().replace("−", "-"), mode="eval").body
@@ -146,17 +127,13 @@ def _read_call(text: str) -> tuple[str, list[float], dict[str, float]]:
 
 
 def _number(node: ast.expr) -> float:
-    match node:
-        case ast.Constant(value=int() | float() as value):
-            return float(value)
-        case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign, operand=operand):
-            return -_number(operand) if isinstance(sign, ast.USub) else _number(operand)
-        case ast.BinOp(left=left, op=ast.Div(), right=right) if _number(right) != 0:
-            return _number(left) / _number(right)
-    raise InputError(f"{ast.unparse(node)!r} is not a number or a fraction")
+    with suppress(NotAllowedError):
+        if np.isfinite(number := evaluate(node, lambda _: None)):
+            return float(number)
+    raise InputError(f"{ast.unparse(node)!r} is not a number, or is not finite")
 
 
-def _build(family: str, unnamed: list[float], named: dict[str, float]) -> Prior:
+def _build(family: str, unnamed: list[float], named: dict[str, float]) -> Distribution:
     if family not in FORMS:
         raise unknown("distribution", family, FORMS)
     forms = FORMS[family]
@@ -177,7 +154,7 @@ def _build(family: str, unnamed: list[float], named: dict[str, float]) -> Prior:
     raise InputError(f"write {' or '.join(spellings)}")
 
 
-def _build_range(build: Callable[..., Prior], lower: float, upper: float, mass: float) -> Prior:
+def _build_range(build: Callable[..., Distribution], lower: float, upper: float, mass: float) -> Distribution:
     if not (lower < upper and 0 < mass < 1):
         raise InputError("a range needs lower below upper, and a mass between 0 and 1")
     try:

@@ -11,7 +11,7 @@ import pyarrow.csv
 
 from bayescheck.core.arrays import Booleans
 from bayescheck.core.errors import InputError
-from bayescheck.core.summaries import counted
+from bayescheck.core.estimates import counted
 from bayescheck.data import gaps
 from bayescheck.data.column import Raw
 from bayescheck.data.source import Cells

@@ -11,7 +11,7 @@ from typing import Any
 
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.errors import InputError
-from bayescheck.core.summaries import counted
+from bayescheck.core.estimates import counted
 from bayescheck.data import Table, stored
 from bayescheck.data.coding import Block, Coding, Part, Product, blocks, margins
 from bayescheck.data.expressions import Expression

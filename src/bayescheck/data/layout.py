@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from statistics import median_high
 
 from bayescheck.core.errors import InputError
-from bayescheck.core.summaries import counted
+from bayescheck.core.estimates import counted
 from bayescheck.data.gaps import MARKERS
 
 type Row = Sequence[str]

@@ -7,7 +7,7 @@ import numpy as np
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
-from bayescheck.core.summaries import counted
+from bayescheck.core.estimates import counted
 from bayescheck.data.expressions import Expression, is_condition, of_call
 from bayescheck.data.table import Table
 from bayescheck.data.words import listed, quoted

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.core.errors import InputError, unknown
-from bayescheck.core.summaries import counted
+from bayescheck.core.estimates import counted
 from bayescheck.data import levels
 from bayescheck.data.column import Column, Raw, Rows
 from bayescheck.data.gaps import MARKERS

@@ -1,5 +1,6 @@
 """A posterior density in unconstrained coordinates, and its mode."""
 
+from bayescheck.inference.obstacles import NoModeError, Obstacle
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,10 +10,6 @@ import numpy as np
 
 from bayescheck.core.arrays import Booleans, Floats
 from bayescheck.inference.approximations.climbing import climb, widen
-
-
-class NoModeError(ArithmeticError):
-    """The density has no peak that can be found."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,14 +63,14 @@ class LogDensity(ABC):
         except NoModeError:
             guess = np.eye(len(self.start))[None] / 10
             points, roots, logps = climb(self, self.start[None], guess, 200)
-            found = Mode(points[0], widen(self, points, roots)[0], float(logps[0]))
-            if not np.isfinite(found.log_mass):
+            peak = Mode(points[0], widen(self, points, roots)[0], float(logps[0]))
+            if not np.isfinite(peak.log_mass):
                 raise
-            return found
+            return peak
 
 
 class Plain(LogDensity):
-    """The surface of a function."""
+    """A function as a log density."""
 
     def __init__(self, function: Callable[[Floats], Floats], start: Floats) -> None:
         self.function, self.start = function, start
@@ -82,32 +79,7 @@ class Plain(LogDensity):
         return self.function(points)
 
 
-class Density(LogDensity):
-    """What the Metropolis samplers and the numerical references need to know of a posterior.
-
-    Parameters that are normal given the coordinates may be integrated out of `log`;
-    `parameters` restores them from `hidden` standard normal variates.
-    """
-
-    names: tuple[str, ...]  # of the columns that `parameters` returns
-    free: tuple[str, ...]  # the parameters that the coordinates stand for
-    latent: int = 0
-
-    @abstractmethod
-    def parameters(self, points: Floats, normals: Floats) -> Floats:
-        """The reported parameters, in the user's units."""
-
-    def locate(self, values: Mapping[str, float]) -> Floats:
-        """The point at which the free parameters take these values. By default, their logs."""
-        return np.log([values[name] for name in self.free])
-
-    @property
-    def axes(self) -> Floats:
-        """Row j moves free parameter j by one unit (on the log or logit scale, if bounded)."""
-        return np.eye(len(self.start))
-
-
-class Opaque(Density):
+class Opaque(LogDensity):
     """A density of whose shape nothing is known, such as that of a user's model.
 
     A whole-number unknown is the nearest integer to its coordinate, so the density is a staircase
@@ -143,7 +115,7 @@ def find_mode(density: LogDensity, point: Floats, steps: int = 200) -> Mode:
             if concave and pull @ pull < 1:  # rounding error hides the rest of the climb
                 return Mode(point, root, logp)
             break
-    raise NoModeError("the posterior has no peak to build on")
+    raise NoModeError(Obstacle.NO_MODE)
 
 
 def _inverse_root(curvature: Floats) -> tuple[Floats, bool]:

@@ -12,9 +12,9 @@ import numpy as np
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution, Prior
-from bayescheck.core.exhibits import Check, Description, Exhibit
+from bayescheck.report.exhibits import Check, Description, Exhibit
 from bayescheck.core.precision import precision
-from bayescheck.core.summaries import Estimate
+from bayescheck.core.estimates import Estimate
 from bayescheck.inference.density import Density
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.samplers.base import Draws, Plan, Sampler

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from bayescheck.core.arrays import Booleans, Floats
 from bayescheck.core.errors import InputError
-from bayescheck.core.summaries import counted, significant
+from bayescheck.core.estimates import counted, significant
 from bayescheck.data import Table
 from bayescheck.problems.inputs import Column, gather, refuse, whole
 from bayescheck.problems.units import Units, units

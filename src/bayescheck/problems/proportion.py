@@ -12,9 +12,9 @@ from scipy import special
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.distributions import Beta
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Check, Description, Exhibit
+from bayescheck.report.exhibits import Check, Description, Exhibit
 from bayescheck.core.priors import Chosen, Given, choose
-from bayescheck.core.summaries import Estimate
+from bayescheck.core.estimates import Estimate
 from bayescheck.data import Table, read_table
 from bayescheck.data.words import fold
 from bayescheck.inference.density import Density

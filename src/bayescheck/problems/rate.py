@@ -16,9 +16,9 @@ from scipy import special
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.distributions import Gamma, HalfCauchy, InverseGamma, Lomax, PositivePrior
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Check, Description, Exhibit
+from bayescheck.report.exhibits import Check, Description, Exhibit
 from bayescheck.core.priors import POSITIVE, Chosen, Given, choose
-from bayescheck.core.summaries import Estimate, percent, significant
+from bayescheck.core.estimates import Estimate, percent, significant
 from bayescheck.data import Table, read_table
 from bayescheck.inference.density import Density
 from bayescheck.inference.references.base import LARGEST
@@ -26,7 +26,7 @@ from bayescheck.problems import event_rows
 from bayescheck.problems.base import Variable, pymc_prior
 from bayescheck.problems.events import Events, describe, read_events
 from bayescheck.problems.generative import Forecast, Observed, Rows, poisson
-from bayescheck.problems.rate_checks import rate_checks
+from bayescheck.workflow.checks.events import rate_checks
 from bayescheck.problems.scalar import ScalarProblem
 
 if TYPE_CHECKING:

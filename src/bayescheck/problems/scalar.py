@@ -10,9 +10,9 @@ from numpy.typing import ArrayLike
 
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Chart, Layer
+from bayescheck.report.exhibits import Chart, Layer
 from bayescheck.core.priors import Chosen, Given, in_conflict
-from bayescheck.core.summaries import percent
+from bayescheck.core.estimates import percent
 from bayescheck.data import Table
 from bayescheck.inference.density import Density
 from bayescheck.inference.references.base import Reference

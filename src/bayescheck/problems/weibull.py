@@ -14,9 +14,9 @@ from scipy import special
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Gamma, InverseGamma, PositivePrior
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Chart, Check, Exhibit, Layer
+from bayescheck.report.exhibits import Chart, Check, Exhibit, Layer
 from bayescheck.core.priors import POSITIVE, Chosen, Given, choose, in_conflict
-from bayescheck.core.summaries import Estimate, percent
+from bayescheck.core.estimates import Estimate, percent
 from bayescheck.data import Table
 from bayescheck.inference.density import Density
 from bayescheck.inference.references.base import Reference
@@ -25,10 +25,10 @@ from bayescheck.inference.samplers.base import Sampler
 from bayescheck.problems import checks, event_rows
 from bayescheck.problems.base import Variable, metropolis_samplers, pymc_prior
 from bayescheck.problems.events import Events
-from bayescheck.problems.forest import three_quantiles
+from bayescheck.report.forest import three_quantiles
 from bayescheck.problems.generative import Forecast, Generative, Observed, Rows
 from bayescheck.problems.rate import Rate
-from bayescheck.problems.rate_checks import drift_checks, shape_check
+from bayescheck.workflow.checks.events import drift_checks, shape_check
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -9,8 +9,8 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from bayescheck.core.exhibits import Chart, Layer
-from bayescheck.fitting import Result
+from bayescheck.report.exhibits import Chart, Layer
+from bayescheck.inference.solution import Result
 from bayescheck.inference.references.base import Reference
 from bayescheck.report import wording
 from bayescheck.report.drawing import data_uri, drawn, failure, shortened

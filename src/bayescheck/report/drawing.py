@@ -18,7 +18,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
 from bayescheck.core.errors import described
-from bayescheck.core.exhibits import Chart, Layer
+from bayescheck.report.exhibits import Chart, Layer
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = {

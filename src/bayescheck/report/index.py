@@ -6,7 +6,7 @@ from math import isnan, nan
 from pathlib import Path
 from typing import Any
 
-from bayescheck.core.summaries import Estimate
+from bayescheck.core.estimates import Estimate
 from bayescheck.report.page import environment
 
 MOST_PARAMETERS = 2  # of each run

@@ -7,9 +7,9 @@ from functools import cache
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bayescheck.core.exhibits import Chart, Exhibit
-from bayescheck.core.summaries import counted, significant
-from bayescheck.fitting import Result
+from bayescheck.report.exhibits import Chart, Exhibit
+from bayescheck.core.estimates import counted, significant
+from bayescheck.inference.solution import Result
 from bayescheck.inference.verdict.mixing import MAX_R_HAT, MIN_ESS
 from bayescheck.report import wording
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from bayescheck.core.summaries import Estimate
-from bayescheck.fitting import Result
+from bayescheck.core.estimates import Estimate
+from bayescheck.inference.solution import Result
 
 FORMAT = 1
 

@@ -4,9 +4,9 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from bayescheck.core.exhibits import Exhibit
-from bayescheck.core.summaries import Estimate, counted
-from bayescheck.fitting import Result
+from bayescheck.report.exhibits import Exhibit
+from bayescheck.core.estimates import Estimate, counted
+from bayescheck.inference.solution import Result
 from bayescheck.problems.base import Problem
 from bayescheck.report import wording
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayescheck.fitting import Result
+from bayescheck.inference.solution import Result
 
 SAMPLE_DIMS = ("chain", "draw")
 

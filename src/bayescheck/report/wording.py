@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from math import isfinite
 
-from bayescheck.core.exhibits import Check, Description
-from bayescheck.core.summaries import Estimate, counted, percent, significant
-from bayescheck.fitting import Result
+from bayescheck.report.exhibits import Check, Description
+from bayescheck.core.estimates import Estimate, counted, percent, significant
+from bayescheck.inference.solution import Result
 
 type Cells = list[list[str]]
 

@@ -25,7 +25,7 @@ from bayescheck.data.grouping import Levels, group_by
 from bayescheck.data.levels import natural, truth, yes_no_pair
 from bayescheck.data.predictors import baseline_first
 from bayescheck.data.words import tidy
-from bayescheck.problems.regression.standard import Entry, standardise
+from bayescheck.models.standard import Entry, standardise
 
 _SCALE = re.compile(r"sigma|shape|sd\(.*\)")
 

@@ -19,11 +19,11 @@ import pandas as pd
 import xarray as xr
 
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Chart, Check, Description, Exhibit, Layer, StatedPrior
+from bayescheck.report.exhibits import Chart, Check, Description, Exhibit, Layer, StatedPrior
 from bayescheck.core.priors import parse_prior
-from bayescheck.core.summaries import ChainEstimate, Estimate
+from bayescheck.core.estimates import ChainEstimate, Estimate
 from bayescheck.data import read_table
-from bayescheck.fitting import Result
+from bayescheck.inference.solution import Result
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.samplers.base import Draws
 from bayescheck.inference.settings import Settings
@@ -33,7 +33,7 @@ from bayescheck.problems.base import Problem
 from bayescheck.report.page import report_html
 from bayescheck.report.summary import json_text, summary
 from bayescheck.report.tree import draws_of, inference_tree
-from bayescheck.store.folders import WHOLE_RUN, check_folder, text_writer, write_files
+from bayescheck.core.folders import WHOLE_RUN, check_folder, text_writer, write_files
 
 FORMAT = 2
 # The only classes that a saved run can name, and their modules under `problems`.

@@ -9,9 +9,9 @@ import numpy as np
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Chart, Exhibit, Layer, Role
-from bayescheck.core.summaries import rounded, significant
-from bayescheck.fitting import Result
+from bayescheck.report.exhibits import Chart, Exhibit, Layer, Role
+from bayescheck.core.estimates import rounded, significant
+from bayescheck.inference.solution import Result
 from bayescheck.inference.references.base import Reference, expectation
 from bayescheck.problems.base import Problem
 from bayescheck.workflow.question import Question, parse_question

@@ -16,17 +16,17 @@ from scipy import special
 
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Chart, Exhibit, Layer
+from bayescheck.report.exhibits import Chart, Exhibit, Layer
 from bayescheck.core.parallel import blocks, serial_blas
-from bayescheck.core.summaries import counted, percent, significant
+from bayescheck.core.estimates import counted, percent, significant
 from bayescheck.data import read_table
-from bayescheck.fitting import Result, generator
+from bayescheck.inference.solution import Result, generator
 from bayescheck.inference.settings import Settings
 from bayescheck.inference.verdict.mixing import MIN_ESS
 from bayescheck.problems.generative import Generative, generative
-from bayescheck.sampling import sample
+from bayescheck.inference.sampling import sample
 from bayescheck.workflow.cluster import distribute
-from bayescheck.workflow.finding import Finding
+from bayescheck.report.finding import Finding
 from bayescheck.workflow.runs import spaced
 
 SIMULATIONS = 200

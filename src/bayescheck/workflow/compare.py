@@ -7,12 +7,12 @@ import pandas as pd
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Chart, Exhibit, Layer
-from bayescheck.core.summaries import counted
-from bayescheck.fitting import Result
-from bayescheck.problems.forest import evenly, forest
+from bayescheck.report.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.estimates import counted
+from bayescheck.inference.solution import Result
+from bayescheck.report.forest import evenly, forest
 from bayescheck.problems.generative import Observed, generative
-from bayescheck.workflow.finding import Finding
+from bayescheck.report.finding import Finding
 from bayescheck.workflow.loo import Loo, loo
 from bayescheck.workflow.runs import require_sound
 

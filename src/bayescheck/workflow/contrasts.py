@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from bayescheck.core.arrays import Floats
-from bayescheck.core.exhibits import Exhibit
-from bayescheck.core.summaries import percent, rounded
-from bayescheck.problems.forest import forest, three_quantiles
+from bayescheck.report.exhibits import Exhibit
+from bayescheck.core.estimates import percent, rounded
+from bayescheck.report.forest import forest, three_quantiles
 
 MOST_CONTRASTED = 8
 PAIRINGS = 100_000

@@ -9,20 +9,20 @@ import numpy as np
 import pandas as pd
 
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Exhibit
+from bayescheck.report.exhibits import Exhibit
 from bayescheck.core.parallel import blocks
 from bayescheck.core.priors import Chosen
-from bayescheck.core.summaries import Estimate, counted, percent, significant
-from bayescheck.fitting import Result, generator, solve
+from bayescheck.core.estimates import Estimate, counted, percent, significant
+from bayescheck.inference.solution import Result, generator, solve
 from bayescheck.inference.settings import Settings
 from bayescheck.inference.verdict.agreement import FALSE_ALARM
 from bayescheck.problems.base import Problem
-from bayescheck.problems.forest import MOST_NAMED, forest
+from bayescheck.report.forest import MOST_NAMED, forest
 from bayescheck.problems.scalar import ScalarProblem
 from bayescheck.workflow.ask import ask, check_question
 from bayescheck.workflow.cluster import distribute
 from bayescheck.workflow.contrasts import MOST_CONTRASTED, PAIRINGS, contrasts
-from bayescheck.workflow.finding import Finding
+from bayescheck.report.finding import Finding
 from bayescheck.workflow.question import parse_question
 from bayescheck.workflow.runs import spaced
 

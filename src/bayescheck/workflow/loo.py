@@ -6,7 +6,7 @@ import numpy as np
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.parallel import blocks, serial_blas, threaded
-from bayescheck.fitting import Result
+from bayescheck.inference.solution import Result
 from bayescheck.problems.generative import CELLS, generative
 from bayescheck.workflow.runs import spaced
 

@@ -7,14 +7,14 @@ import pandas as pd
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
-from bayescheck.core.exhibits import Chart, Exhibit, Layer, Role
+from bayescheck.report.exhibits import Chart, Exhibit, Layer, Role
 from bayescheck.core.parallel import blocks, serial_blas, threaded
-from bayescheck.core.summaries import percent, rounded, significant
+from bayescheck.core.estimates import percent, rounded, significant
 from bayescheck.data import TableLike, read_table
-from bayescheck.fitting import Result, generator
-from bayescheck.problems.forest import evenly
+from bayescheck.inference.solution import Result, generator
+from bayescheck.report.forest import evenly
 from bayescheck.problems.generative import CELLS, Forecast, generative
-from bayescheck.workflow.finding import Finding
+from bayescheck.report.finding import Finding
 from bayescheck.workflow.runs import require_sound, spaced
 
 BUDGET = 4 * 10**7  # draws × rows, beyond which fewer draws are used

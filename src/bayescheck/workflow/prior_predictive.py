@@ -4,13 +4,13 @@ import numpy as np
 import pandas as pd
 
 from bayescheck.core.arrays import Floats
-from bayescheck.core.exhibits import Chart, Exhibit, Layer
-from bayescheck.core.summaries import significant
-from bayescheck.fitting import generator
+from bayescheck.report.exhibits import Chart, Exhibit, Layer
+from bayescheck.core.estimates import significant
+from bayescheck.inference.solution import generator
 from bayescheck.problems import checks
 from bayescheck.problems.base import Problem
 from bayescheck.problems.generative import generative
-from bayescheck.workflow.finding import Finding
+from bayescheck.report.finding import Finding
 
 TITLE = "What the priors expect"
 

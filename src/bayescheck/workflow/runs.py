@@ -4,7 +4,7 @@ import numpy as np
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
-from bayescheck.fitting import Result
+from bayescheck.inference.solution import Result
 
 
 def spaced(draws: Floats, most: int) -> Floats:

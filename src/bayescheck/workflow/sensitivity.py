@@ -9,13 +9,13 @@ import pandas as pd
 from scipy import special
 
 from bayescheck.core.arrays import Floats
-from bayescheck.core.exhibits import Chart, Exhibit, Layer
+from bayescheck.report.exhibits import Chart, Exhibit, Layer
 from bayescheck.core.parallel import serial_blas
-from bayescheck.core.summaries import percent
-from bayescheck.fitting import Result
+from bayescheck.core.estimates import percent
+from bayescheck.inference.solution import Result
 from bayescheck.inference.references.base import weighted_quantile
 from bayescheck.problems.generative import generative
-from bayescheck.workflow.finding import Finding
+from bayescheck.report.finding import Finding
 from bayescheck.workflow.runs import require_sound, spaced
 
 POWERS = (0.99, 1.01)

@@ -15,7 +15,7 @@ from bayescheck.core.parallel import blocks
 
 @dataclass(frozen=True, eq=False)
 class StudentT:
-    """The law of `centre + normals @ root / sqrt(chi-square(df) / df)`."""
+    """The distribution of `centre + normals @ root / sqrt(chi-square(df) / df)`."""
 
     centre: Floats
     root: Floats
@@ -25,8 +25,8 @@ class StudentT:
     def matching(cls, points: Floats, weights: Floats, df: float) -> Self:
         """Centred on the weighted mean of the points, with their covariance as its scale."""
         centre = weights @ points
-        spread = np.linalg.qr((points - centre) * np.sqrt(weights)[:, None], mode="r")
-        return cls(centre, spread, df)
+        root = np.linalg.qr((points - centre) * np.sqrt(weights)[:, None], mode="r")
+        return cls(centre, root, df)
 
     @cached_property
     def _whitener(self) -> tuple[Floats, float]:
@@ -61,7 +61,7 @@ class StudentT:
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
-    """Student-t laws, with shares that sum to one."""
+    """Student-t distributions, with shares that sum to one."""
 
     components: Sequence[StudentT]
     shares: Floats
@@ -77,7 +77,7 @@ class Mixture:
         return Mixture([*self.components, *other.components], shares)
 
     def log_parts(self, points: Floats) -> Floats:
-        """Each law's part of the density, as an array (law, point)."""
+        """Each component's part of the density, as an array (law, point)."""
         parts = np.empty((len(self.components), len(points)))
         columns = np.ascontiguousarray(points.T)
         for part, component, share in zip(parts, self.components, self.shares, strict=True):

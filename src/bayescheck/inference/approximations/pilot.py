@@ -1,5 +1,6 @@
-"""One Student-t law fitted to a posterior, from its mode and weighted pilot draws."""
+"""One Student-t distribution fitted to a posterior, from its mode and weighted pilot draws."""
 
+from bayescheck.core import limits
 from dataclasses import replace
 
 import numpy as np
@@ -22,7 +23,7 @@ def fit_student(
     pilot estimates it for every candidate q without another look at the data.
     """
     size = len(mode.point)
-    count = int(np.clip(2e6 / density.cost, max(256, size**2 // 3), 1024 + 64 * size))
+    count = int(np.clip(limits.PILOT / density.cost, max(256, size**2 // 3), 1024 + 64 * size))
     heavy = min(lightest, HEAVIEST + size / 2)
     degrees = np.geomspace(HEAVIEST, lightest, 4).tolist()
     degrees += [1.0, 2.0] if isinstance(density, Opaque) else []  # its tails may fall as a power
@@ -45,39 +46,39 @@ def fit_student(
             for df in degrees:
                 excess = np.minimum(logps - shape.log_density_at(distances, df), 500)
                 scores[replace(shape, df=df)] = np.exp(-optimism) / (weights @ np.exp(excess))
-        best = max(scores, key=lambda component: scores[component])
+        best = max(scores, key=lambda student: scores[student])
         efficiency, achieved = float(scores[best]), 1 / (weights @ weights) / count
         # Only a pilot that did nearly as well itself has seen enough to be believed.
         if achieved > 0.65 or (attempt > 0 and efficiency < 1.25 * achieved and achieved > 0.2):
             break
         if attempt > 1 and best.centre is pilot.centre:  # no refit was any better
             break
-        count = max(count, min(2 * count, int(1e8 / density.cost), 16_384))
+        count = max(count, min(2 * count, int(limits.REFITS / density.cost), 16_384))
     return best, efficiency
 
 
-def _tilted(component: StudentT, points: Floats, ratios: Floats) -> StudentT:
-    """The law moved up the average slope of log(p/q), which Stein's identity gives.
+def _tilted(student: StudentT, points: Floats, ratios: Floats) -> StudentT:
+    """The distribution moved up the average slope of log(p/q), which Stein's identity gives.
 
     In many dimensions a slight skew puts the mean far from the mode, and leaves too few
     weights that count for a weighted mean to find it.
     """
     ratios = np.maximum(ratios, np.quantile(ratios, 0.02, method="higher"))
     if not np.isfinite(ratios).all():
-        return component
+        return student
     return replace(
-        component, centre=component.centre + (ratios - ratios.mean()) @ points / len(points)
+        student, centre=student.centre + (ratios - ratios.mean()) @ points / len(points)
     )
 
 
-def _refits(component: StudentT, points: Floats, weights: Floats) -> list[tuple[StudentT, float]]:
-    """The law, moved to the pilot's mean, and matched to its covariance too.
+def _refits(student: StudentT, points: Floats, weights: Floats) -> list[tuple[StudentT, float]]:
+    """The distribution, moved to the pilot's mean, and matched to its covariance too.
 
     Each comes with how far it flatters itself: about (numbers fitted) / (effective draws).
     """
-    size, effective = len(component.centre), float(1 / (weights @ weights))
+    size, effective = len(student.centre), float(1 / (weights @ weights))
     if effective < size + 1:
-        return [(component, 0.0)]
-    moved = replace(component, centre=weights @ points)
-    matched = StudentT.matching(points, weights, component.df)
-    return [(component, 0.0), (moved, size / effective), (matched, size * (size + 2) / effective)]
+        return [(student, 0.0)]
+    moved = replace(student, centre=weights @ points)
+    matched = StudentT.matching(points, weights, student.df)
+    return [(student, 0.0), (moved, size / effective), (matched, size * (size + 2) / effective)]

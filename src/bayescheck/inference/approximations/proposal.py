@@ -1,12 +1,13 @@
-"""A mixture of Student-t laws q, fitted to a posterior p without MCMC.
+"""A mixture of Student-t distributions q, fitted to a posterior p without MCMC.
 
-It serves as an independence proposal, or as an importance law. Either fails where p/q is large: a
+It serves as an independence proposal, or as an importance density. Either fails where p/q is large: a
 chain seldom gets there and then sticks, and an integral leaves the place out. So part of q is
-always far wider than the rest (a defensive mixture), and scouts from a law that is wider still
-look for probability where q is thin. New laws are put there, and all are refitted by weighted EM,
+always far wider than the rest (a defensive mixture), and scouts from a mixture that is wider still
+look for probability where q is thin. New components are put there, and all are refitted by weighted EM,
 as in mixture population Monte Carlo.
 """
 
+from bayescheck.core import limits
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -21,15 +22,14 @@ from bayescheck.inference.approximations.search import shares, shoulders
 from bayescheck.inference.density import LogDensity, Mode, Opaque
 
 FEW = 6  # dimensions, in which even a poor start can be mended
-MOST_SCOUTED = 30  # dimensions; in more, a wider law misses the posterior altogether
-DEFENSIVE = 0.04  # the share of the wide laws
+DEFENSIVE = 0.04  # the share of the wide components
 THIN, STICKY = 4.0, 15.0  # ratios p/q from which q is patched, and from which it must be
 MISSED = 0.002  # the probability that may lie beyond those
 HOPELESS = 0.02  # an efficiency that is not worth mending
 MOST_ROUNDS = 16
 MOST_PASSES = 3  # that add shoulders
 PATIENCE = 4  # rounds without a better mixture
-PATCHES = 4  # new laws in a round
+PATCHES = 4  # new components in a round
 
 
 @dataclass(frozen=True)
@@ -51,7 +51,7 @@ class Proposal:
 def fit_proposal(
     density: LogDensity, modes: Sequence[Mode], rng: np.random.Generator, lightest: float
 ) -> Proposal:
-    """A single mode's law has at most `lightest` degrees of freedom."""
+    """A single mode's component has at most `lightest` degrees of freedom."""
     if len(modes) > 1:
         components = [StudentT(mode.point, mode.root, HEAVIEST) for mode in modes]
         core = Mixture(components, _evened(shares(modes)))
@@ -61,7 +61,7 @@ def fit_proposal(
             Mixture.of(component),
             not (density.log_scales or isinstance(density, Opaque)),
         )
-        if (log_concave and efficiency > 0.7) or len(component.centre) > MOST_SCOUTED:
+        if (log_concave and efficiency > 0.7) or len(component.centre) > limits.SCOUTED_UNKNOWNS:
             return Proposal(core, _tails(density, core), efficiency)
     return _complete(density, core, rng)
 
@@ -84,7 +84,7 @@ def _complete(density: LogDensity, core: Mixture, rng: np.random.Generator) -> P
 def _with_shoulders(
     proposal: Proposal, found: Sequence[Mode], log_evidence: float
 ) -> tuple[Mixture, float]:
-    """The core with a law at each place where it is thin, and roughly their probability."""
+    """The core with a component at each place where it is thin, and roughly their probability."""
     core, uncovered = proposal.core, 0.0
     for place in sorted(found, key=lambda own: -own.log_mass):
         log_mass = place.log_mass + len(place.point) * np.log(2 * np.pi) / 2
@@ -105,15 +105,15 @@ def mended(
     weights: Floats,
     rng: np.random.Generator,
 ) -> Proposal:
-    """With new laws at weighted points, at which it has been found too thin."""
+    """With new components at weighted points, at which it has been found too thin."""
     return _complete(density, _with_patches(proposal.core, points, weights, rng, 4 * PATCHES), rng)
 
 
 def _tails(density: LogDensity, core: Mixture) -> Mixture:
-    """The weightiest law with far heavier tails, and stretched along each axis that may need it."""
+    """The weightiest component with far heavier tails, and stretched along each axis that may need it."""
     component = core.components[int(core.shares.argmax())]
     size = len(component.centre)
-    axes = size if isinstance(density, Opaque) and size <= MOST_SCOUTED else density.log_scales
+    axes = size if isinstance(density, Opaque) and size <= limits.SCOUTED_UNKNOWNS else density.log_scales
     stretched = []
     for column in component.root.T[size - axes :]:
         along = column / np.linalg.norm(column)
@@ -133,7 +133,7 @@ def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tupl
     The scouts' estimate of the density's log integral comes too.
     """
     size = len(density.start)
-    count = int(np.clip(2e7 / density.cost, 256, 1024 + 256 * size + 16 * len(core.components)))
+    count = int(np.clip(limits.SCOUTS / density.cost, 256, 1024 + 256 * size + 16 * len(core.components)))
     best, stale = Proposal(core, _tails(density, core), 0.0), 0
     log_evidence = -np.inf
     for _ in range(MOST_ROUNDS):
@@ -163,7 +163,7 @@ def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tupl
             core = _with_patches(core, points, missed, rng)
         for _ in range(2):
             core = _em_step(core, points, np.minimum(weights, count**-0.5))
-        count = max(count, min(2 * count, int(1e8 / density.cost), 4096 + 256 * size))
+        count = max(count, min(2 * count, int(limits.REFITS / density.cost), 4096 + 256 * size))
     return best, log_evidence
 
 
@@ -175,7 +175,7 @@ def _evened(own: Floats) -> Floats:
 def _with_patches(
     core: Mixture, points: Floats, missed: Floats, rng: np.random.Generator, most: int = PATCHES
 ) -> Mixture:
-    """New laws at points where probability was missed, each shaped like the law nearest to it."""
+    """New components at points where probability was missed, each shaped like the component nearest to it."""
     chosen = points[np.unique(rng.choice(len(points), most, p=missed / missed.sum()))]
     distances = np.array([component.distances(chosen) for component in core.components])
     components = []
@@ -187,7 +187,7 @@ def _with_patches(
 
 
 def _em_step(core: Mixture, points: Floats, weights: Floats) -> Mixture:
-    """Each law's old centre and scale count as some points, in case few fell to it."""
+    """Each component's old centre and scale count as some points, in case few fell to it."""
     size = points.shape[1]
     portions = weights * special.softmax(core.log_parts(points), axis=0)
     components = []

@@ -4,6 +4,8 @@ The sampler and the reference each make their own, from their own random stream,
 which one of them misses shows as a disagreement.
 """
 
+from bayescheck.core import limits
+from bayescheck.inference.obstacles import NoModeError, Obstacle
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -21,7 +23,7 @@ from bayescheck.inference.approximations.climbing import (
     widen,
     within_basin,
 )
-from bayescheck.inference.density import LogDensity, Mode, NoModeError, Opaque, find_mode
+from bayescheck.inference.density import LogDensity, Mode, Opaque, find_mode
 
 NEGLIGIBLE = 10.0  # a mode whose log mass is this far below the greatest is dropped
 MOST_MODES = 1024
@@ -32,7 +34,6 @@ RUGGED, HARDER = 12, 4  # with so many modes, so many times the points and climb
 STARTS = (2048, 16_384)  # the least and the most points from which a round picks its climbers
 CLIMBERS = (4, 256)
 SHOULDERS = (16, 96)
-BUDGET = 3e7  # points × cost, for picking the climbers and again for each step of all of them
 DECADES = (-2, 6)  # of the distances at which points are scattered
 STRETCHES = (1, 1, 1, 1, 1, 2, 2, 3)  # of a prior's draws about their median, equally likely
 REACH = 10.0  # of the search along a log scale
@@ -79,7 +80,7 @@ def shoulders(density: Opaque, sample: Floats, rng: np.random.Generator) -> list
 
 
 def _climbers(density: Opaque, effort: int = 1) -> int:
-    affordable = BUDGET / (density.cost * len(density.start) ** 2 * 20)
+    affordable = limits.SEARCH / (density.cost * len(density.start) ** 2 * 20)
     return int(np.clip(affordable, CLIMBERS[0], effort * CLIMBERS[1]))
 
 
@@ -91,7 +92,7 @@ def _with_steps(density: Opaque, roots: Floats) -> Floats:
 
 def _along_scales(density: LogDensity, rng: np.random.Generator) -> Sequence[Mode]:
     """Newton's method from other scales. A prior in conflict with the data makes a second mode."""
-    size, count = len(density.start), int(np.clip(BUDGET / 10 / density.cost, 8, 256))
+    size, count = len(density.start), int(np.clip(limits.SEARCH / 10 / density.cost, 8, 256))
     points = np.tile(density.mode.point, (count, 1))
     points[1:, -density.log_scales :] += rng.uniform(-REACH, REACH, (count - 1, density.log_scales))
     if size == density.log_scales:
@@ -113,14 +114,14 @@ def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
     size, effort = len(density.start), 1
     modes: list[Mode] = []
     for _ in range(MOST_ROUNDS):
-        count = np.clip(BUDGET / density.cost / max(size / 3, 1), STARTS[0], effort * STARTS[1])
+        count = np.clip(limits.SEARCH / density.cost / max(size / 3, 1), STARTS[0], effort * STARTS[1])
         points = _scattered(density, int(count), rng)
         if modes:
             points = _crossed(modes, points, rng)
         known, climbers = set(modes), _climbers(density, effort)
         candidates = distinct([*modes, *_summits(density, points, modes, climbers, rng)], known)
         if not candidates:
-            raise NoModeError("the model gives no probability to any point that was tried")
+            raise NoModeError(Obstacle.NO_PROBABILITY)
         modes = weighty(candidates)
         if known and shares(modes) @ [mode not in known for mode in modes] < NEW_SHARE / effort:
             break

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution
-from bayescheck.core.summaries import Estimate
+from bayescheck.core.estimates import Estimate
 
 REPLICATES = 16
 LARGEST = 1e300  # draws and reference points alike are held within 1/LARGEST and LARGEST

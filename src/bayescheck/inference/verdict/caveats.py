@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from bayescheck.core.arrays import Floats
-from bayescheck.core.summaries import listed, significant
+from bayescheck.core.estimates import listed, significant
 
 MOST_EXAMINED = 200  # parameters, for separate modes
 GAP = 10  # times the spacing of the percentiles on either side

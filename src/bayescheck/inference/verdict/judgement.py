@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from bayescheck.core.arrays import Floats
-from bayescheck.core.summaries import listed
+from bayescheck.core.estimates import listed
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.samplers.base import Draws
 from bayescheck.inference.verdict.agreement import FALSE_ALARM, Agreement, compare

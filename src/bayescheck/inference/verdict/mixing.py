@@ -9,7 +9,7 @@ import numpy as np
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.parallel import threaded
-from bayescheck.core.summaries import ChainEstimate, counted
+from bayescheck.core.estimates import ChainEstimate, counted
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400

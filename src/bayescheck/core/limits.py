@@ -1,0 +1,60 @@
+"""Every limit on input, and every budget for work."""
+
+# Tables and text. Past one of these, input is refused.
+ROWS = 200_000_000
+COLUMNS = 1_000  # of a design matrix
+CELLS = 500_000_000  # of a design matrix: 4 GB
+COUNT = 1e12  # a total of events or trials
+FORMULA_LENGTH = 30_000
+QUESTION_LENGTH = 300
+PRIOR_LENGTH = 200
+NESTING = 20  # of a formula's brackets
+OPERATORS = 200  # in one call of a formula
+INTERACTION_ORDER = 10
+EXPONENT = 20  # as in (a + b)^2
+EXPANSION = 20_000  # terms formed in one step, before duplicates are removed
+BASIS = 50  # columns of a spline or a polynomial
+
+# Runs. With its diagnostics and its report, a run at either of the first two fits in 8 GB.
+ITERATIONS = 8_000_000  # in all the chains
+VALUES = 120_000_000  # iterations × parameters
+CHAINS = 256
+THIN = 100_000
+SIMULATIONS = (20, 100_000)  # the fewest and the most, of a calibration
+LARGEST = 1e300  # draws and reference points are held within 1/LARGEST and LARGEST
+
+# Methods. Past one of these, a method does not apply.
+PROGRAM_UNKNOWNS = 60  # of a user's model, for all but NUTS
+PROGRAM_DISCRETE = 3
+PROBED_UNKNOWNS = 300  # in the search for an improper posterior
+QUADRATURE_UNKNOWNS = 3
+QUADRATURE_COST = 20_000  # with more rows a posterior is nearly normal, and cells are dear
+IMPORTANCE_UNKNOWNS = 200
+SCOUTED_UNKNOWNS = 30  # in more, a wider distribution misses the posterior altogether
+DENSE_UNKNOWNS = 400  # coefficients, and effects outside the largest grouping
+DENSE_VALUES = 5e7  # their square, times the largest grouping's size
+BY_GROUP_UNKNOWNS = 40  # beside effects that are integrated by quadrature
+BY_GROUP_COST = 5e6
+COVERED_PARAMETERS = 2000  # by one reference
+INTERPRETED_CELLS = 400_000  # of one point of a user's model; more repay compiling
+TESTED_DRAWS = 1_000_000  # by then the reference's own error is the larger
+
+# Budgets, in points × the cost of a point. One row of a built-in likelihood costs 1.
+SEARCH = 3e7  # for picking the climbers, and again for each step of all of them
+PILOT = 2e6  # for the first pilot of a proposal
+SCOUTS = 2e7  # for the first round of scouts
+REFITS = 1e8  # for a later pilot, or a later round
+STRIDES = 2e7  # up to which a draw may be several Metropolis steps
+METROPOLIS_BLOCK = 5e7
+INTEGRAL = 2e8
+PROPRIETY = 2e9
+AUDIT = 8e6
+
+# Budgets in values held: points × parameters, or draws × rows.
+INTEGRAL_VALUES = 8e6
+RESCUE_VALUES = 2e7  # for an integral that would otherwise be declined
+PREDICTION_VALUES = 4 * 10**7  # beyond which fewer draws are used
+LOO_VALUES = 2 * 10**7
+SENSITIVITY_VALUES = 4 * 10**7  # beyond which the likelihood is scaled only if the prior matters
+BLOCK_VALUES = 2**18  # at once
+TILE_VALUES = 2**16  # at once, where they should stay in a core's own cache

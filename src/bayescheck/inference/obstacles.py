@@ -1,0 +1,36 @@
+"""Why a sampler or a reference may decline a target."""
+
+from enum import Enum, auto
+from math import nan
+from typing import NamedTuple
+
+
+class Obstacle(Enum):
+    NO_MODE = auto()
+    NO_PROBABILITY = auto()  # at any point that was tried
+    SEVERAL_MODES = auto()
+    POOR_PROPOSAL = auto()
+    UNKNOWNS = auto()  # too many: how many
+    DISCRETE_UNKNOWNS = auto()
+    CROSSED_GROUPS = auto()  # too many
+    SEVERAL_GROUPINGS = auto()
+    COSTLY_BY_GROUP = auto()
+    UNSETTLED_BY_GROUP = auto()
+    FUNNEL = auto()
+    PARETO_K = auto()  # too high: its value
+    INACCURATE = auto()  # its own error, in posterior sds
+
+
+class Decline(NamedTuple):
+    obstacle: Obstacle
+    value: float = nan
+
+
+class DeclinedError(Exception):
+    def __init__(self, obstacle: Obstacle, value: float = nan) -> None:
+        super().__init__(obstacle, value)
+        self.decline = Decline(obstacle, value)
+
+
+class NoModeError(DeclinedError):
+    """The density has no peak that can be found."""

@@ -1,0 +1,84 @@
+"""Whether some columns predict part of an outcome perfectly: a linear programme."""
+
+from bayescheck.inference.targets.whitening import Whitened
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from bayescheck.core.arrays import Booleans, Floats, Integers
+
+AT_ONCE = 1000  # rows added to the programme each round
+
+
+@dataclass(frozen=True, eq=False)
+class Separation:
+    """The columns in question are `z @ basis`. Each is scaled, so that its units do not matter.
+
+    `directions` is the way that each row wants its predictor to go, or 0 if it wants it to stay.
+    """
+
+    z: Floats
+    directions: Floats
+    basis: Floats
+    varies: Booleans
+
+    @classmethod
+    def of(cls, whitened: Whitened, columns: Floats) -> Self | None:
+        """None if the family's likelihood cannot rise for ever."""
+        y, size = whitened.model.outcome.y, whitened.model.outcome.size
+        if whitened.model.family.directions(y[:1], size[:1]) is None:
+            return None
+        rows, informative = whitened.merged, whitened.merged.outcome.size > 0
+        z = rows.z if informative.all() else rows.z[informative]
+        directions = np.asarray(rows.family.directions(rows.outcome.y, rows.outcome.size))[informative]
+        covariance = np.atleast_2d(np.cov(z.T, ddof=0))
+        sds = np.sqrt(np.abs(np.diag(columns.T @ covariance @ columns)))
+        sizes = np.linalg.norm(z[:AT_ONCE] @ columns, axis=0) / np.sqrt(len(z[:AT_ONCE]))
+        varies = sds > 1e-7 * sizes
+        scales = np.where(varies, sds, np.where(sizes > 0, sizes, 1))
+        return cls(z, directions, columns / scales, varies)
+
+    def culprits(self) -> Integers:
+        """A small set of columns along which no row's likelihood falls and some row's rises."""
+        direction = np.abs(self._direction(self.z, self.directions, sparse=True))
+        return np.flatnonzero(direction > 1e-7 * direction[self.varies].max(initial=0))
+
+    def unbounded(self) -> Booleans:
+        """The columns whose coefficients are not fixed by the rows that cannot be separated."""
+        z, directions = self.z, self.directions
+        while len(z) and (direction := self._direction(z, directions, sparse=False)).any():
+            gains = directions * (z @ (self.basis @ direction))
+            z, directions = z[left := gains < 1e-6 * gains.max()], directions[left]
+        if len(z) == len(self.z):
+            return np.zeros_like(self.varies)
+        values, vectors = np.linalg.eigh(self.basis.T @ (z.T @ z) @ self.basis)
+        return (vectors[:, values < 1e-12 * len(self.z)] ** 2).sum(axis=1) > 1e-8
+
+    def _direction(self, z: Floats, directions: Floats, sparse: bool) -> Floats:
+        """Zero if there is none. Either the least that gains 1, or the most that a box can gain."""
+        from scipy.optimize import linprog
+
+        gain = directions @ z @ self.basis / len(z)
+        used = np.arange(0, len(z), len(z) // AT_ONCE + 1)
+        for _ in range(30):
+            x, sides = z[used] @ self.basis, directions[used]
+            losses, fixed = -sides[sides != 0, None] * x[sides != 0], x[sides == 0]
+            fixed = np.vstack([gain, fixed]) if sparse else fixed
+            solution = linprog(
+                np.tile(np.where(self.varies, 1, 1e-6), 2) if sparse else np.append(-gain, gain),
+                A_ub=np.hstack([losses, -losses]), b_ub=np.zeros(len(losses)),
+                A_eq=np.hstack([fixed, -fixed]), b_eq=(np.arange(len(fixed)) == 0) * float(sparse),
+                bounds=(0, None if sparse else 1),
+            )
+            if not solution.success:
+                break
+            direction = np.subtract(*solution.x.reshape(2, -1))
+            if gain @ direction < 1e-9:
+                break
+            change = z @ (self.basis @ direction)
+            harm = np.where(directions == 0, np.abs(change), -directions * change)
+            if harm.max() < 1e-7 * np.abs(change).max():
+                return direction
+            used = np.union1d(used, np.argsort(-harm)[:AT_ONCE])
+        return np.zeros(len(gain))

@@ -1,0 +1,1 @@
+"""What the samplers and the references see of a model: fast densities, held to its plain one."""

@@ -1,0 +1,48 @@
+"""The one form that inference sees: outer parameters, and latent effects given them."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from math import log, pi
+
+import numpy as np
+
+from bayescheck.core.arrays import Floats
+from bayescheck.inference.density import LogDensity
+from bayescheck.models.model import Model
+
+
+class Target(LogDensity):
+    """The log density of unconstrained outer coordinates, with any latent effects integrated out.
+
+    Given a point, the effects are an affine function of `latent` variates. Where `gaussian`, those
+    are exactly standard normal, and elsewhere nearly so. Any constant may be left out.
+    """
+
+    model: Model
+    names: tuple[str, ...]  # of the columns that `parameters` returns
+    outer: tuple[str, ...]  # the parameters that the coordinates stand for
+    latent: int = 0
+    gaussian: bool = True
+    separate: slice = slice(0)  # the columns that the last variates each move alone
+    error: float = 0.0  # of the log density, where the effects are integrated numerically
+
+    @abstractmethod
+    def parameters(self, points: Floats, variates: Floats) -> Floats:
+        """In the user's units. One point may stand beside many rows of variates."""
+
+    def log_joint(self, points: Floats, variates: Floats) -> Floats:
+        """The log density of the points and the variates, whose integral over those is `log`."""
+        return self(points) - (np.vecdot(variates, variates) + self.latent * log(2 * pi)) / 2
+
+    def centre(self, points: Floats) -> Floats:
+        """The parameters, with every variate at 0."""
+        return self.parameters(points, np.zeros((len(points), self.latent)))
+
+    def locate(self, values: Mapping[str, float]) -> Floats:
+        """The point at which the outer parameters take these values. By default, their logs."""
+        return np.log([values[name] for name in self.outer])
+
+    @property
+    def axes(self) -> Floats:
+        """Row j moves outer parameter j by one unit (on the log or logit scale, if bounded)."""
+        return np.eye(len(self.start))

@@ -1,0 +1,106 @@
+"""What well-mixed chains of a user's model can still hide, where no reference looks."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescheck.core.arrays import Booleans, Floats, Integers
+from bayescheck.inference.approximations.search import find_modes, shares
+from bayescheck.inference.density import NoModeError, Opaque
+from bayescheck.inference.targets.program import Program
+
+TRIALS = 600
+LEAST_TRIALS = 20  # with another value of an unknown, before it counts as fixed
+SMALL = 3  # elements of a variable that is searched
+MOST_SEARCHED = 8  # coordinates
+WEIGHTY = 0.05  # the share of a mode that chains should have visited
+
+
+def provably_fixed(
+    program: Program, point: Floats, still: Booleans, rng: np.random.Generator
+) -> Booleans:
+    """Which of the `still` coordinates the model allows no value but the one at `point`.
+
+    That needs one term of the density that rules out every other value tried, whatever the other
+    unknowns are: as a sighting does for a site's being occupied. What is fixed then helps to fix
+    others, as being alive this year does for last.
+    """
+    fixed = np.zeros_like(still)
+    lowest, highest = program.support
+    while (still & ~fixed).any():
+        steps = rng.choice([-1, 1], (TRIALS, len(point))) * rng.geometric(0.5, (TRIALS, len(point)))
+        near = np.clip(point + steps, lowest, highest)
+        others = np.where(rng.random(near.shape) < 0.3, program.draw_prior(TRIALS, rng), near)
+        others = np.where(program.integers & np.isfinite(others), others, near)
+        changed = (rng.random(near.shape) < rng.uniform(0.1, 1, (TRIALS, 1))) & ~fixed
+        trials = np.where(changed, others, point)
+        terms = program.terms(trials)
+        valid = ~np.isnan(terms).all(axis=1)
+        open_ = np.flatnonzero(still & ~fixed)
+        moved = (trials != point)[valid][:, open_].astype(np.float32)
+        allowed = (terms[valid] > -np.inf).astype(np.float32)
+        allowed = allowed[:, allowed.mean(axis=0) < 1]
+        proved = [own.sum() >= LEAST_TRIALS and (own @ allowed == 0).any() for own in moved.T]
+        if not any(proved):
+            break
+        fixed[open_[proved]] = True
+    return fixed
+
+
+@dataclass(eq=False)
+class Slice(Opaque):
+    """The density of a few coordinates, given the others' values at a point."""
+
+    program: Program
+    point: Floats
+    chosen: Integers
+
+    def __post_init__(self) -> None:
+        self.start, self.cost = self.point[self.chosen], self.program.cost
+        self.integers = self.program.integers[self.chosen]
+
+    def _whole(self, points: Floats) -> Floats:
+        whole = np.tile(self.point, (len(points), 1))
+        whole[:, self.chosen] = points
+        return whole
+
+    def log(self, points: Floats) -> Floats:
+        pieces = np.array_split(points, 1 + len(points) * len(self.point) // 2**22)
+        return np.concatenate([self.program.log(self._whole(piece)) for piece in pieces])
+
+    def parameters(self, points: Floats, normals: Floats) -> Floats:
+        return self.program.parameters(self._whole(points), normals)
+
+    def draw_prior(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.program.draw_prior(count, rng, self.chosen)
+
+
+def unvisited_mode(
+    program: Program, point: Floats, columns: Mapping[str, Floats], rng: np.random.Generator
+) -> tuple[str, float] | None:
+    """A parameter and its value at a weighty mode that lies beyond all of its draws.
+
+    The search is over the scalars and short vectors, given the rest as they are at one draw. That
+    conditional density is exact, so it has none of the false peaks of a hierarchical joint one.
+    """
+    sizes = np.array([len(program.labels.get(owner.name, ())) for owner in program.owners])
+    small = np.flatnonzero((sizes > 0) & (sizes <= SMALL))
+    axes = small[np.argsort(sizes[small], kind="stable")][:MOST_SEARCHED]
+    if not len(axes):
+        return None
+    along = Slice(program, point, axes)
+    try:
+        modes = find_modes(along, rng)
+    except NoModeError:
+        return None
+    for mode, share in zip(modes, shares(modes), strict=True):
+        if share < WEIGHTY:
+            break
+        about = mode.point + np.vstack([0 * mode.point, mode.root, -mode.root])
+        values = along.parameters(about, about[:, :0])
+        for name, own in zip(program.names, values.T, strict=True):
+            drawn = columns.get(name) if name in program.free else None
+            if drawn is not None and (own.min() > drawn.max() or own.max() < drawn.min()):
+                return name, float(own[0])
+    return None

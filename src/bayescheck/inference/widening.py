@@ -1,0 +1,121 @@
+"""Default priors give way to the data: one that would move the answer is made wider.
+
+The prior of the coefficients is standard normal in u = rows @ w − means. Dividing it out of the
+posterior's normal approximation leaves the estimate b, with covariance V, that a flat prior would
+give. A prior with precisions L moves that by about V L b, or √(b'L V L b) standard errors at most.
+Each default is widened until that is small, and until it hardly narrows the posterior either.
+
+A coefficient that the data do not identify keeps its default, which is then what makes the
+posterior proper.
+"""
+
+from dataclasses import replace
+from itertools import compress
+
+import numpy as np
+
+from bayescheck.core.arrays import Booleans, Floats
+from bayescheck.core.distributions import Gamma, HalfNormal, MultivariateNormal, Normal
+from bayescheck.core.priors import Chosen
+from bayescheck.inference.approximations.search import shares
+from bayescheck.inference.separation import Separation
+from bayescheck.inference.targets.blocked import Blocked
+from bayescheck.inference.targets.regression import RegressionTarget
+from bayescheck.inference.targets.settling import free_sd, regression_target
+from bayescheck.inference.targets.whitening import Whitened
+from bayescheck.models.model import Parameter
+from bayescheck.models.regression import RegressionModel
+
+SHARE = 0.08  # the most that one prior may add to the precision, or shift in standard errors
+JOINT_SHIFT = 0.25  # standard errors, by all of them together
+STRAINED = 2.0  # prior sds from its centre, at which a separated coefficient's prior is doubled
+HIGH = 0.84  # the quantile of a scale's default beyond which its mode is held back
+MOST_AT_ONCE, MOST_ROUNDS = 1e4, 30
+VAGUE = 1000  # times a default's sd
+WEIGHTY = 0.01  # the share of a mode that the defaults must make room for
+
+
+def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
+    """The target of the model with its defaults widened, and the parameters of those that were."""
+    target, defaults = regression_target(Whitened.of(model)), model.prior.defaults
+    unbounded = np.zeros_like(defaults)
+    if defaults.any() and leans_on_prior(target):
+        separation = Separation.of(target.whitened, np.linalg.inv(target.whitened.rows)[:, defaults])
+        unbounded[defaults] = separation.unbounded() if separation else False
+    identified = defaults & ~unbounded
+    identified[model.prior.standard.collinear] = False
+    fits, changed = [target, *_hidden(target, identified)], set[str]()
+    for _ in range(MOST_ROUNDS):
+        factors = np.array([_stretches(fit, identified, unbounded) for fit in fits]).max(axis=0)
+        modes = np.exp(np.array([fit.start for fit in fits]).max(axis=0))
+        bounded = list(map(_stretched, model.bounded, modes.tolist()))
+        wider = {*compress(model.prior.names, factors > 1)}
+        if not (wider := wider | {p.name for p in bounded if p not in model.bounded}):
+            break
+        model, changed = _with_wider(model, factors).with_bounded(bounded), changed | wider
+        fits = [target := regression_target(Whitened.of(model))]
+    return target, [name for name in model.layout.main if name in changed]
+
+
+def in_prior_units(target: RegressionTarget) -> tuple[Floats, Floats]:
+    """The posterior mean of u, and R with R'R its covariance."""
+    (w, root), whitened = target.laplace(), target.whitened
+    return whitened.rows @ w - whitened.means, root @ whitened.rows.T
+
+
+def leans_on_prior(target: RegressionTarget) -> bool:
+    """Whether the prior alone holds the posterior in along some direction, as under separation."""
+    mean, root = in_prior_units(target)
+    return bool(np.linalg.norm(root, 2) ** 2 > 0.02 or np.abs(mean).max() > STRAINED)
+
+
+def _hidden(target: RegressionTarget, identified: Booleans) -> list[RegressionTarget]:
+    """At each mode that vague priors would give weight to, if the defaults may be hiding one."""
+    whitened, model = target.whitened, target.model
+    if not (sd := max(free_sd(fit) or 0 for fit in (target, *target.rivals))):
+        return []
+    wide, sds = Chosen(HalfNormal(3 * sd), default=True), np.where(identified, VAGUE, 1)
+    each = (g.sd for g in model.groups)
+    bounded = [replace(p, chosen=wide) if p.chosen.default and p.median < sd else p for p in each]
+    vague = replace(whitened, rows=whitened.rows / sds[:, None], means=whitened.means / sds)
+    best = regression_target(replace(vague, model=model.with_bounded([*model.scales, *bounded])))
+    fits = [best, *best.rivals]
+    weighty = compress(fits, shares([fit.mode for fit in fits]) > WEIGHTY) if best.rivals else fits
+    systems = ((Blocked(whitened, fit.system.linearisation), fit.start) for fit in weighty)
+    return [RegressionTarget(whitened, system, start) for system, start in systems]
+
+
+def _stretches(target: RegressionTarget, identified: Booleans, unbounded: Booleans) -> Floats:
+    """The factor by which each coefficient's prior sd should grow."""
+    mean, root = in_prior_units(target)
+    factors = np.where(unbounded & (np.abs(mean) > STRAINED), 2.0, 1.0)
+    # By Woodbury's identity, with C the covariance of these u: V = C (I − C)⁻¹, b = (I − C)⁻¹ mean.
+    held, vectors = np.linalg.eigh(root[:, identified].T @ root[:, identified])
+    left = (1 - held).clip(MOST_AT_ONCE**-2)
+    estimates = vectors @ (mean[identified] @ vectors / left)
+    flat = vectors * (held.clip(0) / left) @ vectors.T
+    errors = np.sqrt(np.diag(flat))
+    variances = errors * np.hypot(estimates, errors) / SHARE
+    while (pull := estimates / variances.clip(1)) @ flat @ pull > JOINT_SHIFT**2:
+        variances *= 2
+    factors[identified] = np.where(variances > 1, 3 * np.sqrt(variances), 1).clip(max=MOST_AT_ONCE)
+    return factors
+
+
+def _with_wider(model: RegressionModel, factors: Floats) -> RegressionModel:
+    if isinstance(chosen := model.prior.chosen, MultivariateNormal):
+        return model
+    pairs = zip(chosen.items(), factors.tolist(), strict=True)
+    wider = {n: replace(c, prior=Normal(c.prior.mean, c.prior.sd * f)) for (n, c), f in pairs}
+    return replace(model, prior=replace(model.prior, chosen=wider))
+
+
+def _stretched(scale: Parameter, mode: float) -> Parameter:
+    """A default that holds a scale back is stretched, to have its median where the mode is."""
+    prior = scale.chosen.prior
+    if not (scale.chosen.default and prior.cdf(mode) > HIGH):
+        return scale
+    factor = mode / scale.median
+    if isinstance(prior, Gamma):
+        return replace(scale, chosen=Chosen(replace(prior, rate=prior.rate / factor), True))
+    return replace(scale, chosen=Chosen(replace(prior, scale=prior.scale * factor), True))

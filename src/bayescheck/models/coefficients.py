@@ -1,0 +1,105 @@
+"""The normal prior of a regression's coefficients.
+
+A prior that the user gives is on the coefficient as reported. A default is on that of a centred,
+scaled column, net of its lower-order terms, so that it is the same in any units. Either way,
+`rows @ beta - means` is standard normal, and `rows` is triangular in some order.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import log, pi
+from typing import Any
+
+import numpy as np
+
+from bayescheck.core.arrays import Booleans, Floats
+from bayescheck.core.distributions import MultivariateNormal, Normal
+from bayescheck.core.errors import InputError
+from bayescheck.core.priors import Chosen
+from bayescheck.models.families.base import Typical
+from bayescheck.models.standard import Standard
+
+SLOPE_SD = 2.5  # per sd of the predictor, in units of the linear predictor
+CONSTANT_SD = 5.0
+
+
+def default_priors(standard: Standard, typical: Typical) -> dict[str, Chosen[Normal]]:
+    sds = SLOPE_SD * typical.unit * np.diag(standard.from_orthogonal) / standard.scales
+    priors = [Normal(0.0, sd) for sd in sds.tolist()]
+    for column in standard.constant:
+        priors[column] = Normal(typical.baseline, CONSTANT_SD * typical.unit)
+    return {name: Chosen(p, True) for name, p in zip(standard.design.names, priors, strict=True)}
+
+
+@dataclass(frozen=True, eq=False)
+class CoefficientPrior:
+    standard: Standard
+    chosen: Mapping[str, Chosen[Normal]] | MultivariateNormal
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.standard.design.names
+
+    @property
+    def defaults(self) -> Booleans:
+        if isinstance(self.chosen, MultivariateNormal):
+            return np.zeros(len(self.names), bool)
+        return np.array([self.chosen[name].default for name in self.names])
+
+    def whitened(self, to_standard: Floats, to_user: Floats) -> tuple[Floats, Floats]:
+        """`rows` and `means`, for coordinates that these matrices take to the two kinds."""
+        if isinstance(self.chosen, MultivariateNormal):
+            mean = np.asarray(self.chosen.mean, float)
+            if mean.shape != (len(self.names),) or not np.isfinite(mean).all():
+                raise InputError(f"the joint prior needs a mean for each of: {', '.join(self.names)}")
+            root = cholesky(self.chosen.covariance, len(mean), "the joint prior's covariance")
+            return np.linalg.solve(root, to_user), np.linalg.solve(root, mean)
+        units = np.diag(self.standard.from_orthogonal) / self.standard.scales
+        orthogonal = units[:, None] * np.linalg.solve(self.standard.from_orthogonal, to_standard)
+        priors = (self.chosen[name].prior for name in self.names)
+        means, sds = np.array([(prior.mean, prior.sd) for prior in priors]).T
+        return np.where(self.defaults[:, None], orthogonal, to_user) / sds[:, None], means / sds
+
+    @cached_property
+    def _on_user(self) -> tuple[Floats, Floats]:
+        return self.whitened(self.standard.from_user, np.eye(len(self.names)))
+
+    def log_density(self, beta: Floats) -> Floats:
+        rows, means = self._on_user
+        gaps = beta @ rows.T - means
+        constant = np.log(np.abs(np.diag(rows))).sum() - len(means) * log(2 * pi) / 2
+        return constant - np.vecdot(gaps, gaps) / 2
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        rows, means = self.whitened(np.eye(len(self.names)), self.standard.to_user)
+        normals = means + rng.standard_normal((count, len(means)))
+        return (self.standard.to_user @ np.linalg.solve(rows, normals.T)).T
+
+    def in_pymc(self, keys: Sequence[str]) -> Any:
+        """A normal variable for each, given those before it: powers first, the intercept last."""
+        import pymc as pm
+
+        (rows, means), standard = self._on_user, self.standard
+        order = list(range(len(keys)))
+        if not isinstance(self.chosen, MultivariateNormal):
+            order.sort(key=lambda j: (j in standard.constant, -len(standard.design.margins[j])))
+        beta: dict[int, Any] = {}
+        for j in order:
+            parents = [k for k in beta if rows[j, k]]
+            shift = rows[j, parents] @ pm.math.stack([beta[k] for k in parents]) if parents else 0
+            beta[j] = pm.Normal(keys[j], (means[j] - shift) / rows[j, j], 1 / abs(rows[j, j]))
+        return pm.math.stack([beta[j] for j in range(len(keys))])
+
+
+def cholesky(matrix: object, size: int, name: str) -> Floats:
+    """The lower factor of a matrix that the user gave."""
+    values = np.asarray(matrix, float)
+    if values.shape != (size, size):
+        raise InputError(f"{name} must be {size} by {size}, not of shape {values.shape}")
+    if np.isfinite(values).all() and np.allclose(values, values.T, atol=0):
+        try:
+            return np.linalg.cholesky(values)
+        except np.linalg.LinAlgError:
+            pass
+    raise InputError(f"{name} must be symmetric and positive definite")
