@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
-from bayescheck.core.estimates import significant
+from bayescheck.core.text import significant
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.verdict.agreement import compare
 from benchmarks import commands

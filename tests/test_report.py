@@ -8,7 +8,7 @@ import pytest
 from helpers import regression, simulated
 
 import bayescheck as bc
-from bayescheck.core.estimates import rounded
+from bayescheck.core.text import rounded
 from bayescheck.report.index import index_html
 from bayescheck.report.page import report_html
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from bayescheck.core.environment import drop_unknown_backend, provide_compile_cache
 
 if TYPE_CHECKING:
-    from bayescheck.api import Fit, fit, fit_groups, load
+    from bayescheck.api import Fit, compare, fit, fit_groups, load, prior_predictive
     from bayescheck.core.distributions import (
         Beta,
         Gamma,
@@ -19,24 +19,23 @@ if TYPE_CHECKING:
         Normal,
     )
     from bayescheck.core.errors import InputError
-    from bayescheck.report.exhibits import Chart, Exhibit, Layer
     from bayescheck.core.priors import parse_prior
     from bayescheck.data import read_table
     from bayescheck.jags import from_jags
+    from bayescheck.models.program import Hints
     from bayescheck.problems.proportion import Proportion
     from bayescheck.problems.rate import Rate
     from bayescheck.problems.regression import Regression
     from bayescheck.problems.weibull import Weibull
-    from bayescheck.workflow.compare import compare
-    from bayescheck.report.finding import Finding
-    from bayescheck.workflow.prior_predictive import prior_predictive
+    from bayescheck.report.exhibits import Chart, Exhibit, Layer
+    from bayescheck.report.findings.base import Finding
 
 # Names are imported on first use, so that the command line starts at once.
 _HOMES = {
-    "api": "Fit fit fit_groups load",
+    "api": "Fit compare fit fit_groups load prior_predictive",
     "core.distributions": "Beta Gamma HalfCauchy HalfNormal InverseGamma MultivariateNormal Normal",
     "core.errors": "InputError",
-    "core.exhibits": "Chart Exhibit Layer",
+    "report.exhibits": "Chart Exhibit Layer",
     "jags": "from_jags",
     "core.priors": "parse_prior",
     "problems.proportion": "Proportion",
@@ -44,9 +43,8 @@ _HOMES = {
     "problems.regression": "Regression",
     "problems.weibull": "Weibull",
     "data": "read_table",
-    "workflow.compare": "compare",
-    "workflow.finding": "Finding",
-    "workflow.prior_predictive": "prior_predictive",
+    "models.program": "Hints",
+    "report.findings.base": "Finding",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}
 __all__ = sorted(_HOME_OF)

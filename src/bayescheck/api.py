@@ -1,4 +1,4 @@
-"""`fit` and `load`, and the `Fit` that they return."""
+"""The public functions, and the `Fit` that `fit` and `load` return."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields, replace
@@ -11,16 +11,26 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.core.distributions import Distribution
-from bayescheck.core.errors import InputError
-from bayescheck.report.exhibits import Exhibit
+from bayescheck.core.errors import InputError, option
 from bayescheck.core.progress import shown, stage
 from bayescheck.data import TableLike
-from bayescheck.inference.solution import Result, solve
 from bayescheck.inference.settings import Settings, fresh_seed
-from bayescheck.problems.base import Problem
-from bayescheck.problems.generative import Generative
-from bayescheck.workflow import ask, calibrate, groups, predict, prior_predictive, sensitivity
-from bayescheck.report.finding import Finding
+from bayescheck.inference.solution import solve
+from bayescheck.problems.base import BuiltIn, Problem, built_in
+from bayescheck.problems.program import Program
+from bayescheck.report.exhibits import Exhibit
+from bayescheck.report.findings import questions
+from bayescheck.report.findings.base import Finding
+from bayescheck.report.findings.calibration import calibration_finding
+from bayescheck.report.findings.comparison import comparison_finding
+from bayescheck.report.findings.groups import groups_finding
+from bayescheck.report.findings.predictions import predictions_finding
+from bayescheck.report.findings.priors import expectations_finding, sensitivity_finding
+from bayescheck.report.result import Result
+from bayescheck.report.words import Words
+from bayescheck.workflow import ask, calibrate, groups, predict, sensitivity
+from bayescheck.workflow import compare as comparing
+from bayescheck.workflow import prior_predictive as expecting
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -34,6 +44,16 @@ class Fit(Result):
     @classmethod
     def of(cls, result: Result) -> Self:
         return cls(**{field.name: getattr(result, field.name) for field in fields(result)})
+
+    @classmethod
+    def solving(cls, problem: Problem, settings: Settings) -> Self:
+        with stage("Fitting"):
+            solution = solve(problem.target, settings, problem.reference)
+        seconds = {"read": 0.0, **solution.seconds}
+        for step, spent in problem.seconds.items():
+            seconds[step] += spent
+        solution = replace(solution, seconds=seconds)
+        return cls(**vars(solution), problem=problem, words=Words.of(solution))
 
     @cached_property
     def idata(self) -> "DataTree":
@@ -49,23 +69,23 @@ class Fit(Result):
     @cached_property
     def exhibits(self) -> Sequence[Exhibit]:
         """The problem's own, then those on its priors."""
-        own = super().exhibits
-        if not (isinstance(self.problem, Generative) and self.judgement.sound):
-            return own
-        return [*own, *self.prior_predictive().exhibits, *self.sensitivity().exhibits]
+        pictures = super().exhibits
+        if not (isinstance(self.problem, BuiltIn) and self.judgement.sound):
+            return pictures
+        return [*pictures, *self.prior_predictive().exhibits, *self.sensitivity().exhibits]
 
-    def ask(self, question: str) -> ask.Probability:
+    def ask(self, question: str) -> questions.Answer:
         """The probability of a statement such as "rate > 1.5", with its Monte Carlo error."""
         if self.judgement.improper:
             raise InputError("the posterior is improper, so it gives no probabilities")
-        return ask.ask(self, question)
+        return questions.Answer(**vars(ask.ask(self, question)))
 
-    def asking(self, *questions: str) -> Self:
+    def asking(self, *texts: str) -> Self:
         """The same fit, with the answers in its report, in place of any earlier ones."""
         if self.judgement.improper:  # its draws answer nothing
             return self
-        others = [extra for extra in self.extras if extra.title != ask.TITLE]
-        return replace(self, extras=[*others, ask.answers(self, questions)]) if questions else self
+        others = [extra for extra in self.extras if questions.KEY not in extra.numbers]
+        return replace(self, extras=[*others, questions.answers(self, texts)]) if texts else self
 
     def predict(
         self,
@@ -77,18 +97,20 @@ class Fit(Result):
     ) -> Finding:
         """Predictions for a table of new rows; or for periods of a rate, or numbers of trials."""
         given = {"within": within, "out_of": out_of}
-        columns = {name: np.atleast_1d(own) for name, own in given.items() if own is not None}
+        columns = {name: np.atleast_1d(size) for name, size in given.items() if size is not None}
         if (new is not None) + len(columns) != 1:
-            raise InputError("give one of: a file of new rows, --within, --out-of")
-        return predict.predict(self, columns if new is None else new, level)
+            raise InputError(
+                f"give one of: a file of new rows, {option('within')}, {option('out_of')}"
+            )
+        return predictions_finding(predict.predict(self, columns if new is None else new, level))
 
     def prior_predictive(self) -> Finding:
         """What the priors expected of the data."""
-        return prior_predictive.prior_predictive(self.problem, self.settings.seed)
+        return prior_predictive(self.problem, self.settings.seed)
 
     def sensitivity(self) -> Finding:
         """How far each parameter depends on the prior, and whether prior and data conflict."""
-        return sensitivity.sensitivity(self)
+        return sensitivity_finding(sensitivity.sensitivity(self), self.settings.level)
 
     def calibrate(
         self,
@@ -99,8 +121,11 @@ class Fit(Result):
         progress: bool = False,
     ) -> Finding:
         """Simulation-based calibration, on the local cores or on the Dask `scheduler`."""
+        model = built_in(self.problem, "calibrate").model
         with shown(progress):
-            return calibrate.calibrate(self, simulations, seed, scheduler)
+            return calibration_finding(
+                calibrate.calibrate(model, self.settings, simulations, seed, scheduler)
+            )
 
     def save(self, folder: str | PathLike[str]) -> Path:
         """Write the run: `report.html`, `summary.json` and `posterior.nc`. Returns the report."""
@@ -144,18 +169,25 @@ def fit(
     `draws` are per chain; left out, they start at 8,000 in all and grow if that is too few.
     """
     if not isinstance(problem, Problem):
-        from bayescheck.models.program import Model
-
-        problem = Model(problem, reference)
+        problem = Program(problem, reference)
     elif reference is not None:
         raise InputError("reference= is for a PyMC model; this problem brings its own")
-    seed = fresh_seed() if seed is None else seed
     settings = Settings(
-        *(sampler, chains, draws, warmup, thin, seed, level),
-        *(proposal, start, jump, one_at_a_time, target_accept),
+        sampler=sampler,
+        chains=chains,
+        draws=draws,
+        warmup=warmup,
+        thin=thin,
+        seed=fresh_seed() if seed is None else seed,
+        level=level,
+        proposal=proposal,
+        start=start,
+        jump=jump,
+        one_at_a_time=one_at_a_time,
+        target_accept=target_accept,
     )
-    with shown(progress), stage("Fitting"):
-        return Fit.of(solve(problem, settings))
+    with shown(progress):
+        return Fit.solving(problem, settings)
 
 
 def fit_groups(
@@ -175,10 +207,29 @@ def fit_groups(
 ) -> Finding:
     """Fit and verify a `Rate` or a `Proportion` in each group of its table's column `by`."""
     seed = fresh_seed() if seed is None else seed
-    settings = Settings(sampler, chains, draws, warmup, thin, seed, level)
-    questions = [ask] if isinstance(ask, str) else ask
+    settings = Settings(
+        sampler=sampler,
+        chains=chains,
+        draws=draws,
+        warmup=warmup,
+        thin=thin,
+        seed=seed,
+        level=level,
+    )
+    texts = [ask] if isinstance(ask, str) else ask
     with shown(progress):
-        return groups.fit_groups(problem, by, settings, questions, scheduler)
+        return groups_finding(groups.fit_groups(problem, by, settings, texts, scheduler))
+
+
+def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> Finding:
+    """Rank fits, given by name or in a list, by their expected log predictive density (elpd)."""
+    return comparison_finding(*comparing.compare(fits))
+
+
+def prior_predictive(problem: Problem, seed: int = 0) -> Finding:
+    """The mean and sd of the outcome in data sets simulated from the priors. It needs no fit."""
+    problem = built_in(problem, "a prior predictive check")
+    return expectations_finding(problem, expecting.prior_predictive(problem.model, seed))
 
 
 def load(folder: str | PathLike[str]) -> Fit:

@@ -10,7 +10,7 @@ from importlib import import_module
 from io import TextIOWrapper
 
 from bayescheck.cli.flags import build_parser
-from bayescheck.core.errors import InputError, described
+from bayescheck.core.errors import InputError, described, options_as_flags
 from bayescheck.core.progress import discard, shown
 
 BAD_INPUT, UNEXPECTED, INTERRUPTED, PIPE_CLOSED = 2, 3, 130, 141
@@ -35,7 +35,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         arguments = build_parser().parse_args(argv)
         arguments.argv = argv
         module, function = arguments.handler.split(":")
-        with shown(True):
+        with shown(True), options_as_flags():
             status = getattr(import_module(f"bayescheck.cli.{module}"), function)(arguments)
         sys.stdout.flush()
     except InputError as error:

@@ -15,18 +15,17 @@ from typing import Any
 from bayescheck.api import Fit, load
 from bayescheck.cli.flags import table_options
 from bayescheck.cli.output import Failures, check_output, finish, say
-from bayescheck.core.errors import InputError
+from bayescheck.core.errors import InputError, refuse
+from bayescheck.core.folders import check_folder
 from bayescheck.core.progress import stage
 from bayescheck.data import Table, read_table
-from bayescheck.inference.solution import solve
 from bayescheck.inference.settings import Settings, fresh_seed
 from bayescheck.problems.base import Problem
-from bayescheck.problems.inputs import refuse
+from bayescheck.report.findings.base import SavedFinding
+from bayescheck.report.findings.groups import groups_finding
 from bayescheck.report.summary import json_text, summary
 from bayescheck.report.terminal import closing_text, opening_text
-from bayescheck.core.folders import check_folder
 from bayescheck.workflow.ask import check_question
-from bayescheck.report.finding import SavedFinding
 from bayescheck.workflow.groups import fit_groups
 
 READING = "Reading the data"
@@ -62,7 +61,7 @@ def proportion(arguments: Namespace) -> int:
 def regress(arguments: Namespace) -> int:
     from bayescheck.problems.regression import Regression
 
-    flags = _picked(arguments, "family trials success exposure known_sd")
+    flags = _picked(arguments, "family link trials success exposure known_sd")
     priors = dict(map(_named_prior, arguments.prior))
     if len(priors) < len(arguments.prior):
         raise InputError("one parameter is given two priors")
@@ -84,8 +83,8 @@ def run(arguments: Namespace) -> int:
 def report(arguments: Namespace) -> int:
     folder = arguments.run if arguments.run.is_dir() else arguments.run.parent
     arguments.out, arguments.csv = arguments.out or folder, False
-    if not arguments.ask and (found := SavedFinding.open(arguments.run)):
-        return finish(found, arguments)
+    if not arguments.ask and (finding := SavedFinding.open(arguments.run)):
+        return finish(finding, arguments)
     fit = open_run(arguments.run).asking(*arguments.ask)
     if not arguments.json:
         say(opening_text(fit.problem, fit.settings.level) + "\n\n", arguments.out)
@@ -113,8 +112,8 @@ def _picked(arguments: Namespace, names: str) -> dict[str, Any]:
 
 
 def _named_prior(text: str) -> tuple[str, str]:
-    if found := re.fullmatch(r"(.+)=\s*(\w+\s*\([^()]*\))\s*", text):
-        return found[1].strip(), found[2]
+    if match := re.fullmatch(r"(.+)=\s*(\w+\s*\([^()]*\))\s*", text):
+        return match[1].strip(), match[2]
     raise InputError(f'--prior {text!r} is not NAME=DIST, such as "dose=normal(0, 2)"')
 
 
@@ -141,22 +140,20 @@ def _fit_whole_or_groups(
         refuse("goes with --by", scheduler=arguments.scheduler, csv=arguments.csv or None)
         return _fit(problem, settings, began, arguments)
     check_output(arguments)
-    options = arguments.ask, arguments.scheduler
-    return finish(fit_groups(problem, arguments.by, settings, *options), arguments)
+    fits = fit_groups(problem, arguments.by, settings, arguments.ask, arguments.scheduler)
+    return finish(groups_finding(fits), arguments)
 
 
 def _fit(problem: Problem, settings: Settings, began: float, arguments: Namespace) -> int:
     for question in arguments.ask:
-        check_question(question, problem)
+        check_question(question, problem.model.layout)
     read = perf_counter() - began - problem.seconds.get("sample", 0.0)
     if not arguments.json:  # whose notes may need the mode, which counts as sampling
         with stage("Looking the model over"):
             opening = opening_text(problem, settings.level)
         say(opening + "\n\n", arguments.out)
     problem.seconds = {"read": read, "sample": perf_counter() - began - read}
-    with stage("Fitting"):
-        result = solve(problem, settings)
-    fit = Fit.of(replace(result, command=_command(arguments, settings.seed)))
+    fit = replace(Fit.solving(problem, settings), command=_command(arguments, settings.seed))
     return _finish(fit, arguments.ask, arguments.json, arguments.out)
 
 

@@ -118,7 +118,10 @@ def _regress(parser: Parser) -> None:
     parser.add_argument("file", metavar="FILE", help=FILE_HELP)
     parser.add_argument("formula", metavar="FORMULA", help='such as "y ~ x + (1|g)"')
     add = parser.add_argument_group("the model").add_argument
-    add("--family", default="normal", help="normal (default), logistic, poisson or negbinomial")
+    add(
+        "--family", default="normal", help="normal (default), logistic, poisson, negbinomial, gamma"
+    )
+    add("--link", help="logistic: logit (default) or probit")
     add("--trials", metavar="COL", help="logistic: trials in each row")
     add("--success", metavar="LEVEL", help="logistic: the level that counts as a success")
     add("--exposure", metavar="COL", help="counts: each row's time at risk")

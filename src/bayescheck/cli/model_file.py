@@ -12,29 +12,30 @@ import traceback
 from argparse import Namespace
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from bayescheck.cli.flags import table_options
 from bayescheck.core.errors import InputError, unknown
 from bayescheck.core.precision import precision
+from bayescheck.core.text import read_text
 from bayescheck.jags import from_jags
 from bayescheck.jags.data import Data, open_data
 from bayescheck.jags.syntax import ModelError
-from bayescheck.models.program import Model
+from bayescheck.models.program import hints_of
+from bayescheck.problems.program import Program
 
 JAGS_SUFFIXES = (".jags", ".bug", ".bugs", ".txt")
 
 
 @precision()
-def read_model(arguments: Namespace) -> Model:
+def read_model(arguments: Namespace) -> Program:
     path, inits, monitor = arguments.model, arguments.inits, arguments.monitor
     names = [name.strip() for name in re.split(r",(?![^\[]*\])", monitor)] if monitor else None
     if path.suffix.lower() in JAGS_SUFFIXES:
-        # Only comments can hold anything but ASCII.
-        text = path.read_text(encoding="utf-8-sig", errors="replace")
         try:
-            return Model(from_jags(text, _data(arguments), inits=inits, monitor=names))
+            return Program(from_jags(read_text(path), _data(arguments), inits=inits, monitor=names))
         except ModelError as error:
             raise InputError(f"{path.name}, {error}") from None
     if path.suffix != ".py":
@@ -54,9 +55,9 @@ def read_model(arguments: Namespace) -> Model:
     for name in names or ():
         if name not in known:
             raise unknown("variable", name, known)
-    hints = getattr(model, "bayescheck", {}) | ({"monitor": names} if names else {})
-    model.bayescheck = hints | {"notes": [*notes, *hints.get("notes", ())]}
-    return Model(model, defined.get("reference"))
+    hints = hints_of(model)
+    model.bayescheck = replace(hints, monitor=names or hints.monitor, notes=[*notes, *hints.notes])
+    return Program(model, defined.get("reference"))
 
 
 def _data(arguments: Namespace) -> Data | None:

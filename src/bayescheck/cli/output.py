@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from bayescheck.core.errors import InputError
-from bayescheck.core.progress import discard, stage
 from bayescheck.core.folders import check_folder
-from bayescheck.report.finding import FILES, Finding, spare_run
+from bayescheck.core.progress import discard, stage
+from bayescheck.report.findings.base import FILES, Finding, spare_run
 
 
 class Failures:
@@ -49,15 +49,21 @@ def check_output(arguments: Namespace) -> None:
         spare_run(arguments.out)
 
 
-def finish(found: Finding, arguments: Namespace) -> int:
+def finish(finding: Finding, arguments: Namespace) -> int:
     failures, folder = Failures(), arguments.out
     with failures.put_off():
-        text = found.json() if arguments.json else found.csv() if arguments.csv else f"{found!r}\n"
+        text = (
+            finding.json()
+            if arguments.json
+            else finding.csv()
+            if arguments.csv
+            else f"{finding!r}\n"
+        )
         say(text, folder)
     if folder:
         with stage("Writing the report"):
-            page = found.save(folder)
+            page = finding.save(folder)
         if not (arguments.json or arguments.csv):
             say(f"Report: {page}\n", folder)
     failures.raise_first()
-    return 0 if found.sound else 1
+    return 0 if finding.sound else 1

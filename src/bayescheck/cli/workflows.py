@@ -3,20 +3,20 @@
 from argparse import Namespace
 from dataclasses import replace
 
+from bayescheck import api
 from bayescheck.cli.fits import open_run, open_table
 from bayescheck.cli.output import check_output, finish
 from bayescheck.core.progress import stage
-from bayescheck.workflow import compare as comparison
 
 
 def predict(arguments: Namespace) -> int:
     check_output(arguments)
     with stage("Predicting"):
         fit, new = open_run(arguments.run), open_table(arguments)
-        found = fit.predict(
+        finding = fit.predict(
             new, within=arguments.within, out_of=arguments.out_of, level=arguments.level
         )
-    return finish(found, arguments)
+    return finish(finding, arguments)
 
 
 def compare(arguments: Namespace) -> int:
@@ -26,25 +26,25 @@ def compare(arguments: Namespace) -> int:
     if len(set(names)) < len(names):
         names = list(map(str, runs))
     with stage("Comparing"):
-        found = comparison.compare(dict(zip(names, map(open_run, runs), strict=True)))
-    return finish(found, arguments)
+        finding = api.compare(dict(zip(names, map(open_run, runs), strict=True)))
+    return finish(finding, arguments)
 
 
 def priors(arguments: Namespace) -> int:
     check_output(arguments)
     with stage("Trying the priors"):
         fit = open_run(arguments.run)
-        found = fit.sensitivity()
-        exhibits = [*fit.prior_predictive().exhibits, *found.exhibits]
-    return finish(replace(found, title="The priors", exhibits=exhibits), arguments)
+        finding = fit.sensitivity()
+        exhibits = [*fit.prior_predictive().exhibits, *finding.exhibits]
+    return finish(replace(finding, title="The priors", exhibits=exhibits), arguments)
 
 
 def calibrate(arguments: Namespace) -> int:
     check_output(arguments)
-    found = open_run(arguments.run).calibrate(
+    finding = open_run(arguments.run).calibrate(
         arguments.simulations,
         seed=arguments.seed,
         scheduler=arguments.scheduler,
         progress=True,
     )
-    return finish(found, arguments)
+    return finish(finding, arguments)

@@ -13,7 +13,7 @@ class InputError(ValueError):
     """Input that cannot be used. The message is one line: where, what, and the fix."""
 
 
-def option(name: str, value: str = "") -> str:
+def option(name: str, value: str | int = "") -> str:
     """As the user would type it: `--family weibull` or `family='weibull'`."""
     if _as_flags.get():
         return f"--{name.replace('_', '-')} {value}".rstrip()

@@ -68,10 +68,12 @@ def check_folder(folder: Path, names: Iterable[str] = RUN_FILES) -> None:
     """Refuse a folder that cannot take these files. Call it before the work, as well."""
     nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
     if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise InputError(f"{nearest} is not a folder that can be written; choose another --out")
+        raise InputError(f"{nearest} is not a folder that can be written; choose another folder")
     for name in names:
         if os.path.lexists(folder / name) and not is_ours(folder / name):
-            raise InputError(f"{folder / name} was not written by bayescheck; choose another --out")
+            raise InputError(
+                f"{folder / name} was not written by bayescheck; choose another folder"
+            )
 
 
 def write_files(folder: Path, writers: Mapping[str, Callable[[Path], object]]) -> None:

@@ -14,6 +14,7 @@ INTERACTION_ORDER = 10
 EXPONENT = 20  # as in (a + b)^2
 EXPANSION = 20_000  # terms formed in one step, before duplicates are removed
 BASIS = 50  # columns of a spline or a polynomial
+JAGS_NODES = 50_000_000  # in one array or loop
 
 # Runs. With its diagnostics and its report, a run at either of the first two fits in 8 GB.
 ITERATIONS = 8_000_000  # in all the chains
@@ -35,6 +36,7 @@ DENSE_UNKNOWNS = 400  # coefficients, and effects outside the largest grouping
 DENSE_VALUES = 5e7  # their square, times the largest grouping's size
 BY_GROUP_UNKNOWNS = 40  # beside effects that are integrated by quadrature
 BY_GROUP_COST = 5e6
+SUMMED_LABELS = 12  # of a JAGS node; the graph holds one copy of the likelihood for each
 COVERED_PARAMETERS = 2000  # by one reference
 INTERPRETED_CELLS = 400_000  # of one point of a user's model; more repay compiling
 TESTED_DRAWS = 1_000_000  # by then the reference's own error is the larger

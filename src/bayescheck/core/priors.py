@@ -98,7 +98,7 @@ def parse_prior(prior: str | Distribution) -> Distribution:
     try:
         return _build(*_read_call(str(prior)))
     except InputError as error:
-        raise InputError(f"prior {str(prior)[:limits.PRIOR_LENGTH]!r}: {error}") from None
+        raise InputError(f"prior {str(prior)[: limits.PRIOR_LENGTH]!r}: {error}") from None
 
 
 def choose(given: Given, of: str, families: Sequence[type[Distribution]]) -> Chosen[Any]:
@@ -154,7 +154,9 @@ def _build(family: str, unnamed: list[float], named: dict[str, float]) -> Distri
     raise InputError(f"write {' or '.join(spellings)}")
 
 
-def _build_range(build: Callable[..., Distribution], lower: float, upper: float, mass: float) -> Distribution:
+def _build_range(
+    build: Callable[..., Distribution], lower: float, upper: float, mass: float
+) -> Distribution:
     if not (lower < upper and 0 < mass < 1):
         raise InputError("a range needs lower below upper, and a mass between 0 and 1")
     try:

@@ -10,8 +10,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from bayescheck.core.arrays import Booleans
-from bayescheck.core.errors import InputError
-from bayescheck.core.estimates import counted
+from bayescheck.core.errors import InputError, option
+from bayescheck.core.text import counted
 from bayescheck.data import gaps
 from bayescheck.data.column import Raw
 from bayescheck.data.source import Cells
@@ -97,10 +97,12 @@ class Body:
             raise InputError(
                 f"{self.name}, row {self.first_row + row.number - 1}: "
                 f"{counted(row.actual_columns, 'cell')} where the table has {self.width}; "
-                "mend the row, or pass --delimiter or --header-row"
+                f"mend the row, or pass {option('delimiter')} or {option('header_row')}"
             )
         if "UTF8" in reason:
-            raise InputError(f"{self.name} is not UTF-8 throughout; try --encoding cp1252")
+            raise InputError(
+                f"{self.name} is not UTF-8 throughout; try {option('encoding', 'cp1252')}"
+            )
         raise InputError(f"{self.name} cannot be read as a table: {reason.splitlines()[0][:100]}")
 
 

@@ -15,6 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayescheck.core.arrays import Booleans, Integers
+from bayescheck.core.errors import option
 from bayescheck.data import gaps, levels
 from bayescheck.data.numbers import (
     NOT_A_NUMBER,
@@ -148,7 +149,7 @@ class Column:
         words = _commonest_first(np.bincount(codes[codes >= 0]), spellings[:MOST_SPELLINGS])
         readings = [_merges(levels.merge(words))]
         if kept := [word for word in words if word in gaps.MARKERS]:
-            readings.append(f"{listed(kept)} as text, not as missing (see --missing)")
+            readings.append(f"{listed(kept)} as text, not as missing (see {option('missing')})")
         return ", and ".join(filter(None, readings))
 
     @property

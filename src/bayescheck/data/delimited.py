@@ -7,11 +7,11 @@ from dataclasses import replace
 from itertools import islice
 from statistics import mode
 
-import chardet
 import clevercsv
 import pyarrow as pa
 
-from bayescheck.core.errors import InputError
+from bayescheck.core.errors import InputError, option
+from bayescheck.core.text import as_utf8
 from bayescheck.data import layout, totals
 from bayescheck.data.body import Body
 from bayescheck.data.numbers import evident_mark
@@ -20,7 +20,6 @@ from bayescheck.data.source import Source
 from bayescheck.data.words import tidy
 
 _HEAD_BYTES = 1 << 20
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]
 _OPEN_QUOTE = "a quote is never closed, or a cell is far too long"
 _NO_DELIMITER = "\x1f"
 _DELIMITERS = {"comma": ",", "semicolon": ";", "tab": "\t", "\\t": "\t", "space": " "}
@@ -83,18 +82,9 @@ def _text(data: bytes) -> str:
 
 
 def _utf8(name: str, raw: bytes, encoding: str | None) -> tuple[bytes, tuple[str, ...]]:
-    encoding = encoding or chardet.detect(raw, include_encodings=_ENCODINGS)["encoding"]
-    if encoding is None:
-        raise InputError(f"{name} is not a table in text, Excel or Parquet form; see --encoding")
-    if encoding.lower() in ("utf-8", "utf-8-sig"):
-        return raw.removeprefix(b"\xef\xbb\xbf"), ()
-    try:
-        data = raw.decode(encoding).removeprefix("\ufeff").encode()
-    except LookupError:
-        raise InputError(f"no encoding named {encoding!r}; try utf-8, cp1252 or utf-16") from None
-    except UnicodeError:
-        raise InputError(f"{name} is not {encoding} text; pass --encoding") from None
-    return data, () if data == raw else (f"The text was read as {encoding}.",)
+    data, encoding = as_utf8(name, raw, encoding)
+    plain = encoding == "utf-8" or data == raw
+    return data, () if plain else (f"The text was read as {encoding}.",)
 
 
 def _delimiter(name: str, data: bytes, given: str | None) -> str:
@@ -103,7 +93,9 @@ def _delimiter(name: str, data: bytes, given: str | None) -> str:
     if given is not None:
         delimiter = _DELIMITERS.get(given, given)
         if len(delimiter.encode()) != 1 or delimiter in '"\r\n':
-            raise InputError(f"--delimiter must be one character, tab or space, not {given!r}")
+            raise InputError(
+                f"{option('delimiter')} must be one character, tab or space, not {given!r}"
+            )
         return delimiter
     lines = data[:_HEAD_BYTES].splitlines()[:50]
     sample = _text(b"\n".join(lines))[:20_000].replace("\0", "")

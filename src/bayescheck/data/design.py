@@ -9,9 +9,10 @@ from itertools import product
 from math import prod
 from typing import Any
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.errors import InputError
-from bayescheck.core.estimates import counted
+from bayescheck.core.text import counted
 from bayescheck.data import Table, stored
 from bayescheck.data.coding import Block, Coding, Part, Product, blocks, margins
 from bayescheck.data.expressions import Expression
@@ -21,9 +22,6 @@ from bayescheck.data.predictors import factor_levels, factor_notes
 
 __all__ = ["Design", "design", "restore_design"]
 
-MAX_COLUMNS = 1_000
-MAX_CELLS = 500_000_000  # 4 GB
-MAX_ORDER = 10
 
 # The names that the model and its priors give to other things.
 _RESERVED = re.compile(r"Intercept|sigma|variance|shape|coefficients|sd\(.*\)")
@@ -114,8 +112,8 @@ def design(
     parsed = parse_formula(formula, table, others)
     if not parsed.terms and not parsed.groups:
         raise InputError("the formula has no terms; the smallest model is 'y ~ 1'")
-    if max(map(len, parsed.terms), default=0) > MAX_ORDER:
-        raise InputError(f"an interaction may have at most {MAX_ORDER} variables")
+    if max(map(len, parsed.terms), default=0) > limits.INTERACTION_ORDER:
+        raise InputError(f"an interaction may have at most {limits.INTERACTION_ORDER} variables")
     table = table.complete(
         [*_columns([(parsed.response,), *parsed.terms, *parsed.groups]), *others]
     )
@@ -138,7 +136,7 @@ def restore_design(formula: str, table: Table, coding: dict[str, Any]) -> Design
 
 def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Coding:
     expressions = dict.fromkeys(expression for term in parsed.terms for expression in term)
-    levels = {e: found for e in expressions if (found := factor_levels(e, table, MAX_COLUMNS))}
+    levels = {e: found for e in expressions if (found := factor_levels(e, table, limits.COLUMNS))}
     widths = {e: len(levels[e]) if e in levels else e.width for e in expressions}
     labels = _labels(expressions)
 
@@ -154,8 +152,8 @@ def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Cod
     spans: dict[Term, list[int]] = {}
     for term, block in blocks(parsed.terms, widths, set(levels)):
         start, stop = len(products), len(products) + prod(map(len, block.values()))
-        if stop > MAX_COLUMNS:
-            raise InputError(f"the formula needs more than the limit of {MAX_COLUMNS:,} columns")
+        if stop > limits.COLUMNS:
+            raise InputError(f"the formula needs more than the limit of {limits.COLUMNS:,} columns")
         spans.setdefault(term, []).extend(range(start, stop))
         products += product(*([Part(e, place) for place in block[e]] for e in block))
         names += [":".join(name(*part, block) for part in parts) for parts in products[start:]]
@@ -178,8 +176,8 @@ def _columns(terms: Iterable[Term]) -> tuple[str, ...]:
 
 def _matrix(coding: Coding, table: Table) -> Floats:
     size = f"a design of {counted(len(table), 'row')} by {counted(len(coding.products), 'column')}"
-    if len(table) * len(coding.products) > MAX_CELLS:
-        raise InputError(f"{size} is over the limit of {MAX_CELLS:,} cells")
+    if len(table) * len(coding.products) > limits.CELLS:
+        raise InputError(f"{size} is over the limit of {limits.CELLS:,} cells")
     try:
         return coding.matrix(table)
     except MemoryError:

@@ -5,12 +5,10 @@ from itertools import chain
 
 from formulaic.parser.types import ASTNode, Token
 
+from bayescheck.core import limits
 from bayescheck.core.errors import InputError
 
 type Term = tuple[str, ...]
-
-MAX_EXPANSION = 20_000  # products formed in one step, before duplicates are removed
-MAX_EXPONENT = 20
 
 
 def expand(tree: ASTNode | Token) -> list[Term]:
@@ -56,8 +54,8 @@ def _combine(left: list[Term], symbol: str, right: list[Term]) -> list[Term]:
 
 
 def _power(base: list[Term], exponent: str) -> list[Term]:
-    if not exponent.isdigit() or not 0 < int(exponent) <= MAX_EXPONENT:
-        raise InputError(f"a formula's exponent must be a whole number up to {MAX_EXPONENT}")
+    if not exponent.isdigit() or not 0 < int(exponent) <= limits.EXPONENT:
+        raise InputError(f"a formula's exponent must be a whole number up to {limits.EXPONENT}")
     terms = base
     for _ in range(int(exponent) - 1):
         terms = _cross(terms, base)
@@ -65,8 +63,8 @@ def _power(base: list[Term], exponent: str) -> list[Term]:
 
 
 def _cross(left: list[Term], right: list[Term]) -> list[Term]:
-    if len(left) * len(right) > MAX_EXPANSION:
-        raise InputError(f"the formula expands to more than {MAX_EXPANSION:,} terms")
+    if len(left) * len(right) > limits.EXPANSION:
+        raise InputError(f"the formula expands to more than {limits.EXPANSION:,} terms")
     return _distinct(tuple(dict.fromkeys(one + other)) for one in left for other in right)
 
 
@@ -74,6 +72,6 @@ def _distinct(terms: Iterable[Term]) -> list[Term]:
     first: dict[frozenset[str], Term] = {}
     for term in terms:
         first.setdefault(frozenset(term), term)
-    if len(first) > MAX_EXPANSION:
-        raise InputError(f"the formula expands to more than {MAX_EXPANSION:,} terms")
+    if len(first) > limits.EXPANSION:
+        raise InputError(f"the formula expands to more than {limits.EXPANSION:,} terms")
     return list(first.values())

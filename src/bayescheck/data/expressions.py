@@ -1,31 +1,28 @@
 """The arithmetic inside a formula's terms, such as log(dose + 1), and in a condition on rows.
 
-Python's parser reads the text, and the few node types allowed here are interpreted. Nothing is
-ever passed to `eval`, so a formula from a saved run cannot run its author's code.
+The core evaluator does the arithmetic. Here are R's spellings, columns, text, and the transforms
+that learn from the data.
 """
 
 import ast
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import reduce
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from formulaic.transforms import basis_spline, poly
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
-from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.errors import InputError, option, unknown
+from bayescheck.core.expressions import FUNCTIONS, OPERATORS, evaluate, is_condition, links, members
 from bayescheck.data import Table
 from bayescheck.data.grouping import Levels
 from bayescheck.data.levels import named, yes_no_pair
 from bayescheck.data.words import quoted
 
 type State = dict[str, Any]  # what a transform learnt from the fitted rows, as plain JSON
-
-MAX_BASIS = 50
-MAX_OPERATORS = 200
 
 
 def _center(x: Floats, state: State) -> Floats:
@@ -50,13 +47,7 @@ def _bs(x: Floats, state: State, df: int | None = None, degree: int = 3) -> Floa
     return np.column_stack(list(basis.values()))
 
 
-_ELEMENTWISE: dict[str, Callable[[Floats], Floats]] = {
-    "I": np.asarray,
-    **{
-        name: getattr(np, name)
-        for name in ["log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos"]
-    },
-}
+_ELEMENTWISE = ("I", *FUNCTIONS)
 _LEARNT: dict[str, Callable[..., Floats]] = {
     "center": _center,
     "scale": _scale,
@@ -65,14 +56,7 @@ _LEARNT: dict[str, Callable[..., Floats]] = {
 }
 _BASES = {"poly": ("degree", "raw"), "bs": ("df", "degree")}  # their settings, in order
 _FACTORS = ("C", "factor")
-_ELSEWHERE = {"offset": "--exposure COLUMN", "cbind": "--trials COLUMN"}
-_OPERATORS: dict[type, Callable[..., Floats]] = {
-    **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
-    **{ast.Pow: np.power, ast.USub: np.negative, ast.UAdd: np.positive},
-    **{ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal},
-    **{ast.Eq: np.equal, ast.NotEq: np.not_equal, ast.Mod: np.mod, ast.FloorDiv: np.floor_divide},
-    **{ast.And: np.logical_and, ast.Or: np.logical_or, ast.Not: np.logical_not},
-}
+_ELSEWHERE = {"offset": "exposure", "cbind": "trials"}
 # R's operators, as Python spells them. A binary & or | binds as loosely in R as `and` and `or`.
 _SYMBOLS = {"^": "**", "%%": "%", "%/%": "//", "%in%": " in ", "!": " not "}
 _SYMBOLS |= {"&": " and ", "&&": " and ", "|": " or ", "||": " or "}
@@ -163,35 +147,27 @@ class Expression:
         def value(inner: ast.expr) -> Floats:
             return self._value(inner, table, states)
 
-        def compare(left: ast.expr, test: ast.cmpop, right: ast.expr) -> Floats:
-            match left, test, right:
-                case _, ast.In() | ast.NotIn(), _:
-                    among = [compare(left, ast.Eq(), option) for option in _options(right)]
-                    return np.any(among, axis=0) == isinstance(test, ast.In)
-                case ast.Name(column), _, ast.Constant(str(text)):
-                    return _compare_with_text(table, column, test, text, states)
-                case ast.Name(column), ast.Eq() | ast.NotEq(), ast.Constant(int(n)) if n > 2**53:
-                    return _compare_with_text(table, column, test, str(n), states)  # a long ID
-            sides = (np.broadcast_to(value(side), len(table)) for side in (left, right))
-            return _OPERATORS[type(test)](*(self._finite(side, table) for side in sides))
+        def special(inner: ast.expr) -> Floats | None:
+            match inner:
+                case ast.Name(column):
+                    return _numbers(table, column)
+                case ast.Call(ast.Name("I"), [argument]):
+                    return value(argument)
+                case ast.Call(ast.Name(name)) if name in _LEARNT:
+                    return self._learnt(inner, self._column(value(inner.args[0]), table), states)
+                case ast.Compare(left, [test], [right]) if type(test) in OPERATORS:
+                    if isinstance(left, ast.Name) and (text := _as_text(test, right)) is not None:
+                        return _compare_with_text(table, left.id, test, text, states) * 1.0
+                    sides = (self._column(value(side), table) for side in (left, right))
+                    return OPERATORS[type(test)](*sides) * 1.0
+            return None
 
-        match node:
-            case ast.Name(column):
-                return _numbers(table, column)
-            case ast.Constant(int(number) | float(number)):
-                return np.array(float(str(number + 0)))  # by way of text: too large is infinite
-            case ast.UnaryOp(operator, operand):
-                return _OPERATORS[type(operator)](value(operand)) * 1.0
-            case ast.BinOp(left, operator, right):
-                return _OPERATORS[type(operator)](value(left), value(right))
-            case ast.BoolOp(operator, operands):
-                return reduce(_OPERATORS[type(operator)], map(value, operands)) * 1.0
-            case ast.Compare():
-                return np.all([compare(*link) for link in _links(node)], axis=0).astype(float)
-            case ast.Call(ast.Name(name), [argument]) if name in _ELEMENTWISE:
-                return _ELEMENTWISE[name](value(argument))
-        assert isinstance(node, ast.Call)
-        x = self._finite(np.broadcast_to(value(node.args[0]), len(table)), table)
+        return evaluate(node, special)
+
+    def _column(self, values: Floats, table: Table) -> Floats:
+        return self._finite(np.broadcast_to(values, len(table)), table)
+
+    def _learnt(self, node: ast.Call, x: Floats, states: dict[str, State]) -> Floats:
         settings = [ast.literal_eval(setting) for setting in node.args[1:]]
         keywords = {str(word.arg): ast.literal_eval(word.value) for word in node.keywords}
         state = states.setdefault(_key(node), {})
@@ -209,8 +185,8 @@ def of_column(text: str, column: str) -> Expression:
 
 def of_call(text: str, resolve: Callable[[str], str], label: str | None = None) -> Expression:
     """Read and check a call. `resolve` gives a column's own name."""
-    if len(re.findall(r"[-+*/^~%&|!]|\bnot\b", _LITERAL.sub("", text))) > MAX_OPERATORS:
-        raise InputError(f"{quoted(text)} in the formula has over {MAX_OPERATORS} operators")
+    if len(re.findall(r"[-+*/^~%&|!]|\bnot\b", _LITERAL.sub("", text))) > limits.OPERATORS:
+        raise InputError(f"{quoted(text)} in the formula has over {limits.OPERATORS} operators")
     names: list[str] = []
 
     def to_python(token: re.Match[str]) -> str:
@@ -259,7 +235,9 @@ def _check(node: ast.expr, text: str, outermost: bool = False) -> list[ast.Name]
     """Refuse all but the listed forms, and return the nodes that stand for columns."""
     name, known = _function(node), [*_ELEMENTWISE, *_LEARNT, *_FACTORS]
     if name in _ELSEWHERE:
-        raise InputError(f"a formula cannot hold {name}(); pass {_ELSEWHERE[name]} instead")
+        raise InputError(
+            f"a formula cannot hold {name}(); pass {option(_ELSEWHERE[name], 'COLUMN')} instead"
+        )
     if name and name not in known:
         raise unknown("formula function", name, known)
     match node:
@@ -267,9 +245,9 @@ def _check(node: ast.expr, text: str, outermost: bool = False) -> list[ast.Name]
             return [node]
         case ast.Constant(int() | float()):
             return []
-        case ast.UnaryOp(operator, operand) if type(operator) in _OPERATORS:
+        case ast.UnaryOp(operator, operand) if type(operator) in OPERATORS:
             return _check(operand, text)
-        case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:
+        case ast.BinOp(left, operator, right) if type(operator) in OPERATORS:
             return _check(left, text) + _check(right, text)
         case ast.BoolOp(_, operands):
             return [leaf for operand in operands for leaf in _check(operand, text)]
@@ -285,34 +263,19 @@ def _check(node: ast.expr, text: str, outermost: bool = False) -> list[ast.Name]
             given = [(w.arg, w.value) for w in words] + [(None, setting) for setting in settings]
             if all(_is_setting(word, value) for word, value in given):
                 return _check(argument, text)
-            raise InputError(f"the settings of {text} must be whole numbers, 1 to {MAX_BASIS}")
+            raise InputError(f"the settings of {text} must be whole numbers, 1 to {limits.BASIS}")
     raise InputError(
         f"{quoted(text)} is not allowed; use arithmetic, comparisons, "
         "C(column, ref='level') and functions such as log()"
     )
 
 
-def is_condition(node: ast.expr) -> bool:
-    negated = isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not)
-    return negated or isinstance(node, ast.Compare | ast.BoolOp)
-
-
-def _links(node: ast.Compare) -> list[tuple[ast.expr, ast.cmpop, ast.expr]]:
-    """The comparisons in a chain such as 18 <= age < 65."""
-    pairs = zip(pairwise([node.left, *node.comparators]), node.ops, strict=True)
-    return [(left, test, right) for (left, right), test in pairs]
-
-
-def _options(node: ast.expr) -> list[ast.expr]:
-    return node.elts if isinstance(node, ast.Tuple | ast.List) else [node]
-
-
 def _compared(node: ast.Compare) -> list[ast.expr]:
     """The operands but for text compared with a column; none if a test is not allowed."""
     sides: list[ast.expr] = []
-    for left, test, right in _links(node):
-        others = _options(right) if isinstance(test, ast.In | ast.NotIn) else [right]
-        if isinstance(test, ast.Is | ast.IsNot) or not others:
+    for left, test, right in links(node):
+        others = members(right) if isinstance(test, ast.In | ast.NotIn) else [right]
+        if isinstance(test, ast.Is | ast.IsNot):
             return []
         for other in others:
             is_text = isinstance(other, ast.Constant) and isinstance(other.value, str)
@@ -325,7 +288,7 @@ def _is_setting(keyword: str | None, node: ast.expr) -> bool:
     return (
         isinstance(value, bool)
         if keyword == "raw"
-        else type(value) is int and 0 < value <= MAX_BASIS
+        else type(value) is int and 0 < value <= limits.BASIS
     )
 
 
@@ -336,12 +299,22 @@ def _numbers(table: Table, column: str) -> Floats:
     return table.numbers(column)
 
 
+def _as_text(test: ast.cmpop, node: ast.expr) -> str | None:
+    """Text, or an ID that is too long for a float."""
+    match node:
+        case ast.Constant(str(text)):
+            return text
+        case ast.Constant(int(number)) if number > 2**53 and isinstance(test, ast.Eq | ast.NotEq):
+            return str(number)
+    return None
+
+
 def _compare_with_text(
     table: Table, column: str, test: ast.cmpop, text: str, states: dict[str, State]
 ) -> Floats:
     """Text is a level, or else a date."""
     if not isinstance(test, ast.Eq | ast.NotEq):
-        return _OPERATORS[type(test)](table.times(column), table.instant(text))
+        return OPERATORS[type(test)](table.times(column), table.instant(text))
     state = states.setdefault(f"`{column}` == {text!r}", {})
     if not state:
         names = table.labels(column)[1]
@@ -349,4 +322,4 @@ def _compare_with_text(
             raise unknown(f"level of {column!r}", text, names)
         state |= Levels(names, table.is_text(column))._asdict() | {"place": names.index(level)}
     places = Levels(tuple(state["names"]), state["spelled"]).codes(table, column)
-    return _OPERATORS[type(test)](places, state["place"])
+    return OPERATORS[type(test)](places, state["place"])

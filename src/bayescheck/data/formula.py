@@ -14,6 +14,7 @@ from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.algos import tokenize
 from formulaic.parser.types import Token
 
+from bayescheck.core import limits
 from bayescheck.core.errors import InputError
 from bayescheck.data import Table
 from bayescheck.data.expansion import expand
@@ -22,8 +23,6 @@ from bayescheck.data.words import quoted
 
 type Term = tuple[Expression, ...]  # a product; the intercept is the empty one
 
-MAX_LENGTH = 30_000
-MAX_NESTING = 20
 
 _PARSER = DefaultFormulaParser()
 _GROUP = re.compile(r"(?:^|\+) *\( 1 \| (v\d+(?: [:/] v\d+)*) \) *(?=$|[-+])")
@@ -126,11 +125,13 @@ def _check_arithmetic(skeleton: str, expressions: list[Expression]) -> None:
 
 
 def _check_size(text: str) -> None:
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"the formula is longer than the limit of {MAX_LENGTH:,} characters")
+    if len(text) > limits.FORMULA_LENGTH:
+        raise InputError(
+            f"the formula is longer than the limit of {limits.FORMULA_LENGTH:,} characters"
+        )
     steps = ((c in "([{") - (c in ")]}") for c in _QUOTED.sub("", text))
-    if max(accumulate(steps), default=0) > MAX_NESTING:
-        raise InputError(f"the formula nests brackets more than {MAX_NESTING} deep")
+    if max(accumulate(steps), default=0) > limits.NESTING:
+        raise InputError(f"the formula nests brackets more than {limits.NESTING} deep")
 
 
 def _check_backticks(text: str, table: Table) -> None:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from statistics import median_high
 
-from bayescheck.core.errors import InputError
-from bayescheck.core.estimates import counted
+from bayescheck.core.errors import InputError, option
+from bayescheck.core.text import counted
 from bayescheck.data.gaps import MARKERS
 
 type Row = Sequence[str]
@@ -28,7 +28,7 @@ def find_header(name: str, rows: Sequence[Row], given: int | None) -> int:
         raise InputError(f"{name} is empty")
     if given is not None:
         if given - 1 not in filled:
-            raise InputError(f"{name}: row {given} is empty; check --header-row")
+            raise InputError(f"{name}: row {given} is empty; check {option('header_row')}")
         return given - 1
     plain = [place for place in filled if not rows[place][0].startswith(_COMMENTS)] or filled
     first = plain[0]

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayescheck.core.arrays import Booleans, Floats
+from bayescheck.core.errors import option
 
 
 class Parsed(NamedTuple):
@@ -61,7 +62,7 @@ def parse_numbers(text: pa.ChunkedArray, decimal: str | None, usual: str | None)
     doubtful = (point != comma) & ~(np.isnan(point) & np.isnan(comma))
     if not doubtful.any():
         return with_points
-    rule = "the mark may be for decimals or thousands; pass --decimal point or --decimal comma"
+    rule = f"the mark may be for decimals or thousands; pass {option('decimal', 'point')} or {option('decimal', 'comma')}"
     return with_points._replace(values=np.where(doubtful, np.inf, point), rule=rule, note="")
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from zoneinfo import ZoneInfo, available_timezones
 
-from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.errors import InputError, option, unknown
 
 
 @dataclass(frozen=True)
@@ -21,11 +21,13 @@ class Options:
 
     def __post_init__(self) -> None:
         if self.decimal not in (None, "point", "comma"):
-            raise InputError(f"--decimal must be point or comma, not {self.decimal!r}")
+            raise InputError(f"{option('decimal')} must be point or comma, not {self.decimal!r}")
         if self.dates not in (None, "dmy", "mdy", "ymd"):
-            raise InputError(f"--dates must be dmy, mdy or ymd, not {self.dates!r}")
+            raise InputError(f"{option('dates')} must be dmy, mdy or ymd, not {self.dates!r}")
         if self.header_row is not None and self.header_row < 1:
-            raise InputError(f"--header-row counts from 1, so it cannot be {self.header_row}")
+            raise InputError(
+                f"{option('header_row')} counts from 1, so it cannot be {self.header_row}"
+            )
         if self.timezone is not None:
             try:
                 ZoneInfo(self.timezone)

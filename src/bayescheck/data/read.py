@@ -9,7 +9,7 @@ from typing import Any, Protocol
 import pandas as pd
 import pyarrow as pa
 
-from bayescheck.core.errors import InputError
+from bayescheck.core.errors import InputError, option
 from bayescheck.data import frames
 from bayescheck.data.options import Options
 from bayescheck.data.source import Source
@@ -90,7 +90,7 @@ def _read_file(path: Path, options: Options) -> Source:
 
         return read_workbook(name, raw, options)
     if options.sheet is not None:
-        raise InputError(f"{name} is not a workbook, so --sheet does not apply")
+        raise InputError(f"{name} is not a workbook, so {option('sheet')} does not apply")
     if raw.startswith(_PARQUET + b"\x15"):
         return frames.read_parquet(name, pa.BufferReader(raw), options)
     from bayescheck.data.delimited import read_delimited

@@ -6,12 +6,11 @@ from typing import NamedTuple, Self
 
 import pyarrow as pa
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Integers
 from bayescheck.core.errors import InputError
 from bayescheck.data.column import Column, Raw
 from bayescheck.data.options import Options
-
-MAX_ROWS = 200_000_000
 
 
 class Cells(NamedTuple):
@@ -83,8 +82,8 @@ class Source:
 
 
 def check_size(name: str, rows: int) -> None:
-    if rows > MAX_ROWS:
-        raise InputError(f"{name} has {rows:,} rows, and the limit is {MAX_ROWS:,}")
+    if rows > limits.ROWS:
+        raise InputError(f"{name} has {rows:,} rows, and the limit is {limits.ROWS:,}")
 
 
 def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -9,8 +9,8 @@ import pandas as pd
 import pyarrow as pa
 
 from bayescheck.core.arrays import Booleans, Floats, Integers
-from bayescheck.core.errors import InputError, unknown
-from bayescheck.core.estimates import counted
+from bayescheck.core.errors import InputError, option, unknown
+from bayescheck.core.text import counted
 from bayescheck.data import levels
 from bayescheck.data.column import Column, Raw, Rows
 from bayescheck.data.gaps import MARKERS
@@ -176,7 +176,7 @@ class Table:
         codes, names = self.labels(column)
         if len({name.casefold() for name in names}) > 2 and not levels.yes_no_pair(names):
             if not several:
-                advice = "leave the others out with --missing or --where"
+                advice = f"leave the others out with {option('missing')} or {option('where')}"
                 self._refuse_third_level(column, codes, names, advice)
             if success is None:
                 self._refuse_third_level(column, codes, names, _ask_for_success(meaning))
@@ -228,7 +228,7 @@ class Table:
                 f"Column {name!r} has {listed(shown, show=str)} in row{'s' * (len(places) > 1)} "
                 f"{listed(numbers, 10, str)}, far from its other values ({rest.min():g} to "
                 f"{rest.max():g}). If that stands for a missing value, pass "
-                f"{' '.join(f'--missing {text}' for text in shown)}."
+                f"{' '.join(f'{option("missing", text)}' for text in shown)}."
             )
         return tuple(remarks)
 
@@ -285,7 +285,9 @@ class Table:
     ) -> None:
         """One level is set against all others, so none of those may be a gap or mean the same."""
         gap = np.isin(names, MARKERS)
-        self.require(~gap[codes], column, "which may be a missing value; pass --missing with it")
+        self.require(
+            ~gap[codes], column, f"which may be a missing value; pass {option('missing')} with it"
+        )
         says = levels.truth(level)
         same = np.array(
             [name != level and levels.truth(name) is says is not None for name in names]
@@ -294,4 +296,4 @@ class Table:
 
 
 def _ask_for_success(meaning: str) -> str:
-    return f"say which level means {meaning} with --success LEVEL"
+    return f"say which level means {meaning} with {option('success', 'LEVEL')}"

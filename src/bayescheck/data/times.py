@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import option
 from bayescheck.data.numbers import Parsed, matches
 from bayescheck.data.options import Options
 
@@ -60,7 +61,7 @@ def _instants(stamps: pa.ChunkedArray, options: Options) -> Parsed:
 def _localise(clock: Floats, zone: str | None) -> Parsed:
     """Wall-clock readings in a zone, as instants."""
     if zone is None:
-        return Parsed(clock, NOT_A_TIME, "times taken as UTC (see --timezone)")
+        return Parsed(clock, NOT_A_TIME, f"times taken as UTC (see {option('timezone')})")
     whole = np.floor(clock)
     local = pd.DatetimeIndex(whole.astype("datetime64[s]"))
     utc = local.tz_localize(zone, ambiguous="NaT", nonexistent="NaT").tz_convert(None)
@@ -89,7 +90,7 @@ def parse_times(text: pa.ChunkedArray, options: Options) -> Parsed:
     for code, zone in enumerate(zones):
         rows = codes == code
         if not zone and options.timezone is None and len(zones) > 1:
-            rule = "other rows have a UTC offset and this has none; pass --timezone"
+            rule = f"other rows have a UTC offset and this has none; pass {option('timezone')}"
             seconds[rows] = np.inf
             continue
         placed = _place(seconds[rows], zone) if zone else _localise(seconds[rows], options.timezone)
@@ -135,7 +136,7 @@ def _days(parts: dict[str, pa.ChunkedArray], order: str | None) -> Parsed:
         evident = np.array_equal(days, known, equal_nan=True)
         return Parsed(days, NOT_A_TIME, "" if evident else f"dates as {_ORDERS[best[0]]}")
     doubtful = np.isnan(known) & ~np.isnan([readings[key] for key in best]).all(axis=0)
-    flags = " or ".join(f"--dates {key}" for key in best)
+    flags = " or ".join(f"{option('dates', key)}" for key in best)
     return Parsed(np.where(doubtful, np.inf, days), f"the date is ambiguous; pass {flags}")
 
 
@@ -147,13 +148,11 @@ def _year(text: pa.ChunkedArray) -> Floats:
 
 def _date(year: Floats, month: Floats, day: Floats) -> Floats:
     """Seconds at the start of a day, or NaN if the calendar has no such day."""
-    months = np.where((month >= 1) & (month <= 12), (year - 1970) * 12 + month - 1, np.nan)
-    start, end = (
-        (np.nan_to_num(months) + step).astype("datetime64[M]").astype("datetime64[D]").astype(float)
-        for step in (0, 1)
-    )
-    exists = ~np.isnan(months) & (day >= 1) & (day <= end - start)
-    return np.where(exists, (start + day - 1) * 86400, np.nan)
+    possible = (year >= 1) & (month >= 1) & (month <= 12) & (day >= 1) & (day <= 31)
+    digits = np.where(possible, year * 10_000 + month * 100 + day, 0).astype(np.int64)
+    distinct, which = np.unique(digits, return_inverse=True)
+    dates = pd.to_datetime(np.char.mod("%08d", distinct), format="%Y%m%d", errors="coerce")
+    return (dates - pd.Timestamp(0).as_unit("s")).total_seconds().to_numpy()[which]
 
 
 def _time_of_day(parts: dict[str, pa.ChunkedArray]) -> Floats:

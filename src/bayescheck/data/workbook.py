@@ -5,7 +5,7 @@ import io
 import numpy as np
 from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
 
-from bayescheck.core.errors import InputError
+from bayescheck.core.errors import InputError, option
 from bayescheck.data import layout, totals
 from bayescheck.data.frames import to_cells
 from bayescheck.data.options import Options
@@ -63,7 +63,7 @@ def _choose_sheet(name: str, workbook: CalamineWorkbook, given: str | int | None
         visible = [sheet.name for sheet in [sheet for sheet in tall if sheet.width > 1] or tall]
     if len(visible) > 1:
         listed = ", ".join(map(repr, visible[:12]))
-        raise InputError(f"{name} has several sheets ({listed}); choose one with --sheet")
+        raise InputError(f"{name} has several sheets ({listed}); choose one with {option('sheet')}")
     return (visible or names)[0]
 
 

@@ -1,8 +1,7 @@
 """A posterior density in unconstrained coordinates, and its mode."""
 
-from bayescheck.inference.obstacles import NoModeError, Obstacle
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +9,7 @@ import numpy as np
 
 from bayescheck.core.arrays import Booleans, Floats
 from bayescheck.inference.approximations.climbing import climb, widen
+from bayescheck.inference.obstacles import NoModeError, Obstacle
 
 
 @dataclass(frozen=True, eq=False)

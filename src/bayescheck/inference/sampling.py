@@ -1,4 +1,4 @@
-"""Run a problem's samplers until the chains mix, within a budget.
+"""Run a target's samplers until the chains mix, within a budget.
 
 The choices here look only at mixing, never at agreement, so a mismatch cannot be retried away.
 """
@@ -6,25 +6,23 @@ The choices here look only at mixing, never at agreement, so a mismatch cannot b
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import compress
 from math import ceil
 from time import perf_counter
+from typing import NamedTuple
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
-from bayescheck.core.errors import InputError
-from bayescheck.core.estimates import listed
-from bayescheck.inference.density import NoModeError
-from bayescheck.inference.references.base import LARGEST
-from bayescheck.inference.samplers.base import Draws, Plan, Sampler, UnsuitedError
+from bayescheck.core.errors import InputError, option
+from bayescheck.core.layout import Layout
+from bayescheck.inference.methods import SAMPLERS, Method
+from bayescheck.inference.obstacles import Decline, DeclinedError
+from bayescheck.inference.samplers.base import Algorithm, Draws, Plan
 from bayescheck.inference.settings import Settings
+from bayescheck.inference.targets.base import Target
 from bayescheck.inference.verdict.mixing import MIN_ESS, Mixing, diagnose
-from bayescheck.problems.base import Problem
 
-# With its diagnostics and its report, a run at either limit fits in 8 GB.
-MAX_ITERATIONS = 8_000_000  # in all the chains
-MAX_VALUES = 120_000_000  # iterations × parameters
 STICKY = 0.05  # effective draws per draw, below which another sampler is tried
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
 
@@ -33,57 +31,49 @@ TARGET_ACCEPTS = (0.8, 0.95, 0.99)
 class Attempt:
     """One run of one sampler."""
 
-    problem: Problem
-    sampler: str
+    method: Method
+    form: Target
     draws: Draws
     level: float
 
     @cached_property
-    def may_rest(self) -> set[str]:
+    def discrete(self) -> set[str]:
         """The columns that are discrete or derived."""
-        variables = (*self.problem.variables, *self.problem.unmonitored)
-        flags = (variable.may_rest for variable in variables for _ in variable.labels)
-        return set(compress(self.problem.sampled, flags))
+        return {name for name, of in self.form.model.layout.owners.items() if not of.continuous}
 
     @cached_property
-    def _named(self) -> Mapping[str, Floats]:
-        values = np.moveaxis(self.draws.values, -1, 0).clip(-LARGEST, LARGEST, order="C")
-        return dict(zip(self.problem.sampled, values, strict=True))
+    def named(self) -> Mapping[str, Floats]:
+        values = np.moveaxis(self.draws.values, -1, 0).clip(
+            -limits.LARGEST, limits.LARGEST, order="C"
+        )
+        return dict(zip(self.form.model.layout.sampled, values, strict=True))
 
     @cached_property
     def undefined(self) -> Mapping[str, float]:
         """The share of draws in which each derived quantity is NaN, where there are any."""
-        shares = {n: np.isnan(c).mean() for n, c in self._named.items() if n in self.may_rest}
+        shares = {n: np.isnan(c).mean() for n, c in self.named.items() if n in self.discrete}
         return {name: float(share) for name, share in shares.items() if share}
 
     @cached_property
     def defined(self) -> Mapping[str, Floats]:
         """Draws (chain, draw) by name."""
-        return {name: own for name, own in self._named.items() if name not in self.undefined}
+        return {name: chains for name, chains in self.named.items() if name not in self.undefined}
 
     @cached_property
     def columns(self) -> Mapping[str, Floats]:
         """Those whose mixing can be judged: not a constant that is discrete or derived."""
-        varying = {n: c for n, c in self.defined.items() if n not in self.may_rest or _varies(c)}
-        reported = [name for name in self.problem.names if name in self.defined]
+        varying = {n: c for n, c in self.defined.items() if n not in self.discrete or _varies(c)}
+        reported = [name for name in self.form.model.layout.names if name in self.defined]
         if not reported:
             raise InputError("every monitored quantity is undefined in some draws; monitor others")
         if varying.keys().isdisjoint(reported):  # then the constants are all there is to report
             return {name: self.defined[name] for name in reported} | varying
         return varying
 
-    @property
-    def resting(self) -> list[str]:
-        """A sentence on the reported constants."""
-        names = (n for n in self.problem.names if n in self.defined and n not in self.columns)
-        held = [f"{name} = {self.defined[name][0, 0]:g}" for name in names]
-        sentence = f"The same in every draw, and so not in the tables: {listed(held, 10)}."
-        return [sentence] if held else []
-
     @cached_property
     def mixing(self) -> Mixing:
         divergences = int(np.count_nonzero(self.draws.stats.get("diverging", 0)))
-        return diagnose(self.columns, self.level, divergences, self.may_rest)
+        return diagnose(self.columns, self.level, divergences, self.discrete)
 
 
 def _varies(values: Floats) -> bool:
@@ -91,42 +81,45 @@ def _varies(values: Floats) -> bool:
     return bool(np.ptp(values) > 1e-14 * abs(values.flat[0]))
 
 
-@dataclass(frozen=True)
-class Sampled:
-    attempt: Attempt
-    history: tuple[str, ...]  # what was tried first, and why it was not enough
-    seconds: float
+class Retry(NamedTuple):
+    """A sampler that declined; or a run that was not enough, and the plan that followed, if any."""
+
+    method: Method
+    plan: Plan
+    outcome: Decline | Mixing
+    algorithm: Algorithm | None = None
+    following: Plan | None = None
 
 
 def sample(
-    problem: Problem,
-    settings: Settings,
-    rng: np.random.Generator,
-    wanted_ess: Callable[[], float],
-) -> Sampled:
-    history: list[str] = []
-    seconds, attempt = 0.0, None
-    samplers = _candidates(problem, settings)
-    for sampler in samplers:
-        plan: Plan | None = _first_plan(problem, settings, sampler is not samplers[-1])
+    target: Target, settings: Settings, rng: np.random.Generator, wanted_ess: Callable[[], float]
+) -> tuple[Attempt, list[Retry], float]:
+    """The last attempt, what came before it, and the seconds that all their sampling took."""
+    retries, seconds, candidates = [], 0.0, _candidates(target, settings)
+    for method, form in candidates:
+        plan: Plan | None = _first_plan(
+            form.model.layout, settings, method is not candidates[-1][0]
+        )
         while plan is not None:
             began = perf_counter()
             try:
-                attempt = Attempt(problem, sampler.name, sampler.run(plan, rng), settings.level)
-            except (UnsuitedError, NoModeError) as error:
+                attempt = Attempt(method, form, method.run(form, plan, rng), settings.level)
+            except DeclinedError as error:
                 if not plan.may_decline:
-                    raise InputError(f"{error}; use --sampler nuts") from error
-                what = f"The {sampler.proposal} proposal" if sampler.proposal else "Gibbs sampling"
-                history.append(f"{what} was passed over: {error}.")
+                    advice = option("sampler", "nuts")
+                    raise InputError(
+                        f"the posterior has no peak to build on; use {advice}"
+                    ) from error
+                retries.append(Retry(method, plan, error.decline))
                 break
             finally:
                 seconds += perf_counter() - began
             mixing = attempt.mixing
             enough = not mixing.faults and (settings.draws or mixing.least_ess >= wanted_ess())
-            following = None if enough else _retry(attempt, sampler, plan, settings, wanted_ess())
+            following = None if enough else _retry(attempt, plan, settings, wanted_ess())
             if following is None and not (plan.may_decline and _failed(attempt)):
-                return Sampled(attempt, (*history, *attempt.resting), seconds)
-            history.append(_account(attempt, plan, following))
+                return attempt, retries, seconds
+            retries.append(Retry(method, plan, mixing, attempt.draws.algorithm, following))
             plan = following
     raise AssertionError("the last sampler always returns or raises")
 
@@ -138,22 +131,23 @@ def _failed(attempt: Attempt) -> bool:
     return mixing.stuck or mixing.least_ess < share * len(attempt.draws.pooled)
 
 
-def _candidates(problem: Problem, settings: Settings) -> list[Sampler]:
-    offered = problem.samplers()
-    name = "nuts" if settings.target_accept else settings.sampler
-    proposal = settings.wanted_proposal
-    suited = [s for s in offered if name in ("auto", s.name) and proposal in (None, s.proposal)]
-    if proposal is None:  # the random walk runs only on request
-        suited = [sampler for sampler in suited if sampler.proposal != "random-walk"]
-    if not suited:
-        wanted = f"the {proposal} proposal" if proposal else f"--sampler {name}"
-        others = " or ".join(dict.fromkeys(s.name for s in offered))
-        raise InputError(f"{wanted} does not suit this problem; use --sampler {others}")
-    return suited
+def _candidates(target: Target, settings: Settings) -> list[tuple[Method, Target]]:
+    name, proposal = (
+        "nuts" if settings.target_accept else settings.sampler,
+        settings.wanted_proposal,
+    )
+    named = (m for m in SAMPLERS if name in ("auto", m.name) and proposal in (None, m.proposal))
+    # The random walk runs only on request.
+    asked = (method for method in named if proposal or method.proposal != "random-walk")
+    if suited := [(method, form) for method in asked if (form := method.form(target))]:
+        return suited
+    wanted = f"the {proposal} proposal" if proposal else option("sampler", name)
+    others = dict.fromkeys(option("sampler", m.name) for m in SAMPLERS if m.form(target))
+    raise InputError(f"{wanted} does not suit this problem; use {' or '.join(others)}")
 
 
-def _first_plan(problem: Problem, settings: Settings, may_decline: bool) -> Plan:
-    room = MAX_VALUES // (settings.chains * settings.thin * len(problem.sampled))
+def _first_plan(layout: Layout, settings: Settings, may_decline: bool) -> Plan:
+    room = limits.VALUES // (settings.chains * settings.thin * len(layout.sampled))
     plan = Plan(
         settings.chains,
         settings.draws or max(min(8000 // settings.chains, room), 500),
@@ -165,35 +159,37 @@ def _first_plan(problem: Problem, settings: Settings, may_decline: bool) -> Plan
         settings.target_accept or TARGET_ACCEPTS[0],
         may_decline,
     )
-    if plan.chains * (plan.steps + plan.warmup_or(0)) > MAX_ITERATIONS:
+    advice = f"lower {option('draws')}, {option('thin')} or {option('chains')}"
+    if plan.chains * (plan.steps + plan.warmup_or(0)) > limits.ITERATIONS:
         raise InputError(
             f"{plan.chains} chains of {plan.steps + plan.warmup_or(0):,} iterations exceed the "
-            f"limit of {MAX_ITERATIONS:,} in all; lower --draws, --thin or --chains"
+            f"limit of {limits.ITERATIONS:,} in all; {advice}"
         )
-    if _values(problem, plan) > MAX_VALUES:
+    if _values(layout, plan) > limits.VALUES:
         raise InputError(
             f"{plan.chains} chains of {plan.steps + plan.warmup_or(0):,} iterations of "
-            f"{len(problem.sampled):,} parameters exceed the limit of {MAX_VALUES:,} values; "
-            "lower --draws, --thin or --chains"
+            f"{len(layout.sampled):,} parameters exceed the limit of {limits.VALUES:,} values; "
+            f"{advice}"
         )
     return plan
 
 
-def _values(problem: Problem, plan: Plan) -> int:
-    return plan.chains * (plan.steps + plan.warmup_or(0)) * len(problem.sampled)
+def _values(layout: Layout, plan: Plan) -> int:
+    return plan.chains * (plan.steps + plan.warmup_or(0)) * len(layout.sampled)
 
 
-def _retry(
-    attempt: Attempt, sampler: Sampler, plan: Plan, settings: Settings, wanted_ess: float
-) -> Plan | None:
+def _retry(attempt: Attempt, plan: Plan, settings: Settings, wanted_ess: float) -> Plan | None:
     """A better plan for the same sampler, if the budget holds one that is likely to do."""
     mixing = attempt.mixing
     if mixing.divergences:
         higher = [target for target in TARGET_ACCEPTS if target > plan.target_accept]
         free = higher and settings.target_accept is None
         return replace(plan, target_accept=higher[0]) if free else None
-    most = min(sampler.most_draws, plan.draws * MAX_VALUES // _values(attempt.problem, plan))
-    most = min(most, (MAX_ITERATIONS // plan.chains - plan.warmup_or(0)) // plan.thin)
+    most = min(
+        attempt.method.most_draws,
+        plan.draws * limits.VALUES // _values(attempt.form.model.layout, plan),
+    )
+    most = min(most, (limits.ITERATIONS // plan.chains - plan.warmup_or(0)) // plan.thin)
     if settings.draws or plan.draws >= most or mixing.stuck:
         return None
     # A chain that sticks is missing part of the posterior, which more draws would only hide.
@@ -203,18 +199,3 @@ def _retry(
         return None
     factor = max(2, 1.5 * wanted_ess / mixing.least_ess)
     return replace(plan, draws=min(most, 1000 * ceil(plan.draws * factor / 1000)))
-
-
-def _account(attempt: Attempt, plan: Plan, following: Plan | None) -> str:
-    mixing = attempt.mixing
-    why = "; ".join(mixing.faults) or f"{mixing.least_ess:,.0f} effective draws"
-    if following is None:
-        step = "changed sampler"
-    elif following.draws > plan.draws:
-        step = f"started again with {following.draws:,}"
-    else:
-        step = f"started again with a target acceptance of {following.target_accept}"
-    return (
-        f"{plan.draws:,} draws a chain by {attempt.draws.method} were not enough ({why}), "
-        f"so the fit {step}."
-    )

@@ -1,12 +1,12 @@
 """Whether some columns predict part of an outcome perfectly: a linear programme."""
 
-from bayescheck.inference.targets.whitening import Whitened
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from bayescheck.core.arrays import Booleans, Floats, Integers
+from bayescheck.inference.targets.whitening import Whitened
 
 AT_ONCE = 1000  # rows added to the programme each round
 
@@ -31,7 +31,9 @@ class Separation:
             return None
         rows, informative = whitened.merged, whitened.merged.outcome.size > 0
         z = rows.z if informative.all() else rows.z[informative]
-        directions = np.asarray(rows.family.directions(rows.outcome.y, rows.outcome.size))[informative]
+        directions = np.asarray(rows.family.directions(rows.outcome.y, rows.outcome.size))[
+            informative
+        ]
         covariance = np.atleast_2d(np.cov(z.T, ddof=0))
         sds = np.sqrt(np.abs(np.diag(columns.T @ covariance @ columns)))
         sizes = np.linalg.norm(z[:AT_ONCE] @ columns, axis=0) / np.sqrt(len(z[:AT_ONCE]))
@@ -67,8 +69,10 @@ class Separation:
             fixed = np.vstack([gain, fixed]) if sparse else fixed
             solution = linprog(
                 np.tile(np.where(self.varies, 1, 1e-6), 2) if sparse else np.append(-gain, gain),
-                A_ub=np.hstack([losses, -losses]), b_ub=np.zeros(len(losses)),
-                A_eq=np.hstack([fixed, -fixed]), b_eq=(np.arange(len(fixed)) == 0) * float(sparse),
+                A_ub=np.hstack([losses, -losses]),
+                b_ub=np.zeros(len(losses)),
+                A_eq=np.hstack([fixed, -fixed]),
+                b_eq=(np.arange(len(fixed)) == 0) * float(sparse),
                 bounds=(0, None if sparse else 1),
             )
             if not solution.success:

@@ -4,19 +4,19 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Any
 
-from numpy.typing import ArrayLike
-
-from bayescheck.core.errors import InputError, unknown
+from bayescheck.core import limits
+from bayescheck.core.errors import InputError, option, unknown
 
 SAMPLERS = ("auto", "nuts", "gibbs", "metropolis")
 PROPOSALS = ("independence", "random-walk", "hamiltonian")
 # The least and the most of each whole-number setting.
 BOUNDS = {
-    "chains": (1, 256),
-    "draws": (10, 8_000_000),
-    "warmup": (0, 8_000_000),
-    "thin": (1, 100_000),
+    "chains": (1, limits.CHAINS),
+    "draws": (10, limits.ITERATIONS),
+    "warmup": (0, limits.ITERATIONS),
+    "thin": (1, limits.THIN),
     "seed": (0, 2**63 - 1),
 }
 
@@ -25,7 +25,7 @@ def fresh_seed() -> int:
     return secrets.randbelow(10**9)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Settings:
     """None leaves a choice to the fit. Only then may it draw more, or change sampler."""
 
@@ -38,7 +38,7 @@ class Settings:
     level: float = 0.95
     proposal: str | None = None
     start: Mapping[str, float] | None = None
-    jump: float | Mapping[str, float] | ArrayLike | None = None
+    jump: Any = None  # an sd; one for each parameter, by name or in order; or their covariance
     one_at_a_time: bool = False
     target_accept: float | None = None
 
@@ -57,16 +57,18 @@ class Settings:
             if (value := getattr(self, name)) is not None and not 0 < value < 1:
                 raise InputError(f"{name} is {value}; give a share between 0 and 1, such as 0.95")
         if self.wanted_proposal and self.sampler not in ("auto", "metropolis"):
-            raise InputError(
-                f"--proposal, --start, --jump and --one-at-a-time do not apply to {self.sampler}; "
-                "use --sampler metropolis"
-            )
+            given = ", ".join(map(option, ("proposal", "start", "jump", "one_at_a_time")))
+            advice = option("sampler", "metropolis")
+            raise InputError(f"{given} do not apply to {self.sampler}; use {advice}")
         if (self.jump is not None or self.one_at_a_time) and self.wanted_proposal != "random-walk":
-            raise InputError("--jump and --one-at-a-time need --proposal random-walk")
+            raise InputError(
+                f"{option('jump')} and {option('one_at_a_time')} need "
+                + option("proposal", "random-walk")
+            )
         if self.target_accept is not None and (
             self.wanted_proposal or self.sampler not in ("auto", "nuts")
         ):
-            raise InputError("--target-accept needs --sampler nuts")
+            raise InputError(f"{option('target_accept')} needs {option('sampler', 'nuts')}")
 
     @property
     def wanted_proposal(self) -> str | None:

@@ -40,7 +40,9 @@ def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
     target, defaults = regression_target(Whitened.of(model)), model.prior.defaults
     unbounded = np.zeros_like(defaults)
     if defaults.any() and leans_on_prior(target):
-        separation = Separation.of(target.whitened, np.linalg.inv(target.whitened.rows)[:, defaults])
+        separation = Separation.of(
+            target.whitened, np.linalg.inv(target.whitened.rows)[:, defaults]
+        )
         unbounded[defaults] = separation.unbounded() if separation else False
     identified = defaults & ~unbounded
     identified[model.prior.standard.collinear] = False

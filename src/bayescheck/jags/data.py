@@ -13,6 +13,7 @@ import pandas as pd
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
+from bayescheck.core.text import read_text
 from bayescheck.data import Table, TableLike, read_table
 from bayescheck.data.words import fold, listed
 from bayescheck.jags.rdump import read_dump
@@ -200,7 +201,7 @@ def _read_mapping(path: Path) -> Mapping[str, Any] | None:
     """None if the file is for the table reader, which also explains why it cannot be opened."""
     if path.suffix.lower() in NEVER_DUMPS or not path.is_file():
         return None
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    text = read_text(path)
     if path.suffix.lower() == ".json" or text.lstrip().startswith("{"):
         try:
             content = json.loads(text)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayescheck.core.estimates import counted
+from bayescheck.core.text import counted
 from bayescheck.jags.build import Builder
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.nodes import Block

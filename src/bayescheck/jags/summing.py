@@ -10,14 +10,13 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Booleans, Integers
 from bayescheck.jags import variables
 from bayescheck.jags.edges import Value, guarded, not_finite
 from bayescheck.jags.graph import Graph, Plan
 from bayescheck.jags.nodes import Block
 from bayescheck.jags.symbolic import Symbolic
-
-MOST_LABELS = 12  # the graph holds one copy of the likelihood for each
 
 
 @dataclass(frozen=True)
@@ -46,7 +45,7 @@ def find_sums(graph: Graph, plan: Plan, informed: Booleans) -> dict[Block, Sum]:
         between = {block for block in reached if not block.relation.stochastic}
         children = [block for block in relevant if block in reached - between - {z}]
         simple = all(child.observed and not child.is_interval for child in children)
-        if simple and len(labels) <= MOST_LABELS and not (reached & taken):
+        if simple and len(labels) <= limits.SUMMED_LABELS and not (reached & taken):
             first, last = _rows_read(graph, z, between, children)
             if not any((first < last)[graph.rows(child)].any() for child in children):
                 # A row that reads none of z adds the same to every label, wherever it is put.

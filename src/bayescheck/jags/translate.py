@@ -19,6 +19,7 @@ from bayescheck.jags.starts import Start
 from bayescheck.jags.syntax import ModelError, Program, parse
 from bayescheck.jags.unroll import unroll
 from bayescheck.jags.validate import validate
+from bayescheck.models.program import Hints
 
 
 @precision()
@@ -33,7 +34,7 @@ def from_jags(
 
     `data` and `inits` are each a mapping, a data frame, or the path of a JSON file, an R dump or a
     table. `monitor` names the nodes to report, such as `["sigma", "b[2]"]`. The model's
-    `bayescheck` attribute holds the variables to report, and the priors and notes in plain words.
+    `bayescheck` attribute is a `Hints`: the variables to report, initial values, and notes.
     """
     program = parse(text)
     binding = Binding(program, open_data({} if data is None else data))
@@ -68,23 +69,23 @@ def _translate(
 
     used = {block.array.name for block in blocks if block.free}
     start = Start(builder, {name: value for name, value in given.items() if name in used})
-    for block, variable in builder.free.items():
-        model.set_initval(variable, start.of(block))
 
+    initial = {variable.name: start.of(block) for block, variable in builder.free.items()}
     notes = binding.notes + describe.notes(builder)
     if unused := [name for name in given if name not in used and not name.startswith(".")]:
         notes.append(f"Initial values for no unknown node were ignored: {', '.join(unused)}.")
-    model.bayescheck = {
-        "monitor": [*reported, *[monitors.DEVIANCE] * deviance],
-        "priors": describe.priors(scope, blocks),
-        "notes": notes,
-        "observed": describe.observed(blocks),
-        "unchecked": describe.tricks(blocks),
-        "proper": True,  # the language has no other priors
-        "unordered": [v.name for b, v in builder.free.items() if b.array.name in start.sorted],
-        "scaled": False,  # BUGS models seldom centre or scale anything
-        "predicted": _predicted(model),
-    }
+    model.bayescheck = Hints(
+        initial=initial,
+        monitor=[*reported, *[monitors.DEVIANCE] * deviance],
+        priors=describe.priors(scope, blocks),
+        notes=notes,
+        observed=describe.observed(blocks),
+        unchecked=describe.tricks(blocks),
+        proper=True,  # the language has no other priors
+        unordered=[v.name for b, v in builder.free.items() if b.array.name in start.sorted],
+        scaled=False,  # BUGS models seldom centre or scale anything
+        predicted=_predicted(model),
+    )
     return model
 
 

@@ -6,6 +6,7 @@ from math import prod
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.jags.distributions import DISTRIBUTIONS, distribution
 from bayescheck.jags.evaluate import Evaluator, Unresolved
@@ -13,8 +14,6 @@ from bayescheck.jags.functions import check, shape_of, size
 from bayescheck.jags.nodes import Array, Block, Counters, groups
 from bayescheck.jags.padding import padded
 from bayescheck.jags.syntax import Call, Name, Number, Program, Relation, Source, walk
-
-MOST_NODES = 50_000_000  # in one array or loop
 
 
 def unroll(program: Program, data: Mapping[str, Floats]) -> tuple[dict[str, Array], list[Block]]:
@@ -113,8 +112,10 @@ def _empty(name: Name, shape: tuple[int, ...]) -> Array:
 
 
 def _within_reason(count: int, source: Source) -> None:
-    if count > MOST_NODES:
-        raise source.error(f"{source.text} makes {count:,} nodes; the limit is {MOST_NODES:,}")
+    if count > limits.JAGS_NODES:
+        raise source.error(
+            f"{source.text} makes {count:,} nodes; the limit is {limits.JAGS_NODES:,}"
+        )
 
 
 def _place(scope: Evaluator, relations: list[Relation]) -> list[Block]:

@@ -52,7 +52,9 @@ class CoefficientPrior:
         if isinstance(self.chosen, MultivariateNormal):
             mean = np.asarray(self.chosen.mean, float)
             if mean.shape != (len(self.names),) or not np.isfinite(mean).all():
-                raise InputError(f"the joint prior needs a mean for each of: {', '.join(self.names)}")
+                raise InputError(
+                    f"the joint prior needs a mean for each of: {', '.join(self.names)}"
+                )
             root = cholesky(self.chosen.covariance, len(mean), "the joint prior's covariance")
             return np.linalg.solve(root, to_user), np.linalg.solve(root, mean)
         units = np.diag(self.standard.from_orthogonal) / self.standard.scales
@@ -62,11 +64,11 @@ class CoefficientPrior:
         return np.where(self.defaults[:, None], orthogonal, to_user) / sds[:, None], means / sds
 
     @cached_property
-    def _on_user(self) -> tuple[Floats, Floats]:
+    def on_user(self) -> tuple[Floats, Floats]:
         return self.whitened(self.standard.from_user, np.eye(len(self.names)))
 
     def log_density(self, beta: Floats) -> Floats:
-        rows, means = self._on_user
+        rows, means = self.on_user
         gaps = beta @ rows.T - means
         constant = np.log(np.abs(np.diag(rows))).sum() - len(means) * log(2 * pi) / 2
         return constant - np.vecdot(gaps, gaps) / 2
@@ -80,7 +82,7 @@ class CoefficientPrior:
         """A normal variable for each, given those before it: powers first, the intercept last."""
         import pymc as pm
 
-        (rows, means), standard = self._on_user, self.standard
+        (rows, means), standard = self.on_user, self.standard
         order = list(range(len(keys)))
         if not isinstance(self.chosen, MultivariateNormal):
             order.sort(key=lambda j: (j in standard.constant, -len(standard.design.margins[j])))

@@ -11,7 +11,7 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Rows
 from bayescheck.core.layout import Layout, Variable
 from bayescheck.models.families.waits import wait_summaries
-from bayescheck.models.model import Generative, Parameter
+from bayescheck.models.model import ALL, Generative, Parameter
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -34,7 +34,9 @@ class ConstantModel(Generative):
     @cached_property
     def layout(self) -> Layout:  # type: ignore[override]
         names = [parameter.name for parameter in self.bounded]
-        return Layout([Variable(name) for name in [*names, *list(wait_summaries(1.0)) * self.waits]])
+        return Layout(
+            [Variable(name) for name in [*names, *list(wait_summaries(1.0)) * self.waits]]
+        )
 
     @np.errstate(all="ignore")
     def completed(self, values: Floats) -> Floats:
@@ -48,10 +50,20 @@ class ConstantModel(Generative):
         level = self.layout.take(draws, self.level.name)
         return self.family.link.apply(level).clip(-FARTHEST, FARTHEST)
 
+    @np.errstate(all="ignore")
+    def log_survival(self, draws: Floats, waits: Floats) -> Floats:
+        return self.family.logsf(self.eta(draws, ALL), waits, np.ones(1), **self.scales_of(draws))
+
     def draw_prior(self, count: int, rng: np.random.Generator) -> Floats:
-        return self.completed(np.column_stack([p.quantile(rng.random(count)) for p in self.bounded]))
+        return self.completed(
+            np.column_stack([p.quantile(rng.random(count)) for p in self.bounded])
+        )
 
     def merged(self) -> Self:
+        return self._merged
+
+    @cached_property
+    def _merged(self) -> Self:
         # A wait that is censored at 0 says nothing, and has no log.
         some = self.family.merged(self.outcome, None)
         family, outcome = some or (self.family, self.outcome[np.flatnonzero(self.outcome.y)])

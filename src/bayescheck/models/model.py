@@ -18,7 +18,7 @@ from bayescheck.core.arrays import Floats, Rows
 from bayescheck.core.layout import Layout, free_key
 from bayescheck.core.parallel import blocks, threaded
 from bayescheck.core.priors import Chosen
-from bayescheck.models.families.base import Family, Outcome, Support
+from bayescheck.models.families.base import Family, Outcome
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -120,7 +120,9 @@ class Generative(Model):
     def total_log_likelihood(self, draws: Floats) -> Floats:
         def tile(some: Floats) -> Floats:
             rows = blocks(len(self.outcome.y), limits.BLOCK_VALUES // len(some))
-            return sum((self.log_likelihood(some, r).sum(axis=1) for r in rows), np.zeros(len(some)))
+            return sum(
+                (self.log_likelihood(some, r).sum(axis=1) for r in rows), np.zeros(len(some))
+            )
 
         return np.concatenate(threaded(tile, (draws[some] for some in blocks(len(draws), 256))))
 
@@ -150,7 +152,7 @@ class Generative(Model):
 
         model, outcome = pm.modelcontext(None), self.outcome
         key = free_key(outcome.name, {*model.named_vars, *model.coords})
-        discrete = self.family.support in (Support.COUNTS, Support.SUCCESSES)
+        discrete = self.family.support.discrete
         y = pm.Data(f"{key}: observed", outcome.y.astype(np.int64 if discrete else float))
         size = pm.Data(f"{key}: size", np.array(outcome.size, float))
         eta = eta + pm.math.zeros_like(size)

@@ -48,7 +48,9 @@ class Hints:
 
 
 def hints_of(model: "pm.Model") -> Hints:
-    return getattr(model, "bayescheck", None) or Hints()
+    if not isinstance(hints := getattr(model, "bayescheck", Hints()), Hints):
+        raise InputError("a model's attribute `bayescheck` must be a bayescheck.Hints")
+    return hints
 
 
 def plain(variable: Any) -> Any:
@@ -152,5 +154,9 @@ class SavedProgram(Model):
 
     layout: Layout
 
+    @staticmethod
+    def gone() -> InputError:
+        return InputError("a saved run does not hold its model's code; run the model file again")
+
     def to_pymc(self) -> "pm.Model":
-        raise InputError("a saved run does not hold its model's code; run the model file again")
+        raise self.gone()

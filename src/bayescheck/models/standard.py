@@ -3,13 +3,16 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.errors import InputError
 from bayescheck.core.parallel import blocks
-from bayescheck.data.design import Design
+
+if TYPE_CHECKING:  # which spares a rate the formula parser
+    from bayescheck.data.design import Design
 
 BLOCK = 2048  # rows centred at a time, so that the matrix is never copied whole
 ROUNDING = 2e-14  # a share of a number that rounding error may reach
@@ -23,7 +26,7 @@ type Entry = tuple[int, int, float]  # of a matrix: row, column, value
 class Standard:
     """Standard coefficients are those of the columns `(x - centres) / scales`."""
 
-    design: Design
+    design: "Design"
     constant: tuple[int, ...]  # the intercept's column, or indicators that stand in for it
     centres: Floats
     scales: Floats
@@ -68,7 +71,7 @@ class Standard:
         return np.flatnonzero(shares > 1e-6)
 
 
-def standardise(design: Design, net_of: Iterable[Entry] | None = None) -> Standard:
+def standardise(design: "Design", net_of: Iterable[Entry] | None = None) -> Standard:
     """`net_of` is `from_orthogonal` as a saved run holds it."""
     x = design.matrix
     constant = next((c for c in design.terms.values() if _add_to_one(x, c)), ())
@@ -103,7 +106,7 @@ def _rounding(centres: Floats, scales: Floats) -> Floats:
     return ROUNDING * (1 + np.abs(centres) / scales)
 
 
-def _net_of_margins(design: Design, root: Floats, rounding: Floats) -> Iterator[Entry]:
+def _net_of_margins(design: "Design", root: Floats, rounding: Floats) -> Iterator[Entry]:
     for column, lower in enumerate(map(list, design.margins)):
         if not lower:
             continue

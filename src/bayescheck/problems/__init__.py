@@ -1,1 +1,1 @@
-"""Data plus priors. Each problem gives its PyMC model, samplers, reference and predictions."""
+"""The public constructors: from a table and options to a model, and an account of what was read."""

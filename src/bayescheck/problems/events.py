@@ -7,13 +7,15 @@ from math import isfinite
 from typing import Any, Literal
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
-from bayescheck.core.arrays import Booleans, Floats
-from bayescheck.core.errors import InputError
-from bayescheck.core.estimates import counted, significant
+from bayescheck.core.arrays import Booleans, Floats, Integers
+from bayescheck.core.errors import InputError, option, refuse
+from bayescheck.core.text import counted, significant
 from bayescheck.data import Table
-from bayescheck.problems.inputs import Column, gather, refuse, whole
+from bayescheck.data.words import fold
+from bayescheck.problems.inputs import Column, gather, whole
 from bayescheck.problems.units import Units, units
 
 
@@ -44,6 +46,39 @@ class Events:
     def time(self) -> float:
         return float(self.times.sum())
 
+    def periods(self, new: Table) -> Floats:
+        """The length of each new row, in the rate's unit.
+
+        A column named as at the fit is in the data's unit, and one named `within` in the rate's.
+        """
+        fitted = self.arguments.get("exposure") or self.arguments.get("waits")
+        present = {fold(name): name for name in new.columns}
+        for name, factor in (("within", 1.0), (fitted, self.units.factor)):
+            if name and (column := present.get(fold(name))):
+                lengths = new.numbers(column)
+                new.require(lengths >= 0, column, "a period cannot be negative")
+                return lengths * factor
+        if self.form == "counts" and not fitted:
+            return np.full(len(new), self.units.factor)
+        raise InputError(
+            f"{new.name} has no column {fitted or 'within'!r} for the length of each period; "
+            f"add one, or give {option('within')}"
+        )
+
+    def by_group(self, codes: Integers) -> tuple[Floats, Floats]:
+        """Each group's events and time at risk. With event times, each has its own clock."""
+        if self.instants is None:
+            kept, size = codes if self.exposed is None else codes[self.exposed], codes.max() + 1
+            return np.bincount(kept, self.counts, size), np.bincount(kept, self.times, size)  # type: ignore[return-value]
+        start, until = self.arguments["start"], self.arguments["until"]
+        groups = pd.Series(self.instants).groupby(codes)
+        opens = groups.min() if start is None else start
+        closes = groups.max() if until is None else until
+        counts = np.asarray(groups.count() - (start is None), float).clip(0)
+        return counts, np.broadcast_to(
+            np.nan_to_num(closes - opens), counts.shape
+        ) * self.units.factor
+
 
 def read_events(
     source: Any = None,
@@ -63,26 +98,36 @@ def read_events(
     per: str | None = None,
 ) -> Events:
     if sum(form is not None for form in (waits, times, counts, events)) != 1:
-        raise InputError("give one of --waits, --times, --counts, or --events with --total-time")
+        raise InputError(
+            f"give one of {option('waits')}, {option('times')}, {option('counts')}, or {option('events')} with {option('total_time')}"
+        )
     if waits is None:
-        refuse("goes with --waits", event=event, censored=censored)
+        refuse(f"goes with {option('waits')}", event=event, censored=censored)
     if event is None and censored is None:
-        refuse("goes with --event or --censored", success=success)
+        refuse(f"goes with {option('event')} or {option('censored')}", success=success)
     if times is None:
-        refuse("goes with --times", from_=start, until=until)
+        refuse(f"goes with {option('times')}", from_=start, until=until)
     if counts is None:
-        refuse("goes with --counts", exposure=exposure)
+        refuse(f"goes with {option('counts')}", exposure=exposure)
     if events is not None:
         if source is not None or total_time is None:
-            raise InputError("--events goes with --total-time, and without a file")
+            raise InputError(
+                f"{option('events')} goes with {option('total_time')}, and without a file"
+            )
         return _totals(events, total_time, unit, per)
-    refuse("goes with --events", total_time=total_time)
+    refuse(f"goes with {option('events')}", total_time=total_time)
     if event is not None and censored is not None:
-        raise InputError("--event and --censored are opposite codings of one fact; give one")
+        raise InputError(
+            f"{option('event')} and {option('censored')} are opposite codings of one fact; give one"
+        )
     table, columns = gather(
         source,
-        **{"waits": waits, "event": event, "censored": censored},
-        **{"times": times, "counts": counts, "exposure": exposure},
+        waits=waits,
+        event=event,
+        censored=censored,
+        times=times,
+        counts=counts,
+        exposure=exposure,
     )
     arguments = columns | {"unit": unit, "per": per}
     if waits is not None:
@@ -94,10 +139,12 @@ def read_events(
 
 def _totals(events: float, total_time: float, unit: str | None, per: str | None) -> Events:
     if not (isfinite(total_time) and total_time >= 0):
-        raise InputError(f"--total-time is {total_time:g}; give a number that is not negative")
+        raise InputError(
+            f"{option('total_time')} is {total_time:g}; give a number that is not negative"
+        )
     scale = units(unit, per)
     arguments = {"events": float(events), "total_time": float(total_time), "unit": unit, "per": per}
-    counts, times = np.array([whole(events, "--events")]), np.array([total_time * scale.factor])
+    counts, times = np.array([whole(events, "events")]), np.array([total_time * scale.factor])
     return Events("totals", counts, times, scale, ["The data were given as totals."], arguments)
 
 
@@ -143,20 +190,24 @@ def _times(table: Table, arguments: dict[str, Any]) -> Events:
     if table.is_numeric(column) and not table.is_time(column):
         if per is not None and unit is None:
             raise InputError(
-                f"column {column!r} holds plain numbers and not dates, so --per needs --unit; "
+                f"column {column!r} holds plain numbers and not dates, so {option('per')} needs {option('unit')}; "
                 "a spreadsheet's serial dates are in days"
             )
         instants, scale = table.numbers(column), units(unit, per)
         start, until = (_number(arguments[end]) for end in ("start", "until"))
     else:
-        refuse("does not apply to dates and times; --per sets the rate's unit", unit=unit)
+        refuse(
+            f"does not apply to dates and times; {option('per')} sets the rate's unit", unit=unit
+        )
         if per is None:
-            raise InputError("--times needs --per, the rate's unit, such as --per day")
+            raise InputError(
+                f"{option('times')} needs {option('per')}, the rate's unit, such as {option('per', 'day')}"
+            )
         instants, scale = table.times(column), units("second", per)
         scale = Units(scale.one, scale.many, scale.factor)
         start, until = (_instant(table, arguments[end]) for end in ("start", "until"))
     if start is not None and until is not None and start >= until:
-        raise InputError("--from must come before --until")
+        raise InputError(f"{option('from')} must come before {option('until')}")
     inside = (start is None or instants >= start) & (until is None or instants <= until)
     kept = np.sort(instants[np.broadcast_to(inside, instants.shape)])
     edges = np.concatenate(

@@ -3,14 +3,16 @@
 from math import isfinite
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescheck.core.errors import InputError
+from bayescheck.core import limits
+from bayescheck.core.errors import InputError, option, refuse
+from bayescheck.core.text import counted
 from bayescheck.data import Table, read_table
+from bayescheck.models.families.base import Outcome
 
 type Column = str | ArrayLike | None
-
-LARGEST_COUNT = 1e12
 
 
 def gather(source: Any, **columns: Column) -> tuple[Table, dict[str, str]]:
@@ -18,24 +20,43 @@ def gather(source: Any, **columns: Column) -> tuple[Table, dict[str, str]]:
     given = {role: column for role, column in columns.items() if column is not None}
     named = {role: column for role, column in given.items() if isinstance(column, str)}
     if source is None and named:
-        raise InputError(f"--{next(iter(named))} names a column, so a table is needed too")
+        raise InputError(f"{option(next(iter(named)))} names a column, so a table is needed too")
     if source is not None and len(named) < len(given):
         raise InputError("with a table, give columns by name")
     table = read_table(given if source is None else source)
     names = {role: table.resolve(named.get(role, role)) for role in given}
     if len(set(names.values())) < len(names):
-        raise InputError(f"--{' and --'.join(names)} must name different columns")
+        raise InputError(f"{' and '.join(map(option, names))} must name different columns")
     return table.complete(names.values()), names
 
 
-def whole(value: float, flag: str) -> float:
-    if not (isfinite(value) and 0 <= value <= LARGEST_COUNT and value == int(value)):
-        raise InputError(f"{flag} is {value:g}; give a whole number from 0 to {LARGEST_COUNT:g}")
+def whole(value: float, name: str) -> float:
+    if not (isfinite(value) and 0 <= value <= limits.COUNT and value == int(value)):
+        raise InputError(
+            f"{option(name)} is {value:g}; give a whole number from 0 to {limits.COUNT:g}"
+        )
     return float(value)
 
 
-def refuse(reason: str, **arguments: object) -> None:
-    """Raise if any of these arguments was given."""
-    for name, value in arguments.items():
-        if value is not None:
-            raise InputError(f"--{name.strip('_').replace('_', '-')} {reason}")
+def read_successes(
+    table: Table, column: str, trials: str | None, success: str | None
+) -> tuple[Outcome, str, list[str]]:
+    """The outcome, what its chance is of, and how it was read."""
+    if trials is None:
+        values, level, sides = table.split(column, success, "a success")
+        outcome = Outcome(column, values.view(np.uint8), np.broadcast_to(1.0, values.shape))
+        fact = f"In column {column!r}, {level} counts as a success{sides}."
+        return outcome, f"{column} = {level}", [fact, total_successes(outcome)]
+    refuse(f"names a level, but with {option('trials')} the outcome is a count", success=success)
+    if column == trials:
+        raise InputError(f"the outcome and {option('trials')} must be different columns")
+    outcome = Outcome(column, table.counts(column), table.counts(trials))
+    rule = f"successes cannot exceed the trials in {trials!r}"
+    table.require(outcome.y <= outcome.size, column, rule)
+    fact = f"Column {column!r} counts the successes out of column {trials!r}."
+    return outcome, column, [fact, total_successes(outcome)]
+
+
+def total_successes(outcome: Outcome) -> str:
+    successes = counted(outcome.y.sum(), "success", "successes")
+    return f"In all, {successes} in {counted(outcome.size.sum(), 'trial')}."

@@ -1,7 +1,8 @@
-"""What rates and proportions share: one unknown, which can be tabulated and drawn."""
+"""What rates and proportions share: one unknown, which can be tabulated."""
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -10,30 +11,20 @@ from numpy.typing import ArrayLike
 
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.errors import InputError
-from bayescheck.report.exhibits import Chart, Layer
-from bayescheck.core.priors import Chosen, Given, in_conflict
-from bayescheck.core.estimates import percent
+from bayescheck.core.priors import Chosen, Given
 from bayescheck.data import Table
-from bayescheck.inference.density import Density
-from bayescheck.inference.references.base import Reference
 from bayescheck.inference.references.bayes_table import bayes_table
-from bayescheck.inference.references.closed_form import LARGEST, closed_form
 from bayescheck.inference.references.numerical import numerical_reference
-from bayescheck.inference.samplers.base import Sampler
-from bayescheck.problems.base import metropolis_samplers
-from bayescheck.problems.generative import Generative
+from bayescheck.models.constant import ConstantModel
+from bayescheck.problems.base import BuiltIn
 
 
-class ScalarProblem(Generative):
-    """The unknown is the first of `names`; the rest are functions of it.
+class ScalarProblem(BuiltIn):
+    """The unknown is the first of `names`; the rest are functions of it."""
 
-    There is no Gibbs sampler: its one conditional would be the closed form itself, and a check
-    of those draws against the closed form could not fail.
-    """
-
+    model: ConstantModel
     prior: Chosen[Any]
     arguments: Mapping[str, Any]  # that read the table again
-    density: Density
     highest: float  # the unknown lies between 0 and this
     source: Table | None = None  # with the columns that the problem does not use
 
@@ -51,9 +42,15 @@ class ScalarProblem(Generative):
     def of_totals(cls, totals: Sequence[float], prior: Chosen[Any] | None) -> Self:
         """The problem of one group, with the unknown as its only parameter. None is its default."""
 
-    @abstractmethod
     def log_likelihood_at(self, values: Floats) -> Floats:
         """The log likelihood of all the data, constants included."""
+        return self.model.merged().total_log_likelihood(values[:, None]) + self._constant
+
+    @cached_property
+    def _constant(self) -> float:
+        """What merging the rows leaves out."""
+        model, centre = self.model, self.target.centre(self.target.start[None])
+        return (model.total_log_likelihood(centre) - model.merged().total_log_likelihood(centre))[0]
 
     def specification(self) -> dict[str, Any]:
         return {"arguments": dict(self.arguments), "prior": self.prior.to_json()}
@@ -63,29 +60,12 @@ class ScalarProblem(Generative):
         prior = Chosen.from_json(specification["prior"])
         return cls(table, prior=prior, **specification["arguments"])
 
-    def total_log_likelihood(self, draws: Floats) -> Floats:
-        return self.log_likelihood_at(draws[:, 0])
-
-    def log_prior(self, draws: Floats) -> Floats:
-        return self.prior.prior.log_density(draws[:, 0])
-
-    def prior_draws(self, count: int, rng: np.random.Generator) -> Floats:
-        values = self.prior.prior.quantile(rng.random(count)).clip(1 / LARGEST, LARGEST)
-        points = self.density.locate({self.names[0]: values}).T
-        return self.density.parameters(points, points[:, :0])
-
-    def conflicts(self, draws: Floats) -> Sequence[str]:
-        return self.names[:1] * (
-            not self.prior.default and in_conflict(self.prior.prior, draws[:, 0])
-        )
-
-    def samplers(self) -> Sequence[Sampler]:
-        return [*metropolis_samplers(self.density), self.nuts_sampler(self.names)]
-
-    def reference(self, rng: np.random.Generator) -> Reference:
-        if not self.exact:
-            return numerical_reference(self.density, rng)
-        return closed_form(self.exact, f"the closed form, {self.exact[self.names[0]]}")
+    def quantile(self, probabilities: ArrayLike) -> Floats:
+        """Of the unknown's posterior, without MCMC."""
+        if exact := self.exact.get(name := self.names[0]):
+            return exact.quantile(probabilities)
+        reference = numerical_reference(self.target, np.random.default_rng(0))
+        return reference.quantile(name, probabilities)
 
     def bayes_table(self, prior: "Mapping[float, float] | pd.Series[float]") -> pd.DataFrame:
         """Update a discrete prior, `{value: probability}`, or another table's posterior column."""
@@ -103,31 +83,3 @@ class ScalarProblem(Generative):
         logps[(logps > 300) | np.isposinf(logps)] = -np.inf
         weights = np.exp(logps - logps.max()) * np.gradient(points)
         return self.bayes_table(pd.Series(weights, points))
-
-    def curves(self, level: float = 0.95, title: str = "") -> Chart:
-        """Prior, likelihood scaled to the posterior's height, and posterior with its interval."""
-        name, prior = self.names[0], self.prior.prior
-        shares = [(1 - level) / 2, (1 + level) / 2, 0.001, 0.999]
-        exact = self.exact.get(name)
-        lower, upper, left, right = self.reference(np.random.default_rng(0)).quantile(name, shares)
-        margin = right - left
-        start = max(min(prior.quantile(0.005), left), left - 2 * margin, 0)
-        stop = min(max(prior.quantile(0.995), right), right + 2 * margin, self.highest)
-        if self.prior.default:
-            start, stop = max(left - margin / 3, 0), min(right + margin / 3, self.highest)
-        edges = np.linspace(start, stop, 601)
-        x = (edges[1:] + edges[:-1]) / 2
-        logps = self.log_likelihood_at(x)
-        likelihood = np.exp(logps - logps.max())
-        unscaled = np.exp((joint := logps + prior.log_density(x)) - joint.max())
-        posterior = np.exp(exact.log_density(x)) if exact else unscaled / np.trapezoid(unscaled, x)
-        inside = (lower <= x) & (x <= upper)
-        interval = f"{percent(level)} interval"
-        layers = [
-            Layer("band", "posterior", x[inside], 0 * x[inside], posterior[inside], interval),
-            Layer("line", "prior", x, np.exp(prior.log_density(x)), label="prior"),
-            Layer("line", "data", x, likelihood * posterior.max(), label="scaled likelihood"),
-            Layer("line", "posterior", x, posterior, label="posterior"),
-        ]
-        label = f"{name} {self.description.units.get(name, '')}".strip()
-        return Chart(title, label, "density", layers)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.errors import InputError, option, unknown
 
 DAY = 86_400.0
 SECONDS = {
@@ -33,7 +33,9 @@ class Units:
 def units(unit: str | None, per: str | None, noun: str = "time") -> Units:
     """From the data's `unit` to the rate's. Any word will do where nothing is converted."""
     if unit is None and per is not None:
-        raise InputError(f"--per {per} needs --unit, the unit that the data are in")
+        raise InputError(
+            f"{option('per', per)} needs {option('unit')}, the unit that the data are in"
+        )
     if unit is None:
         return Units(f"unit of {noun}", f"units of {noun}")
     source, target = _singular(unit), _singular(per or unit)

@@ -9,11 +9,11 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
-from bayescheck.report.exhibits import Chart, Layer
-from bayescheck.inference.solution import Result
 from bayescheck.inference.references.base import Reference
 from bayescheck.report import wording
 from bayescheck.report.drawing import data_uri, drawn, failure, shortened
+from bayescheck.report.exhibits import Chart, Layer
+from bayescheck.report.result import Result
 
 MOST_PANELS = 4
 MOST_TRACED = 10_000  # draws a chain
@@ -66,10 +66,10 @@ def _against(result: Result, reference: Reference, name: str) -> list[Chart]:
     edges = np.linspace(ends.min(), min(ends.max(), 1e300), 41)
     if (np.diff(edges) > 1e-300).all():
         x, width = (edges[1:] + edges[:-1]) / 2, edges[1] - edges[0]
-        own = np.histogram(draws, edges)[0] / len(draws) / width
+        density = np.histogram(draws, edges)[0] / len(draws) / width
         other = np.histogram(points, edges, weights=weights)[0] / width
         layers = [
-            Layer("bars", "posterior", x, own, label="MCMC"),
+            Layer("bars", "posterior", x, density, label="MCMC"),
             Layer("line", "reference", x, other, label=label),
         ]
         charts.insert(0, Chart(name, name, "density", layers))

@@ -11,11 +11,6 @@ MOST_NAMED = 30
 MOST_DRAWN = 500
 
 
-def three_quantiles(draws: Floats, level: float) -> Floats:
-    """The lower end, the median and the upper end of each column."""
-    return np.quantile(draws, [(1 - level) / 2, 0.5, (1 + level) / 2], axis=0)
-
-
 def evenly(count: int) -> Integers:
     """As many of the places from first to last as a chart can show."""
     return np.unique(np.linspace(0, count - 1, MOST_DRAWN).round().astype(int))
@@ -25,13 +20,12 @@ def forest(
     title: str,
     label: str,
     names: Sequence[str],
-    lower: Floats,
-    centre: Floats,
-    upper: Floats,
+    ends: Floats,
     rule: float | None = None,
     seen: Floats | None = None,
 ) -> Chart:
     """A few intervals go by name. Many go by rank, as a caterpillar with its ends named."""
+    lower, centre, upper = ends
     rules = [] if rule is None else [Layer("rules", "reference", [rule])]
     if len(names) <= MOST_NAMED:
         layers = [
@@ -48,10 +42,8 @@ def forest(
         Layer("line", "posterior", ranks + 1, centre[shown]),
     ]
     for end, place in (("lowest", 0), ("highest", -1)):
-        own = shown[place]
-        layers.append(
-            Layer("points", "data", [ranks[place] + 1], [centre[own]], label=f"{end}: {names[own]}")
-        )
+        x, y, name = ranks[place] + 1, centre[shown[place]], names[shown[place]]
+        layers.append(Layer("points", "data", [x], [y], label=f"{end}: {name}"))
     if rule is not None:
         layers.append(Layer("line", "reference", [1, len(names)], [rule, rule]))
     wide = bool(rule is None and lower.min() > 0 and centre.max() > 30 * centre.min())

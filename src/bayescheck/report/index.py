@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bayescheck.core.estimates import Estimate
+from bayescheck.report.digits import show
 from bayescheck.report.page import environment
 
 MOST_PARAMETERS = 2  # of each run
@@ -35,8 +36,8 @@ def _shown(summary: dict[str, float | None] | None, error: str) -> str:
     keys = ("mean", "sd", "lower", "median", "upper", error)
     estimate = Estimate(*(nan if (value := summary[key]) is None else value for key in keys))
     if isnan(estimate.sd):
-        return f"median {estimate.show(estimate.median)}"
-    return f"{estimate.show(estimate.mean)} ± {estimate.show(estimate.sd)}"
+        return f"median {show(estimate, estimate.median)}"
+    return f"{show(estimate, estimate.mean)} ± {show(estimate, estimate.sd)}"
 
 
 if __name__ == "__main__":

@@ -7,11 +7,11 @@ from functools import cache
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bayescheck.report.exhibits import Chart, Exhibit
-from bayescheck.core.estimates import counted, significant
-from bayescheck.inference.solution import Result
+from bayescheck.core.text import counted, significant
 from bayescheck.inference.verdict.mixing import MAX_R_HAT, MIN_ESS
 from bayescheck.report import wording
+from bayescheck.report.exhibits import Chart, Exhibit
+from bayescheck.report.result import Result
 
 MOST_PARAMETERS = 40  # in the main tables; the rest are folded away
 MOST_FOLDED = 2000

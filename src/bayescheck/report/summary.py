@@ -9,13 +9,15 @@ from typing import Any
 import numpy as np
 
 from bayescheck.core.estimates import Estimate
-from bayescheck.inference.solution import Result
+from bayescheck.report.digits import ratio_step
+from bayescheck.report.result import Result
 
 FORMAT = 1
 
 
 def summary(result: Result) -> dict[str, Any]:
-    description, judgement = result.problem.description, result.judgement
+    description, judgement, words = result.problem.description, result.judgement, result.words
+    agreement, audit, evidence = judgement.agreement, judgement.audit, result.log_evidence
     chains, draws, _ = result.draws.values.shape
     return {
         "title": result.title or description.title,
@@ -34,15 +36,18 @@ def summary(result: Result) -> dict[str, Any]:
         "parameters": {name: _parameter(result, name) for name in result.mcmc},
         "notes": result.notes,
         "sampling": {
-            "method": result.draws.method,
+            "method": words.sampler,
             "chains": chains,
             "draws": draws,
             "warmup": result.draws.warmup,
             "acceptance": result.draws.acceptance,
-            "history": result.history,
+            "history": words.history,
         },
-        "agreement": asdict(judgement.agreement) if judgement.agreement else None,
-        "causes": judgement.causes,
+        "agreement": agreement and asdict(agreement) | {"worst": words.worst},
+        "audit": audit and {"draws": audit.draws, "gap": audit.gap, "allowed": audit.allowed},
+        "shared": words.shared,
+        "log_evidence": evidence and evidence._asdict(),
+        "causes": words.causes,
         "checks": [{"passed": c.passed, "sentence": c.sentence} for c in result.checks],
         **{key: value for shown in result.extras for key, value in shown.numbers.items()},
         "settings": asdict(result.settings),
@@ -53,15 +58,15 @@ def summary(result: Result) -> dict[str, Any]:
 
 
 def _parameter(result: Result, name: str) -> dict[str, Any]:
-    own, expected = result.mcmc[name], result.expected.get(name)
-    entry: dict[str, Any] = {"mcmc": asdict(own), "reference": expected and asdict(expected)}
+    chains, expected = result.mcmc[name], result.expected.get(name)
+    entry: dict[str, Any] = {"mcmc": asdict(chains), "reference": expected and asdict(expected)}
     if expected:
         entry["reference"]["error"] = entry["reference"].pop("mcse")
     description = result.problem.description
     if ratio := description.ratios.get(name, "").replace(" ", "_"):
-        entry[ratio] = _ratio(own, 1)
-        if (step := description.step(name, own)) != 1:
-            entry[f"{ratio}_per_step"] = {"step": step} | _ratio(own, step)
+        entry[ratio] = _ratio(chains, 1)
+        if (step := ratio_step(description, name, chains)) != 1:
+            entry[f"{ratio}_per_step"] = {"step": step} | _ratio(chains, step)
     return entry
 
 

@@ -4,11 +4,13 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from bayescheck.report.exhibits import Exhibit
-from bayescheck.core.estimates import Estimate, counted
-from bayescheck.inference.solution import Result
+from bayescheck.core.estimates import Estimate
+from bayescheck.core.text import counted
 from bayescheck.problems.base import Problem
 from bayescheck.report import wording
+from bayescheck.report.answers import answer
+from bayescheck.report.exhibits import Exhibit
+from bayescheck.report.result import Result
 
 WIDTH = 100
 MOST_PARAMETERS = 40
@@ -30,8 +32,8 @@ def opening_text(problem: Problem, level: float) -> str:
     if problem.exact:
         estimates = {name: Estimate.exactly(exact, level) for name, exact in problem.exact.items()}
         name, exact = next(iter(problem.exact.items()))
-        answer = problem.answer(estimates, level)
-        blocks.append(f"{paragraph(f'Exact posterior: {name} ~ {exact}')}\n{paragraph(answer)}")
+        text = answer(problem, estimates, level)
+        blocks.append(f"{paragraph(f'Exact posterior: {name} ~ {exact}')}\n{paragraph(text)}")
     return _joined(blocks)
 
 
@@ -40,7 +42,7 @@ def closing_text(result: Result) -> str:
     names, description = wording.main_names(result, MOST_PARAMETERS), result.problem.description
     table = aligned(wording.comparison(result, names), left=2)
     if rest := len(result.mcmc) - len(names):
-        table += f"\n({counted(rest, 'more parameter')} in the report and in --json)"
+        table += f"\n({counted(rest, 'more parameter')} in the report and in the JSON)"
     blocks = [table]
     if ratios := [name for name in names if name in description.ratios]:
         cells = wording.posterior(result, ratios)
@@ -49,9 +51,9 @@ def closing_text(result: Result) -> str:
         blocks.append(paragraph(result.answer))
     blocks += map(exhibit_text, result.extras)
     sampling = f"{wording.sampling_sentence(result)}; seed {result.settings.seed}."
-    blocks.append("\n".join(map(paragraph, [*result.history, sampling])))
+    blocks.append("\n".join(map(paragraph, [*result.words.history, sampling])))
     closing = [f"{result.verdict}: {result.explanation}"]
-    closing += [f"Note: {caveat}" for caveat in result.judgement.caveats]
+    closing += [f"Note: {caveat}" for caveat in result.words.caveats]
     if result.judgement.sound and result.checks:
         closing.append(wording.model_verdict(result.checks))
     return _joined([*blocks, "\n".join(map(paragraph, closing))])

@@ -1,16 +1,13 @@
 """A result's draws as the tree that ArviZ takes."""
 
 import re
-from collections.abc import Collection, Sequence
-from math import prod
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import xarray as xr
 
-from bayescheck.inference.solution import Result
-
-SAMPLE_DIMS = ("chain", "draw")
+from bayescheck.core.layout import SAMPLE_DIMS, free_key
+from bayescheck.report.result import Result
 
 
 def inference_tree(result: Result) -> xr.DataTree:
@@ -21,22 +18,17 @@ def inference_tree(result: Result) -> xr.DataTree:
     )
     stats = {name: (SAMPLE_DIMS, stat) for name, stat in result.draws.stats.items()}
     groups = {"sample_stats": xr.Dataset(stats, coords)} if stats else {}
-    taken = {variable.name for variable in result.problem.variables} | set(SAMPLE_DIMS)
+    layout, arrays = result.layout, {}
     dims: dict[tuple[str, ...], str] = {}  # by a dimension's name and labels
-    arrays: dict[str, Any] = {}
-    start = 0
-    for variable in result.problem.variables:
+    for variable in layout.variables:
         keys = [(dim, *labels) for dim, labels in variable.coords.items()]
         for key in keys:
             if key not in dims:
-                dims[key] = _free_name(key[0], {*taken, *coords, *arrays})
+                dims[key] = free_key(key[0], {*layout.keys.values(), *coords})
                 coords[dims[key]] = _index(key[1:])
-        shape = [len(labels) for labels in variable.coords.values()]
-        block = values[..., start : start + prod(shape)].reshape(*values.shape[:2], *shape)
-        name = _free_name(variable.name, {*(taken - {variable.name}), *coords, *arrays})
-        own_dims = (*SAMPLE_DIMS, *(dims[key] for key in keys))
-        arrays[name] = own_dims, block, {"long_name": variable.name}
-        start += prod(shape)
+        block = layout.take(values, variable.name).reshape(*values.shape[:2], *variable.shape)
+        along = (*SAMPLE_DIMS, *(dims[key] for key in keys))
+        arrays[layout.keys[variable.name]] = along, block, {"long_name": variable.name}
     posterior = xr.Dataset(arrays, coords, {"inference_library": "bayescheck"})
     return xr.DataTree.from_dict({"posterior": posterior} | groups)
 
@@ -52,10 +44,3 @@ def _index(labels: Sequence[str]) -> Sequence[object]:
     if all(re.fullmatch("0|[1-9][0-9]{0,18}", label) and int(label) < 2**63 for label in labels):
         return list(map(int, labels))
     return [label.replace("\0", " ") for label in labels]
-
-
-def _free_name(label: str, taken: Collection[str]) -> str:
-    name = label.replace("/", " per ").strip(". ") or "_"
-    while name in taken:
-        name += "_"
-    return name

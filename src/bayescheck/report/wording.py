@@ -3,17 +3,20 @@
 from collections.abc import Sequence
 from math import isfinite
 
-from bayescheck.report.exhibits import Check, Description
-from bayescheck.core.estimates import Estimate, counted, percent, significant
-from bayescheck.inference.solution import Result
+from bayescheck.core.estimates import Estimate
+from bayescheck.core.text import counted, percent, rounded, significant
+from bayescheck.inference.references.base import Evidence, Integration
+from bayescheck.problems.base import Description
+from bayescheck.report.digits import ratio_step, ratios, say, show, span
+from bayescheck.report.exhibits import Check
+from bayescheck.report.result import Result
 
 type Cells = list[list[str]]
 
 
 def main_names(result: Result, most: int) -> list[str]:
     """The parameters for a short summary: scalars before array elements, no group effects."""
-    minor = set(result.problem.description.minor)
-    names = [name for name in result.mcmc if name not in minor]
+    names = [name for name in result.layout.main if name in result.mcmc]
     if len(names) <= most:
         return names
     chosen = set(sorted(names, key=lambda name: name.endswith("]"))[:most])
@@ -21,7 +24,7 @@ def main_names(result: Result, most: int) -> list[str]:
 
 
 def reference_label(result: Result) -> str:
-    exact = result.reference is not None and result.reference.method == "closed form"
+    exact = result.reference is not None and result.reference.method is Integration.CLOSED_FORM
     return "exact" if exact else "reference"
 
 
@@ -31,7 +34,7 @@ def _ends(level: float) -> tuple[str, str]:
 
 def _five(estimate: Estimate) -> list[str]:
     values = estimate.mean, estimate.sd, estimate.lower, estimate.median, estimate.upper
-    return [estimate.show(value) for value in values]
+    return [show(estimate, value) for value in values]
 
 
 def comparison(result: Result, names: Sequence[str]) -> Cells:
@@ -39,10 +42,10 @@ def comparison(result: Result, names: Sequence[str]) -> Cells:
     lower, upper = _ends(result.settings.level)
     rows = [["", "", "mean", "sd", lower, "median", upper, "MCSE", "ESS", "R-hat"]]
     for name in names:
-        own = result.mcmc[name]
-        ess = f"{own.ess_bulk:,.0f}" if isfinite(own.ess_bulk) else "–"
-        r_hat = f"{own.r_hat:.3f}" if own.r_hat < 100 else significant(own.r_hat)
-        rows.append([name, "MCMC", *_five(own), significant(own.mcse, 1), ess, r_hat])
+        estimate = result.mcmc[name]
+        ess = f"{estimate.ess_bulk:,.0f}" if isfinite(estimate.ess_bulk) else "–"
+        r_hat = f"{estimate.r_hat:.3f}" if estimate.r_hat < 100 else significant(estimate.r_hat)
+        rows.append([name, "MCMC", *_five(estimate), significant(estimate.mcse, 1), ess, r_hat])
         if name in result.expected:
             rows.append(["", reference_label(result), *_five(result.expected[name]), "", "", ""])
     return rows
@@ -55,31 +58,18 @@ def posterior(result: Result, names: Sequence[str]) -> Cells:
     ratio = next((description.ratios[name] for name in names if name in description.ratios), None)
     rows = [["", "mean", "sd", "median", interval, *([ratio, interval] if ratio else [])]]
     for name in names:
-        own = result.expected[name] if name in result.problem.exact else result.mcmc[name]
+        estimate = result.expected[name] if name in result.problem.exact else result.mcmc[name]
         label = f"{name} ({unit})" if (unit := description.units.get(name)) else name
         row = [
             label,
-            own.say(own.mean),
-            own.say(own.sd),
-            own.say(own.median),
-            _span(own.say(own.lower), own.say(own.upper)),
+            *(say(estimate, value) for value in (estimate.mean, estimate.sd, estimate.median)),
+            span(estimate),
         ]
-        if ratio:
-            row += (
-                ratio_cells(own, description.step(name, own))
-                if name in description.ratios
-                else ["", ""]
-            )
-        rows.append(row)
+        if name in description.ratios:
+            middle, ends = ratios(estimate.times(step := ratio_step(description, name, estimate)))
+            row += [middle + f" per {significant(step)}" * (step != 1), ends]
+        rows.append(row + [""] * (len(rows[0]) - len(row)))
     return rows
-
-
-def ratio_cells(slope: Estimate, step: float) -> list[str]:
-    own, per = slope.times(step), f" per {significant(step)}" * (step != 1)
-    return [
-        own.say_ratio(own.median) + per,
-        _span(own.say_ratio(own.lower), own.say_ratio(own.upper)),
-    ]
 
 
 def _span(lower: str, upper: str) -> str:
@@ -107,13 +97,18 @@ def sampling_sentence(result: Result) -> str:
     draws, thin = result.draws, result.settings.thin
     chains, length, _ = draws.values.shape
     sentence = f"{counted(chains, 'chain')} of {length:,} draws after {draws.warmup:,} of warm-up"
-    sentence += f", keeping 1 in {thin:,}" * (thin > 1) + f", by {draws.method}"
+    sentence += f", keeping 1 in {thin:,}" * (thin > 1) + f", by {result.words.sampler}"
     rates = [
         f"{rate:.0%}" + f" for {name}" * (name != "all") for name, rate in draws.acceptance.items()
     ]
     if len(rates) > 6:
         rates = [_span(*(f"{end(draws.acceptance.values()):.0%}" for end in (min, max)))]
     return sentence + (f" (acceptance {', '.join(rates)})" if rates else "")
+
+
+def evidence(log_evidence: Evidence) -> str:
+    error = max(log_evidence.error, 1e-4)
+    return f"{rounded(log_evidence.value, error)} ± {significant(error, 1)}"
 
 
 def model_verdict(checks: Sequence[Check]) -> str:
@@ -136,27 +131,28 @@ def methods(result: Result) -> str:
         f"The priors were {listed}." if len(stated) > 1 else f"The prior was {listed}.",
     ]
     parts.append(f"We drew {sampling_sentence(result)}.")
-    if all(isfinite(own.r_hat) for own in result.mcmc.values()):
-        r_hat = max(own.r_hat for own in result.mcmc.values())
-        ess = min(min(own.ess_bulk, own.ess_tail) for own in result.mcmc.values())
+    if all(isfinite(estimate.r_hat) for estimate in result.mcmc.values()):
+        r_hat = max(estimate.r_hat for estimate in result.mcmc.values())
+        ess = min(min(estimate.ess_bulk, estimate.ess_tail) for estimate in result.mcmc.values())
         parts.append(
             f"The largest rank-normalised R-hat was {r_hat:.3f}, and the smallest bulk or tail "
             f"effective sample size was {ess:,.0f}."
         )
     if result.reference and (test := result.judgement.agreement):
         parts.append(
-            f"The draws were compared with an independent posterior, {result.reference.detail}, "
+            f"The draws were compared with an independent posterior, {result.words.reference}, "
             f"and {'agreed' if test.agrees else 'did not agree'} within Monte Carlo error on "
             f"{test.tests:,} Bonferroni-corrected tests."
         )
     else:
         parts.append(result.explanation)
+    parts.append(result.words.shared)
     parts.append(
         f"Intervals are {percent(result.settings.level)} equal-tailed credible intervals. We used "
         f"bayescheck {versions['bayescheck']}, with PyMC {versions['pymc']} "
         f"and ArviZ {versions['arviz']}."
     )
-    return " ".join(parts)
+    return " ".join(filter(None, parts))
 
 
 def column_kinds(cells: Sequence[Sequence[str]]) -> list[str]:

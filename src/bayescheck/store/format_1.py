@@ -1,4 +1,4 @@
-"""Runs saved in format 1, made into runs of format 2.
+"""Runs saved in format 1, made into runs of later formats.
 
 Format 1 kept a formula and raw spellings, and coded them again at each opening. The rules of that
 time are fixed here. The design's columns are recovered from the saved names of the coefficients.
@@ -31,14 +31,13 @@ _SCALE = re.compile(r"sigma|shape|sd\(.*\)")
 
 
 def migrate(
-    saved: dict[str, Any], frame: pd.DataFrame, variables: Sequence[str]
+    kind: str, specification: dict[str, Any], frame: pd.DataFrame, variables: Sequence[str]
 ) -> tuple[dict[str, Any], pd.DataFrame]:
     """The specification and the data. `variables` are the posterior's own names, in order."""
-    specification = saved["specification"]
     arguments = specification["arguments"]
     frame = frame.apply(_as_levels)
     binary = [arguments.get(role) for role in ("outcome", "event", "censored")]
-    if saved["kind"] == "Regression":
+    if kind == "Regression":
         formula, table = arguments["formula"], read_table(frame)
         coding = _coding(formula, table, variables)
         plain = stored.to_json(coding)
@@ -116,7 +115,7 @@ def _coding(formula: str, table: Table, variables: Sequence[str]) -> Coding:
     groupings = []
     for name in (name for name in variables[len(names) :] if name.startswith("1|")):
         grouping, _ = group_by(name[2:], _pieces(name[2:], by_text), table)
-        loose = {column: own._replace(spelled=False) for column, own in grouping.columns.items()}
+        loose = {column: each._replace(spelled=False) for column, each in grouping.columns.items()}
         groupings.append(replace(grouping, columns=loose))
     products = [tuple(part for _, part in column) for column in columns]
     coding = Coding(response, levels, products, names, terms, tuple(groupings))
@@ -151,4 +150,4 @@ def _pieces[T](name: str, known: Mapping[str, T]) -> list[T]:
     for colon in re.finditer(":", name):
         if name[: colon.start()] in known:
             return [known[name[: colon.start()]], *_pieces(name[colon.end() :], known)]
-    raise ValueError(f"the formula makes no coefficient {name!r}")
+    raise InputError(f"the run is damaged: its formula makes no coefficient {name!r}")

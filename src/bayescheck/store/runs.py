@@ -5,46 +5,35 @@ and `bayescheck`: a JSON manifest and the data used as Parquet, both as bytes. T
 `checksum` covers every array.
 """
 
-import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, fields, replace
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from hashlib import sha256
 from importlib import import_module
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
+import msgspec
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from bayescheck.core.errors import InputError
-from bayescheck.report.exhibits import Chart, Check, Description, Exhibit, Layer, StatedPrior
+from bayescheck.core.folders import WHOLE_RUN, check_folder, text_writer, write_files
 from bayescheck.core.priors import parse_prior
-from bayescheck.core.estimates import ChainEstimate, Estimate
 from bayescheck.data import read_table
-from bayescheck.inference.solution import Result
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.samplers.base import Draws
-from bayescheck.inference.settings import Settings
-from bayescheck.inference.verdict.agreement import Agreement
+from bayescheck.inference.verdict.causes import Cause, Symptom
 from bayescheck.inference.verdict.judgement import Judgement
 from bayescheck.problems.base import Problem
+from bayescheck.report.exhibits import Check, Exhibit
 from bayescheck.report.page import report_html
+from bayescheck.report.result import Result
 from bayescheck.report.summary import json_text, summary
 from bayescheck.report.tree import draws_of, inference_tree
-from bayescheck.core.folders import WHOLE_RUN, check_folder, text_writer, write_files
+from bayescheck.store.manifest import FORMAT, Manifest, SavedReference
 
-FORMAT = 2
-# The only classes that a saved run can name, and their modules under `problems`.
-KINDS = {
-    "Rate": "rate",
-    "Weibull": "weibull",
-    "Proportion": "proportion",
-    "Regression": "regression",
-    "SavedModel": "model",
-}
-PLAIN_FIELDS = ("sampler", "history", "seconds", "versions", "command", "title")
+KINDS = ("Rate", "Weibull", "Proportion", "Regression", "Program")  # all that a run can name
 UNCHECKED = Exhibit("Not checked", "The predictive checks could not be made for this fit.")
 
 
@@ -72,7 +61,7 @@ def save(result: Result, folder: Path) -> Path:
 def read(folder: Path) -> Result:
     path = folder if folder.is_file() else folder / WHOLE_RUN
     if not path.is_file():
-        raise InputError(f"{folder} holds no run; make one with --out")
+        raise InputError(f"{folder} holds no run; save a fit there first")
     damaged = InputError(f"{path} is damaged, or is not a bayescheck run")
     try:
         # Given a name, xarray would share ArviZ's handle on an earlier run of that name.
@@ -84,17 +73,28 @@ def read(folder: Path) -> Result:
         ):
             tree = opened.load()
         version = int(tree.attrs["format"])
-        if version == 1 and "checksum" not in tree.attrs:
-            return _result(tree, version)  # with no checksum, only an error can show damage
-    except InputError:
-        raise
-    except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:
+    except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:  # HDF5's ways
         raise damaged from error
     if version > FORMAT:
         raise InputError(f"{path} has format {version}; upgrade bayescheck")
-    if tree.attrs.get("checksum") != _checksum(tree):
+    # Format 1 has no checksum, so there only the decoding can show damage.
+    if tree.attrs.get("checksum") != (_checksum(tree) if version > 1 else None):
         raise damaged
-    return _result(tree, version)
+    try:
+        blobs = {
+            name: array.values.tobytes() for name, array in tree["bayescheck"].data_vars.items()
+        }
+        manifest = Manifest.decode(blobs["manifest"], version)
+        frame = pd.read_parquet(BytesIO(blobs["data"])) if "data" in blobs else None
+        values = draws_of(tree["posterior"].to_dataset(), manifest.variables)
+    except (OSError, LookupError, ValueError, msgspec.ValidationError) as error:
+        raise damaged from error
+    if manifest.kind not in KINDS:
+        raise damaged
+    problem = _problem(manifest, frame, tree, version)
+    if len(problem.names) != values.shape[-1] or not set(manifest.mcmc) <= set(problem.names):
+        raise damaged
+    return _result(manifest, problem, values, tree)
 
 
 def _checksum(tree: xr.DataTree) -> str:
@@ -107,32 +107,39 @@ def _checksum(tree: xr.DataTree) -> str:
     return digest.hexdigest()
 
 
-def _own_fields(value: Any, *left_out: str) -> dict[str, Any]:
-    return {f.name: getattr(value, f.name) for f in fields(value) if f.name not in left_out}
-
-
 def _tree(result: Result, checks: Sequence[Check]) -> xr.DataTree:
-    tree, problem, reference = inference_tree(result), result.problem, result.reference
-    manifest = {name: getattr(result, name) for name in PLAIN_FIELDS} | {
-        "kind": next(kind.__name__ for kind in type(problem).__mro__ if kind.__name__ in KINDS),
-        "specification": problem.specification(),
-        "description": asdict(problem.description),
-        "variables": list(tree["posterior"].data_vars),
-        "settings": asdict(result.settings),
-        "draws": _own_fields(result.draws, "values", "stats"),
-        "mcmc": {name: asdict(estimate) for name, estimate in result.mcmc.items()},
-        "expected": {name: asdict(estimate) for name, estimate in result.expected.items()},
-        "judgement": asdict(result.judgement),
-        "checks": [asdict(check) for check in checks],
-        "extras": [asdict(exhibit) for exhibit in result.extras],
-    }
-    if reference:
+    tree, problem, saved_reference = inference_tree(result), result.problem, None
+    if reference := result.reference:
         exact = {n: f"{d:.17g}" for n, d in reference.exact.items() if hasattr(d, "in_pymc")}
-        manifest["reference"] = _own_fields(reference, "points", "weights") | {"exact": exact}
+        saved_reference = SavedReference(reference.method, reference.names, exact, reference.joint)
         dims = ("replicate", "point", "parameter")
         arrays = {"points": (dims, reference.points), "weights": (dims[:2], reference.weights)}
         tree["reference"] = xr.Dataset(arrays)
-    blobs = {"manifest": json.dumps(manifest, default=lambda v: np.asarray(v).tolist()).encode()}
+    agreement = result.judgement.agreement
+    manifest = Manifest(
+        kind=problem.kind,
+        specification=problem.specification(),
+        description=problem.description,
+        variables=list(result.layout.keys.values()),
+        settings=result.settings,
+        sampler=result.sampler,
+        warmup=result.draws.warmup,
+        acceptance=result.draws.acceptance,
+        mcmc=result.mcmc,
+        expected=result.expected,
+        reference=saved_reference,
+        agreement=agreement and replace(agreement, worst=None),
+        audit=result.judgement.audit,
+        log_evidence=result.log_evidence,
+        words=result.words,
+        checks=checks,
+        extras=result.extras,
+        seconds=result.seconds,
+        versions=result.versions,
+        command=result.command,
+        title=result.title,
+    )
+    blobs = {"manifest": manifest.encode()}
     if problem.table is not None:
         blobs["data"] = problem.table.frame().to_parquet(index=False)
     arrays = {name: ((f"{name}_byte",), np.frombuffer(b, np.uint8)) for name, b in blobs.items()}
@@ -142,54 +149,50 @@ def _tree(result: Result, checks: Sequence[Check]) -> xr.DataTree:
     return tree
 
 
-def _result(tree: xr.DataTree, version: int) -> Result:
-    blobs = {name: array.values.tobytes() for name, array in tree["bayescheck"].data_vars.items()}
-    saved = json.loads(blobs["manifest"])
-    stats = tree["sample_stats"].data_vars if "sample_stats" in tree else {}
-    values = draws_of(tree["posterior"].to_dataset(), saved["variables"])
-    frame = pd.read_parquet(BytesIO(blobs["data"])) if "data" in blobs else None
+def _problem(
+    manifest: Manifest, frame: pd.DataFrame | None, tree: xr.DataTree, version: int
+) -> Problem:
+    specification, name = manifest.specification, manifest.kind
     if version == 1 and frame is not None:
         from bayescheck.store.format_1 import migrate
 
-        variables = [tree["posterior"][name].attrs["long_name"] for name in saved["variables"]]
-        saved["specification"], frame = migrate(saved, frame, variables)
-    problem = _problem(saved, frame)
-    if len(problem.names) != values.shape[-1] or not set(saved["mcmc"]) <= set(problem.names):
-        raise ValueError("the draws are not those of the problem")
-    reference = None
-    if "reference" in saved:
-        exact = {name: parse_prior(text) for name, text in saved["reference"]["exact"].items()}
-        arrays = {name: array.values for name, array in tree["reference"].data_vars.items()}
-        names = tuple(saved["reference"]["names"])
-        reference = Reference(**saved["reference"] | arrays | {"exact": exact, "names": names})
-    agreement = saved["judgement"].pop("agreement")
-    return Result(
-        problem=problem,
-        settings=Settings(**saved["settings"]),
-        draws=Draws(values, stats={str(n): s.values for n, s in stats.items()}, **saved["draws"]),
-        mcmc={name: ChainEstimate(**own) for name, own in saved["mcmc"].items()},
-        reference=reference,
-        expected={name: Estimate(**own) for name, own in saved["expected"].items()},
-        judgement=Judgement(**saved["judgement"], agreement=agreement and Agreement(**agreement)),
-        saved_checks=[Check(**_with_charts(check)) for check in saved["checks"]],
-        extras=[Exhibit(**_with_charts(exhibit)) for exhibit in saved["extras"]],
-        **{name: saved[name] for name in PLAIN_FIELDS},
-    )
-
-
-def _problem(saved: Mapping[str, Any], frame: pd.DataFrame | None) -> Problem:
-    kind = getattr(import_module(f"bayescheck.problems.{KINDS[saved['kind']]}"), saved["kind"])
-    table = None if frame is None else read_table(frame)
-    problem = kind.restore(saved["specification"], table)
-    # How the original file was read cannot be told from the rows that were kept.
-    priors = [StatedPrior(**prior) for prior in saved["description"]["priors"]]
-    problem.description = Description(**saved["description"] | {"priors": priors})
+        variables = [tree["posterior"][key].attrs["long_name"] for key in manifest.variables]
+        specification, frame = migrate(name, specification, frame, variables)
+    kind = getattr(import_module(f"bayescheck.problems.{name.lower()}"), name)
+    problem = kind.restore(specification, None if frame is None else read_table(frame))
+    problem.description = manifest.description
     return problem
 
 
-def _with_charts(saved: dict[str, Any]) -> dict[str, Any]:
-    charts = [
-        Chart(**chart | {"layers": [Layer(**layer) for layer in chart["layers"]]})
-        for chart in saved["charts"]
-    ]
-    return saved | {"charts": charts}
+def _result(manifest: Manifest, problem: Problem, values: np.ndarray, tree: xr.DataTree) -> Result:
+    reference, stats = None, tree["sample_stats"].data_vars if "sample_stats" in tree else {}
+    if saved := manifest.reference:
+        exact = {name: parse_prior(text) for name, text in saved.exact.items()}
+        points, weights = (tree["reference"][name].values for name in ("points", "weights"))
+        reference = Reference(saved.method, saved.names, points, weights, exact, saved.joint)
+    symptoms = [Symptom(Cause(cause)) for cause in manifest.words.causes]
+    return Result(
+        problem=problem,
+        layout=problem.model.layout,
+        settings=manifest.settings,
+        sampler=manifest.sampler,
+        draws=Draws(
+            values,
+            None,
+            manifest.warmup,
+            manifest.acceptance,
+            {str(n): s.values for n, s in stats.items()},
+        ),
+        mcmc=manifest.mcmc,
+        reference=reference,
+        expected=manifest.expected,
+        judgement=Judgement(symptoms=symptoms, audit=manifest.audit, agreement=manifest.agreement),
+        log_evidence=manifest.log_evidence,
+        words=manifest.words,
+        saved_checks=manifest.checks,
+        extras=manifest.extras,
+        seconds=manifest.seconds,
+        versions=manifest.versions,
+        command=manifest.command,
+        title=manifest.title,
+    )

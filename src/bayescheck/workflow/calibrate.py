@@ -1,95 +1,134 @@
-"""Simulation-based calibration.
+"""Simulation-based calibration (Talts et al., 2018, arXiv:1804.06788).
 
 Draw parameters from the prior and data from the model, and fit. If the whole procedure is right,
 the true value is equally likely to take any rank among the posterior draws. That also holds for a
-sampler that returns the prior, so the log likelihood is ranked too.
+sampler that returns the prior, so the log likelihood is ranked too (Modrák et al., 2025).
 """
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from enum import Enum, auto
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.errors import InputError
-from bayescheck.report.exhibits import Chart, Exhibit, Layer
 from bayescheck.core.parallel import blocks, serial_blas
-from bayescheck.core.estimates import counted, percent, significant
-from bayescheck.data import read_table
-from bayescheck.inference.solution import Result, generator
-from bayescheck.inference.settings import Settings
-from bayescheck.inference.verdict.mixing import MIN_ESS
-from bayescheck.problems.generative import Generative, generative
 from bayescheck.inference.sampling import sample
+from bayescheck.inference.settings import Settings
+from bayescheck.inference.solution import generator
+from bayescheck.inference.targets.base import Target
+from bayescheck.inference.targets.constant import ConstantTarget
+from bayescheck.inference.targets.settling import regression_target
+from bayescheck.inference.targets.whitening import Whitened
+from bayescheck.inference.verdict.mixing import MIN_ESS
+from bayescheck.models.constant import ConstantModel
+from bayescheck.models.model import ALL, Generative
+from bayescheck.models.regression import RegressionModel
 from bayescheck.workflow.cluster import distribute
-from bayescheck.report.finding import Finding
 from bayescheck.workflow.runs import spaced
 
 SIMULATIONS = 200
-FEWEST, MOST = 20, 100_000
 RANKS = 100  # 99 draws leave this many places for the truth
 CUTS = np.arange(5, RANKS, 5)  # where the distribution of the ranks is tested
 ALARM = 0.005  # the chance that a right procedure fails, over all quantities and cuts
 MOST_FAILED = 0.1
 EFFECTS = 3  # group effects that are ranked
-MOST_CHARTS = 6
 LIKELIHOOD = "log likelihood"
+
+
+class Failure(Enum):
+    REFUSED = auto()  # as the simulated data would be, were they a user's
+    NOT_MIXED = auto()
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    table: pd.DataFrame  # a row for each quantity, the log likelihood last
+    below: Integers  # how many of its ranks fall below each cut
+    fitted: int
+    failures: Mapping[Failure, int]
+    seed: int
+
+    @property
+    def verdict(self) -> str:
+        if not self.table["passed"].all():
+            return "miscalibrated"
+        failed = sum(self.failures.values())
+        return "inconclusive" if failed > MOST_FAILED * (self.fitted + failed) else "calibrated"
+
+    @property
+    def band(self) -> tuple[Integers, Integers]:
+        """The least and the greatest count at each cut that the test would pass."""
+        passes = _tail(np.arange(self.fitted + 1)[:, None], self.fitted) * self.below.size > ALARM
+        return passes.argmax(axis=0), self.fitted - passes[::-1].argmax(axis=0)
 
 
 @dataclass(frozen=True)
 class Trial:
-    """A problem as plain values, which any worker can open, and what to do with it."""
-
-    kind: type[Generative]
-    specification: dict[str, Any]
-    frame: pd.DataFrame | None
+    model: Generative
     settings: Settings
-    columns: Sequence[int]  # the parameters to rank
+    ranked: int  # the first so many parameters
 
-    def __call__(self, seeds: Integers) -> list[Integers | str]:
-        """For each seed the ranks, or why there are none."""
-        table = None if self.frame is None else read_table(self.frame)
-        problem = generative(self.kind.restore(self.specification, table), "calibrate")
+    def __call__(self, seeds: Integers) -> list[Integers | Failure]:
         with serial_blas(), np.errstate(all="ignore"):
-            return [self._ranks(problem, np.random.default_rng(seed)) for seed in seeds]
+            return [self._ranks(np.random.default_rng(seed)) for seed in seeds]
 
-    def _ranks(self, problem: Generative, rng: np.random.Generator) -> Integers | str:
-        truth = problem.prior_draws(1, rng)
+    def _ranks(self, rng: np.random.Generator) -> Integers | Failure:
+        truth = self.model.draw_prior(1, rng)
+        twin = self.model.with_outcomes(y := self.model.simulate(truth, ALL, rng)[0])
+        if not np.abs(y).max() < (limits.COUNT if twin.family.support.discrete else 1e150):
+            return Failure.REFUSED
         try:
-            twin = problem.with_outcomes(problem.replicate(truth, slice(None), rng)[0])
-            attempt = sample(twin, self.settings, rng, lambda: MIN_ESS).attempt
-        except (ValueError, ArithmeticError):
-            return "could not be fitted"
+            attempt = sample(_target(twin), self.settings, rng, lambda: MIN_ESS)[0]
+        except InputError:
+            return Failure.REFUSED
         if attempt.mixing.faults:
-            return "did not mix"
+            return Failure.NOT_MIXED
         points = np.vstack([truth, spaced(attempt.draws.pooled, RANKS - 1)])
-        values = np.column_stack([points[:, self.columns], twin.total_log_likelihood(points)])
+        values = np.column_stack(
+            [points[:, : self.ranked], twin.merged().total_log_likelihood(points)]
+        )
         below, tied = (values[1:] < values[0]).sum(axis=0), (values[1:] == values[0]).sum(axis=0)
         return below + rng.integers(tied + 1)
 
 
-def calibrate(result: Result, simulations: int, seed: int | None, scheduler: str | None) -> Finding:
-    """Test the run's design, priors and sampler settings on data whose true values are known."""
-    problem, settings = generative(result.problem, "calibrate"), result.settings
-    if not FEWEST <= simulations <= MOST:
-        raise InputError(f"simulations is {simulations}; give a number from {FEWEST} to {MOST:,}")
+def _target(model: Generative) -> Target:
+    if isinstance(model, ConstantModel):
+        return ConstantTarget(model)
+    assert isinstance(model, RegressionModel)
+    return regression_target(Whitened.of(model))
+
+
+def calibrate(
+    model: Generative, settings: Settings, simulations: int, seed: int | None, scheduler: str | None
+) -> Calibration:
+    """Test a run's design, priors and sampler settings on data whose true values are known."""
+    fewest, most = limits.SIMULATIONS
+    if not fewest <= simulations <= most:
+        raise InputError(f"simulations is {simulations}; give a number from {fewest} to {most:,}")
     seed = settings.seed if seed is None else replace(settings, seed=seed).seed
-    left_out = set(problem.description.minor[EFFECTS:])
-    columns = [index for index, name in enumerate(problem.names) if name not in left_out]
-    frame = None if problem.table is None else problem.table.frame()
-    trial = Trial(type(problem), problem.specification(), frame, settings, columns)
+    names = model.layout.names[: len(model.layout.main) + EFFECTS]
     seeds = generator(seed, "workflow").integers(2**62, size=simulations)
     batches = [seeds[some] for some in blocks(simulations, max(simulations // 100, 2))]
+    trial = Trial(model, settings, len(names))
     outcomes = [one for batch in distribute(trial, batches, scheduler) for one in batch]
-    failures = Counter(outcome for outcome in outcomes if isinstance(outcome, str))
-    names = [*(problem.names[index] for index in columns), LIKELIHOOD]
-    fitted = np.array([own for own in outcomes if not isinstance(own, str)], np.int8)
-    ranks = pd.DataFrame(fitted.reshape(-1, len(names)), columns=names)
-    return _judged(ranks, failures, seed)
+    failures = Counter(outcome for outcome in outcomes if isinstance(outcome, Failure))
+    fitted = np.array([outcome for outcome in outcomes if not isinstance(outcome, Failure)], int)
+    ranks = pd.DataFrame(fitted.reshape(-1, len(names) + 1), columns=[*names, LIKELIHOOD])
+    p_values, below = rank_test(ranks.to_numpy())
+    columns = {
+        "mean_rank": (ranks.mean() + 0.5) / RANKS,
+        "coverage_90": ((ranks >= 5) & (ranks < 95)).mean(),
+        "p_value": p_values,
+        "passed": p_values > ALARM,
+    }
+    table = pd.DataFrame(columns).rename_axis("quantity")
+    return Calibration(table, below, len(ranks), failures, seed)
 
 
 def rank_test(ranks: Integers) -> tuple[Floats, Integers]:
@@ -106,57 +145,3 @@ def _tail(below: Integers, count: int) -> Floats:
     return 2 * np.minimum(
         special.bdtr(below, count, shares), special.bdtr(count - below, count, 1 - shares)
     )
-
-
-def _judged(ranks: pd.DataFrame, failures: Mapping[str, int], seed: int) -> Finding:
-    count, failed = len(ranks), sum(failures.values())
-    p_values, below = rank_test(ranks.to_numpy(int))
-    table = pd.DataFrame(
-        {
-            "mean_rank": (ranks.mean() + 0.5) / RANKS,
-            "coverage_90": ((ranks >= 5) & (ranks < 95)).mean(),
-            "p_value": p_values,
-            "passed": p_values > ALARM,
-        }
-    ).rename_axis("quantity")
-    account = f"{count:,} of {count + failed:,} simulated data sets were fitted"
-    account += "".join(f"; {number:,} {reason}" for reason, number in failures.items()) + "."
-    if wrong := list(table.index[~table["passed"]]):
-        verdict = "miscalibrated"
-        sentence = f"The true values of {', '.join(wrong[:5])} do not rank uniformly among the "
-        sentence += "draws, so this procedure does not give the model's posterior."
-    elif failed > MOST_FAILED * (count + failed):
-        verdict = "inconclusive"
-        sentence = "That is too many failures to vouch for the procedure. Wide priors can simulate "
-        sentence += "absurd data: give narrower ones, or try another --sampler."
-    else:
-        verdict = "calibrated"
-        sentence = f"The ranks of all {counted(len(table), 'quantity', 'quantities')} are uniform."
-    worst = np.argsort(p_values[:-1], kind="stable")
-    drawn = [len(table) - 1, *worst[: MOST_CHARTS - 1]] if count else []
-    charts = [_chart(table.index[index], below[index], count, below.size) for index in drawn]
-    cells = [["", "mean rank", "in the 90% interval", "p-value"]]
-    cells += [
-        [name, f"{rank:.2f}", f"{covered:.0%}", significant(p, 2)]
-        for name, rank, covered, p, _ in table.iloc[[-1, *worst[:20]]].itertuples()
-    ]
-    text = (
-        "The true value should have a mean rank of 0.5 among the draws, and each curve should stay "
-        f"in its band. A right procedure fails at most {percent(ALARM)} of the time; seed {seed}."
-    )
-    exhibit = Exhibit("Ranks of the true values", text, charts, cells if count else ())
-    details = {"simulations": count + failed, "failed": failed, "failures": failures, "seed": seed}
-    return Finding("Calibration", table, [exhibit], verdict, f"{account} {sentence}", details)
-
-
-def _chart(name: str, below: Integers, count: int, tests: int) -> Chart:
-    """The band holds the counts that the test would pass."""
-    passes = _tail(np.arange(count + 1)[:, None], count) * tests > ALARM
-    lower, upper = passes.argmax(axis=0), count - passes[::-1].argmax(axis=0)
-    x = np.pad(CUTS / RANKS, 1, constant_values=(0, 1))
-    seen, low, high = (np.pad(own / count - x[1:-1], 1) for own in (below, lower, upper))
-    layers = [
-        Layer("band", "posterior", x, low, high, "uniform ranks"),
-        Layer("line", "data", x, seen, label="these ranks"),
-    ]
-    return Chart(name, "rank of the true value", "ECDF, less the uniform", layers)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
 
-from bayescheck.core.errors import InputError
+from bayescheck.core.errors import InputError, option
 from bayescheck.core.parallel import cores
 from bayescheck.core.progress import shown, stage
 
@@ -39,11 +39,13 @@ def _on_dask[T, R](work: Callable[[T], R], pieces: Sequence[T], address: str) ->
     try:
         from distributed import Client, KilledWorker
     except ImportError:
-        raise InputError("--scheduler needs Dask: install bayescheck[dask]") from None
+        raise InputError(f"{option('scheduler')} needs Dask: install bayescheck[dask]") from None
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
-        raise InputError(f"no Dask scheduler answers at {address!r}; check --scheduler") from error
+        raise InputError(
+            f"no Dask scheduler answers at {address!r}; check {option('scheduler')}"
+        ) from error
     with client:
         try:
             for future in client.map(work, pieces, pure=False):

@@ -4,14 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.parallel import blocks, serial_blas, threaded
-from bayescheck.inference.solution import Result
-from bayescheck.problems.generative import CELLS, generative
-from bayescheck.workflow.runs import spaced
+from bayescheck.problems.base import built_in
+from bayescheck.workflow.runs import Solved, spaced
 
 MOST_DRAWS, FEWEST_DRAWS = 4000, 1000
-BUDGET = 2 * 10**7  # draws × rows, beyond which fewer draws are used
 EVEN = 2.0  # if no draw weighs more than this many average ones, there is no tail to smooth
 
 
@@ -29,29 +28,33 @@ class Loo:
         return int(np.count_nonzero(~(self.pareto_k <= self.limit)))
 
 
-def loo(result: Result) -> Loo:
+def loo(fit: Solved) -> Loo:
     """ArviZ smooths one row at a time, so it is given only the rows that smoothing can change."""
     from arviz_stats.base import array_stats
 
-    problem = generative(result.problem, "compare")
-    count = len(problem.observed.values)
-    draws = spaced(result.draws.pooled, int(np.clip(BUDGET // count, FEWEST_DRAWS, MOST_DRAWS)))
-    efficiency = min(1.0, *(own.ess_bulk / len(draws) for own in result.mcmc.values()))
+    model = built_in(fit.problem, "compare").model
+    count = len(model.outcome.y)
+    draws = spaced(
+        fit.draws.pooled, int(np.clip(limits.LOO_VALUES // count, FEWEST_DRAWS, MOST_DRAWS))
+    )
+    efficiency = min(1.0, *(each.ess_bulk / len(draws) for each in fit.mcmc.values()))
 
     def piece(rows: slice) -> Floats:
-        logps = problem.log_likelihood(draws, rows)
+        logps = model.log_likelihood(draws, rows)
         lowest = logps.min(axis=0)
         with np.errstate(all="ignore"):
             weights = np.exp(lowest - logps)
             average = weights.mean(axis=0)
-            found = np.array(
+            scores = np.array(
                 [lowest - np.log(average), np.log((1 / weights).mean(axis=0) * average), 0 * lowest]
             )
         if (uneven := average < 1 / EVEN).any():
             elpd, k, penalty = array_stats.loo(logps.T[uneven][:, None], r_eff=efficiency)
-            found[:, uneven] = elpd, penalty, k
-        return found
+            scores[:, uneven] = elpd, penalty, k
+        return scores
 
     with serial_blas():
-        elpd, penalty, k = np.hstack(threaded(piece, blocks(count, CELLS // len(draws))))
+        elpd, penalty, k = np.hstack(
+            threaded(piece, blocks(count, limits.BLOCK_VALUES // len(draws)))
+        )
     return Loo(elpd, penalty, k, min(1 - 1 / np.log10(len(draws)), 0.7))

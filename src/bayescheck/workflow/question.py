@@ -4,43 +4,39 @@ import ast
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import Any
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.expressions import (
+    FUNCTIONS,
+    NotAllowedError,
+    evaluate,
+    is_condition,
+    links,
+    names_in,
+)
 
-MAX_LENGTH = 300
-UNDEFINED = 0.5  # between false and true, so that `and` is a minimum and `or` a maximum
-OPERATORS: dict[type, Callable[..., Any]] = {
-    **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
-    **{ast.USub: np.negative, ast.UAdd: np.positive},
-    **{ast.Lt: np.less, ast.LtE: np.less_equal, ast.Gt: np.greater, ast.GtE: np.greater_equal},
-    **{ast.Eq: np.equal, ast.And: np.minimum.reduce, ast.Or: np.maximum.reduce},
-}
-FUNCTIONS = {"exp": np.exp, "log": np.log, "abs": np.abs}
 SPELLINGS = str.maketrans({"−": "-", "≥": ">=", "≤": "<=", "×": "*"})
 ADVICE = 'write a comparison, such as "rate > 1.5", "0 < dose < 1" or "a > b and b > 0"'
 
 
 @dataclass(frozen=True)
 class Equality:
-    """One `==` of a question."""
+    """One `==` or `!=` of a question."""
 
     sides: tuple[ast.expr, ast.expr]
     names: Mapping[str, str]  # as in the question
 
     @property
     def parameters(self) -> list[str]:
-        used = _placeholders(self.sides[0]) | _placeholders(self.sides[1])
+        used = names_in(self.sides[0]) | names_in(self.sides[1])
         return [name for key, name in self.names.items() if key in used]
 
     def values(self, column: Callable[[str], Floats]) -> list[Floats]:
-        columns = {key: column(name) for key, name in self.names.items()}
-        with np.errstate(all="ignore"):
-            return [_value(side, columns) for side in self.sides]
+        return [_value(side, self.names, column) for side in self.sides]
 
 
 @dataclass(frozen=True)
@@ -51,49 +47,47 @@ class Question:
 
     def holds(self, column: Callable[[str], Floats]) -> Floats:
         """At each point 1, 0, or NaN if undefined, given a function from a name to its values."""
-        with np.errstate(all="ignore"):
-            truth = _truth(self.tree, {key: column(name) for key, name in self.names.items()})
-        return np.where(truth == UNDEFINED, np.nan, truth)
+        return _value(self.tree, self.names, column)
 
     @property
     def equalities(self) -> list[Equality]:
         return [
-            Equality(sides, self.names)
+            Equality((left, right), self.names)
             for node in ast.walk(self.tree)
             if isinstance(node, ast.Compare)
-            for op, sides in zip(node.ops, pairwise([node.left, *node.comparators]), strict=True)
-            if isinstance(op, ast.Eq)
+            for left, test, right in links(node)
+            if not isinstance(test, ast.Lt | ast.LtE | ast.Gt | ast.GtE)
         ]
 
     @property
     def thresholds(self) -> Floats | None:
         """Where the answer can change, if one bare parameter is compared only with numbers."""
-        found = []
+        cuts = []
         for node in ast.walk(self.tree):
             for side in [node.left, *node.comparators] if isinstance(node, ast.Compare) else ():
-                if not _placeholders(side) & set(self.names):
-                    found.append(_value(side, {}))
+                if not names_in(side) & set(self.names):
+                    cuts.append(evaluate(side, lambda _: None))
                 elif not isinstance(side, ast.Name):
                     return None
-        return np.unique(found) if len(self.names) == 1 and found else None
+        return np.unique(cuts) if len(self.names) == 1 and cuts else None
 
 
 def parse_question(text: str, parameters: Sequence[str]) -> Question:
     try:
         return _parse(text, parameters)
     except InputError as error:
-        raise InputError(f"question {text[:MAX_LENGTH]!r}: {error}") from None
+        raise InputError(f"question {text[: limits.QUESTION_LENGTH]!r}: {error}") from None
 
 
 def _parse(text: str, parameters: Sequence[str]) -> Question:
-    if len(text) > MAX_LENGTH:
-        raise InputError(f"it is longer than {MAX_LENGTH} characters")
+    if len(text) > limits.QUESTION_LENGTH:
+        raise InputError(f"it is longer than {limits.QUESTION_LENGTH} characters")
     # Names such as sd(g) and 1|g[a] are not Python's, so they give way to placeholders first.
     present = sorted((name for name in parameters if name in text), key=len, reverse=True)
     keys: dict[str, str] = {}
     source = re.sub(
         rf"(?<![\w.])`?({'|'.join(map(re.escape, present)) or '(?!)'})`?(?![\w.\[])",
-        lambda found: keys.setdefault(found[1], f"_parameter{len(keys)}"),
+        lambda match: keys.setdefault(match[1], f"_parameter{len(keys)}"),
         text,
     ).translate(SPELLINGS)
     for word in re.findall(r"(?<![\w.])[^\W\d][\w.]*(?:\[[^]]*\])?", source):
@@ -106,40 +100,25 @@ def _parse(text: str, parameters: Sequence[str]) -> Question:
     if not keys:
         raise InputError(f"it names no parameter; {ADVICE}")
     question = Question(text, tree, {key: name for name, key in keys.items()})
-    question.holds(lambda _: np.ones(1))  # refuses what the grammar lacks
+    if not _only_comparisons(tree):
+        raise InputError(ADVICE)
+    try:
+        question.holds(lambda _: np.ones(1))
+    except NotAllowedError:
+        raise InputError(ADVICE) from None
     return question
 
 
-def _placeholders(node: ast.expr) -> set[str]:
-    return {inner.id for inner in ast.walk(node) if isinstance(inner, ast.Name)}
+def _only_comparisons(node: ast.expr) -> bool:
+    """Joined by `and` and `or`, and with none inside another."""
+    if isinstance(node, ast.BoolOp):
+        return all(map(_only_comparisons, node.values))
+    inside = (part for part in ast.walk(node) if isinstance(part, ast.expr) and part is not node)
+    return isinstance(node, ast.Compare) and not any(map(is_condition, inside))
 
 
-def _truth(node: ast.expr, columns: Mapping[str, Floats]) -> Floats:
-    match node:
-        case ast.BoolOp(op=op, values=parts):
-            return OPERATORS[type(op)](np.broadcast_arrays(*(_truth(p, columns) for p in parts)))
-        case ast.Compare(left, ops, rest) if all(type(op) in OPERATORS for op in ops):
-            pairs = pairwise(_value(side, columns) for side in (left, *rest))
-            tests = (
-                np.where(
-                    np.isnan(one) | np.isnan(other), UNDEFINED, OPERATORS[type(op)](one, other)
-                )
-                for op, (one, other) in zip(ops, pairs, strict=True)
-            )
-            return np.minimum.reduce(np.broadcast_arrays(*tests))
-    raise InputError(ADVICE)
+def _value(tree: ast.expr, names: Mapping[str, str], column: Callable[[str], Floats]) -> Floats:
+    def parameter(node: ast.expr) -> Floats | None:
+        return column(names[node.id]) if isinstance(node, ast.Name) and node.id in names else None
 
-
-def _value(node: ast.expr, columns: Mapping[str, Floats]) -> Floats:
-    match node:
-        case ast.Name(id=key) if key in columns:
-            return columns[key]
-        case ast.Constant(value=int() | float() as number):
-            return np.asarray(float(number))
-        case ast.UnaryOp(op, operand) if type(op) in OPERATORS:
-            return OPERATORS[type(op)](_value(operand, columns))
-        case ast.BinOp(left, op, right) if type(op) in OPERATORS:
-            return OPERATORS[type(op)](_value(left, columns), _value(right, columns))
-        case ast.Call(ast.Name(id=name), [argument], []) if name in FUNCTIONS:
-            return FUNCTIONS[name](_value(argument, columns))
-    raise InputError(ADVICE)
+    return evaluate(tree, parameter)

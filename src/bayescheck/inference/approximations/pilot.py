@@ -1,11 +1,11 @@
 """One Student-t distribution fitted to a posterior, from its mode and weighted pilot draws."""
 
-from bayescheck.core import limits
 from dataclasses import replace
 
 import numpy as np
 from scipy import special
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.approximations.mixture import StudentT
 from bayescheck.inference.density import LogDensity, Mode, Opaque
@@ -66,9 +66,7 @@ def _tilted(student: StudentT, points: Floats, ratios: Floats) -> StudentT:
     ratios = np.maximum(ratios, np.quantile(ratios, 0.02, method="higher"))
     if not np.isfinite(ratios).all():
         return student
-    return replace(
-        student, centre=student.centre + (ratios - ratios.mean()) @ points / len(points)
-    )
+    return replace(student, centre=student.centre + (ratios - ratios.mean()) @ points / len(points))
 
 
 def _refits(student: StudentT, points: Floats, weights: Floats) -> list[tuple[StudentT, float]]:

@@ -7,7 +7,6 @@ look for probability where q is thin. New components are put there, and all are 
 as in mixture population Monte Carlo.
 """
 
-from bayescheck.core import limits
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +14,7 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.approximations.mixture import Mixture, StudentT
 from bayescheck.inference.approximations.pilot import HEAVIEST, fit_student
@@ -113,7 +113,11 @@ def _tails(density: LogDensity, core: Mixture) -> Mixture:
     """The weightiest component with far heavier tails, and stretched along each axis that may need it."""
     component = core.components[int(core.shares.argmax())]
     size = len(component.centre)
-    axes = size if isinstance(density, Opaque) and size <= limits.SCOUTED_UNKNOWNS else density.log_scales
+    axes = (
+        size
+        if isinstance(density, Opaque) and size <= limits.SCOUTED_UNKNOWNS
+        else density.log_scales
+    )
     stretched = []
     for column in component.root.T[size - axes :]:
         along = column / np.linalg.norm(column)
@@ -133,7 +137,9 @@ def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tupl
     The scouts' estimate of the density's log integral comes too.
     """
     size = len(density.start)
-    count = int(np.clip(limits.SCOUTS / density.cost, 256, 1024 + 256 * size + 16 * len(core.components)))
+    count = int(
+        np.clip(limits.SCOUTS / density.cost, 256, 1024 + 256 * size + 16 * len(core.components))
+    )
     best, stale = Proposal(core, _tails(density, core), 0.0), 0
     log_evidence = -np.inf
     for _ in range(MOST_ROUNDS):

@@ -4,8 +4,6 @@ The sampler and the reference each make their own, from their own random stream,
 which one of them misses shows as a disagreement.
 """
 
-from bayescheck.core import limits
-from bayescheck.inference.obstacles import NoModeError, Obstacle
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -13,6 +11,7 @@ from dataclasses import replace
 import numpy as np
 from scipy import special
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.progress import stage
 from bayescheck.inference.approximations.climbing import (
@@ -24,6 +23,7 @@ from bayescheck.inference.approximations.climbing import (
     within_basin,
 )
 from bayescheck.inference.density import LogDensity, Mode, Opaque, find_mode
+from bayescheck.inference.obstacles import NoModeError, Obstacle
 
 NEGLIGIBLE = 10.0  # a mode whose log mass is this far below the greatest is dropped
 MOST_MODES = 1024
@@ -114,7 +114,9 @@ def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
     size, effort = len(density.start), 1
     modes: list[Mode] = []
     for _ in range(MOST_ROUNDS):
-        count = np.clip(limits.SEARCH / density.cost / max(size / 3, 1), STARTS[0], effort * STARTS[1])
+        count = np.clip(
+            limits.SEARCH / density.cost / max(size / 3, 1), STARTS[0], effort * STARTS[1]
+        )
         points = _scattered(density, int(count), rng)
         if modes:
             points = _crossed(modes, points, rng)

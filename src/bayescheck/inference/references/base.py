@@ -2,21 +2,43 @@
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from enum import StrEnum
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution
-from bayescheck.core.estimates import Estimate
+from bayescheck.core.estimates import Estimate, three_shares
 
 REPLICATES = 16
-LARGEST = 1e300  # draws and reference points alike are held within 1/LARGEST and LARGEST
 
 
-class NoReferenceError(Exception):
-    """No trustworthy reference is to be had. The message says why."""
+class Integration(StrEnum):
+    CLOSED_FORM = "closed form"
+    QUADRATURE = "quadrature"
+    IMPORTANCE = "importance sampling"
+
+
+class Evidence(NamedTuple):
+    """The log of an integral, and its standard error."""
+
+    value: float
+    error: float
+
+
+@dataclass(frozen=True, eq=False)
+class Integral:
+    """How a numerical reference came out."""
+
+    log_mass: Evidence  # of the form's density, which may lack a constant
+    error: float  # of the worst coordinate's mean, in posterior sds
+    visited: Floats  # some of its points, as likely as the posterior has them
+    latent: int  # effects that were integrated beforehand
+    nodes: int  # of Gauss-Hermite quadrature for each of those; 0 if that was exact
+    pareto_k: float = nan
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,14 +48,13 @@ class Reference:
     Where a parameter's distribution is known exactly, its summaries come from that.
     """
 
-    method: str  # "closed form", "quadrature" or "importance sampling"
-    detail: str  # in words, for the report
+    method: Integration
     names: tuple[str, ...]
     points: Floats
     weights: Floats
     exact: Mapping[str, Distribution] = field(default_factory=dict)
     joint: bool = True  # false when only the marginals are known
-    pareto_k: float = nan
+    integral: Integral | None = None  # a saved run has it only in words
 
     def of(self, names: Collection[str]) -> "Reference":
         """The reference for those of its parameters that are named, and defined."""
@@ -61,7 +82,7 @@ class Reference:
             mean, variance, error = expectation(values, self.weights)
             sd = np.sqrt(variance)
             sd_error = expectation((values - mean) ** 2, self.weights)[2] / (2 * sd)
-        lower, median, upper = self.quantile(name, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
+        lower, median, upper = self.quantile(name, three_shares(level)).tolist()
         # One error stands for all five numbers, and quantiles are known less well than moments.
         error = max(error, sd_error, sd / self.weights.size**0.6)
         return Estimate(mean, float(sd), lower, median, upper, float(error))

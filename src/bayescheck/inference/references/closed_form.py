@@ -4,17 +4,20 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.distributions import Distribution
-from bayescheck.inference.references.base import LARGEST, REPLICATES, Reference
+from bayescheck.inference.references.base import REPLICATES, Integration, Reference
 
 STRATA = 256
 
 
-def closed_form(marginals: Mapping[str, Distribution], detail: str) -> Reference:
+def closed_form(marginals: Mapping[str, Distribution]) -> Reference:
     """Each marginal on an even lattice of its quantiles, dealt out among the replicates."""
     count = REPLICATES * STRATA
     lattice = (np.arange(count) + 0.5).reshape(STRATA, REPLICATES).T / count
     points = np.stack([marginal.quantile(lattice) for marginal in marginals.values()], axis=-1)
-    points = np.copysign(np.clip(np.abs(points), 1 / LARGEST, LARGEST), points)
+    points = np.copysign(np.clip(np.abs(points), 1 / limits.LARGEST, limits.LARGEST), points)
     weights = np.full(lattice.shape, 1 / count)
-    return Reference("closed form", detail, tuple(marginals), points, weights, marginals, False)
+    return Reference(
+        Integration.CLOSED_FORM, tuple(marginals), points, weights, marginals, joint=False
+    )

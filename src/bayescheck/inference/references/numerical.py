@@ -4,37 +4,30 @@ from contextlib import suppress
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.inference.approximations.proposal import Proposal, fit_proposal
 from bayescheck.inference.approximations.search import find_modes
-from bayescheck.inference.density import Density, NoModeError, Opaque
-from bayescheck.inference.references.base import NoReferenceError, Reference
+from bayescheck.inference.density import Opaque
+from bayescheck.inference.obstacles import DeclinedError, Obstacle
+from bayescheck.inference.references.base import Reference
 from bayescheck.inference.references.importance import importance_sampling
-from bayescheck.inference.references.quadrature import MAX_DIMENSIONS, quadrature
-
-MAX_IMPORTANCE_DIMENSIONS = 200
-MAX_QUADRATURE_COST = 20_000  # with more rows the posterior is nearly normal, and cells are dear
+from bayescheck.inference.references.quadrature import quadrature
+from bayescheck.inference.targets.base import Target
 
 
-def numerical_reference(
-    density: Density, rng: np.random.Generator, integrated: str = ""
-) -> Reference:
-    """`integrated` says what was integrated out of the density beforehand."""
-    size = len(density.start)
-    if size > MAX_IMPORTANCE_DIMENSIONS:
-        raise NoReferenceError(f"{size:,} dimensions are too many to integrate numerically")
-    how = f", with {integrated}" if integrated else ""
-    try:
-        modes = find_modes(density, rng)
-    except NoModeError as error:
-        raise NoReferenceError(str(error)) from error
+def numerical_reference(target: Target, rng: np.random.Generator) -> Reference:
+    if (size := len(target.start)) > limits.IMPORTANCE_UNKNOWNS:
+        raise DeclinedError(Obstacle.UNKNOWNS, size)
+    modes = find_modes(target, rng)
 
     def fitted() -> Proposal:
-        return fit_proposal(density, modes, rng, lightest=size + 6)
+        return fit_proposal(target, modes, rng, lightest=size + 6)
 
     # Cells can step over a thin ridge, so a shape that is not known is scouted first.
-    proposal = fitted() if isinstance(density, Opaque) else None
+    proposal = fitted() if isinstance(target, Opaque) else None
     plain = len(modes) == 1 and not (proposal and len(proposal.core.components) > 1)
-    if plain and size <= MAX_DIMENSIONS and (density.cost <= MAX_QUADRATURE_COST or density.latent):
-        with suppress(NoReferenceError):
-            return quadrature(density, modes[0], rng, f"adaptive quadrature{how}")
-    return importance_sampling(density, proposal or fitted(), rng, how)
+    cheap = target.cost <= limits.QUADRATURE_COST or (target.latent and target.gaussian)
+    if plain and size <= limits.QUADRATURE_UNKNOWNS and cheap:
+        with suppress(DeclinedError):
+            return quadrature(target, modes[0], rng)
+    return importance_sampling(target, proposal or fitted(), rng)

@@ -7,17 +7,16 @@ proportion to their mass, and each is weighted by the true density.
 
 from dataclasses import dataclass
 from itertools import product
-from math import nan
 
 import numpy as np
 from scipy import special
 
 from bayescheck.core.arrays import Floats
-from bayescheck.inference.density import Density, Mode
-from bayescheck.inference.references.base import Reference
+from bayescheck.inference.density import LogDensity, Mode
+from bayescheck.inference.references.base import Integration, Reference
 from bayescheck.inference.references.sobol import integrate
+from bayescheck.inference.targets.base import Target
 
-MAX_DIMENSIONS = 3
 EVEN_SPLITS = {1: 8, 2: 5, 3: 4}
 HEAVIEST_CELL = 1 / 1000
 EVERYWHERE = 0.02  # the share of nodes spread over all cells, whatever their mass
@@ -37,9 +36,9 @@ class Cells:
         return points, np.log(self.shares[cell] / widths[:, 0] ** points.shape[1]) - log_stretch
 
 
-def quadrature(density: Density, mode: Mode, rng: np.random.Generator, how: str = "") -> Reference:
-    integral = integrate(density, _adapt(density, mode).place, rng)
-    return integral.reference(density, "quadrature", how or "adaptive quadrature", nan, rng)
+def quadrature(target: Target, mode: Mode, rng: np.random.Generator) -> Reference:
+    nodes = integrate(target, _adapt(target, mode).place, rng)
+    return nodes.reference(target, Integration.QUADRATURE, rng)
 
 
 def _unfold(mode: Mode, cube: Floats) -> tuple[Floats, Floats]:
@@ -48,7 +47,7 @@ def _unfold(mode: Mode, cube: Floats) -> tuple[Floats, Floats]:
     return mode.point + 2 * tangents @ mode.root, np.log1p(tangents**2).sum(axis=1)
 
 
-def _adapt(density: Density, mode: Mode) -> Cells:
+def _adapt(density: LogDensity, mode: Mode) -> Cells:
     size = len(density.start)
     children = np.array(list(product((0.0, 1.0), repeat=size)))
     corners, widths, log_masses = np.zeros((1, size)), np.ones((1, 1)), np.zeros(1)

@@ -1,12 +1,29 @@
 """What every sampler is asked, and what it returns."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from enum import Enum, auto
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from bayescheck.core.arrays import Floats
+
+AUDITED = 32  # points that are kept for the audit
+
+
+class Algorithm(Enum):
+    GIBBS = auto()
+    METROPOLIS_WITHIN_GIBBS = auto()
+    COLLAPSED_GIBBS = auto()
+    INDEPENDENCE = auto()
+    RANDOM_WALK = auto()
+    ONE_AT_A_TIME = auto()  # a random walk
+    HAMILTONIAN = auto()
+    PYMC_NUTS = auto()
+    PYMC_COMPOUND = auto()
+    NUTPIE = auto()
+    FORWARD = auto()  # with no data, draws from the model
 
 
 @dataclass(frozen=True)
@@ -41,11 +58,12 @@ class Draws:
     """The chains, as an array (chain, draw, parameter), and how they were made."""
 
     values: Floats
-    method: str  # in words, for the report
+    algorithm: Algorithm | None  # a saved run has it only in words
     warmup: int
     acceptance: Mapping[str, float] = field(default_factory=dict)  # by what was updated
     stats: Mapping[str, NDArray[np.generic]] = field(default_factory=dict)  # each (chain, draw)
-    random_walk: bool = False  # the acceptance rate then tells whether the jumps suit
+    strides: int = 1  # steps a draw, beside any thinning
+    visited: Floats | None = None  # some of the points, if the sampler ran on a fast density
 
     @property
     def pooled(self) -> Floats:
@@ -53,15 +71,5 @@ class Draws:
         return self.values.reshape(-1, self.values.shape[-1])
 
 
-class UnsuitedError(Exception):
-    """The sampler can tell beforehand that it would not mix."""
-
-
-@dataclass(frozen=True)
-class Sampler:
-    """One way to sample a problem, under the names that `--sampler` and `--proposal` give it."""
-
-    name: str
-    run: Callable[[Plan, np.random.Generator], Draws]
-    proposal: str | None = None
-    most_draws: int = 32_000  # per chain, when the number is left to us
+def some_points(points: Floats) -> Floats:
+    return points[np.linspace(0, len(points) - 1, AUDITED).astype(int)]

@@ -15,7 +15,7 @@ from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
 from bayescheck.core.parallel import cores, process_context
 from bayescheck.core.progress import stage
-from bayescheck.inference.samplers.base import Plan
+from bayescheck.inference.samplers.base import Algorithm, Plan
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -38,7 +38,7 @@ NO_START = (
 class Run:
     """Arrays (chain, iteration, ...) by name."""
 
-    method: str
+    algorithm: Algorithm
     values: Mapping[str, np.ndarray] = field(default_factory=dict)
     stats: Mapping[str, np.ndarray] = field(default_factory=dict)
 
@@ -100,7 +100,7 @@ class PyMC:
         if tree.posterior.sizes["chain"] * tree.posterior.sizes["draw"] < plan.chains * plan.steps:
             raise KeyboardInterrupt  # PyMC swallows it and returns what it has
         return Run(
-            "PyMC's NUTS" + (" with compound steps" if model.discrete_value_vars else ""),
+            Algorithm.PYMC_COMPOUND if model.discrete_value_vars else Algorithm.PYMC_NUTS,
             {name: tree.posterior[name].values for name in self.names},
             {name: values.values for name, values in tree.sample_stats.items()},
         )
@@ -167,7 +167,7 @@ class Nutpie:
                 sampler.cancel()
                 raise
         return Run(
-            "nutpie's NUTS",
+            Algorithm.NUTPIE,
             {name: tree.posterior[name].values for name in self.names},
             {NUTPIE_STATS.get(n, n): values.values for n, values in tree.sample_stats.items()},
         )

@@ -1,45 +1,24 @@
-"""The Gibbs sampler of normal linear regression.
+"""The Gibbs samplers of normal regression.
 
-It runs in the basis where the data's precision and the prior's are both diagonal, so a sweep
-costs the same for any number of rows and solves no equations.
+The plain one runs in the basis where the data's precision and the prior's are both diagonal, so a
+sweep costs the same for any number of rows and solves no equations.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bayescheck.core.arrays import Floats
-
-type LogpFunction = Callable[[Floats], Floats]
-
-
-@dataclass(frozen=True, eq=False)
-class Diagonal:
-    """Sufficient statistics and prior, as functions of the coefficients c.
-
-    The residual sum of squares is `rss - 2 fit·c + Σ information c²`,
-    and the log prior is `pull·c - Σ precision c² / 2`.
-    """
-
-    rows: int
-    rss: float
-    fit: Floats
-    information: Floats
-    pull: Floats
-    precision: Floats
-
-    def squares(self, c: Floats) -> Floats:
-        return self.rss + np.vecdot(c * self.information - 2 * self.fit, c)
-
-    def given_variance(self, variance: Floats) -> tuple[Floats, Floats]:
-        """The mean and precision of the coefficients, which are independent normals."""
-        precision = self.information / variance[:, None] + self.precision
-        return (self.fit / variance[:, None] + self.pull) / precision, precision
-
-    def given_coefficients(self, c: Floats, shape: float, scale: float) -> tuple[float, Floats]:
-        """The variance's inverse-gamma shape and scale, under an inverse-gamma prior with these."""
-        return shape + self.rows / 2, scale + self.squares(c) / 2
+from bayescheck.core.distributions import InverseGamma
+from bayescheck.inference.approximations.search import find_modes
+from bayescheck.inference.density import Plain
+from bayescheck.inference.obstacles import DeclinedError, Obstacle
+from bayescheck.inference.samplers.base import Algorithm, Draws, Plan, some_points
+from bayescheck.inference.samplers.metropolis import independence_metropolis
+from bayescheck.inference.targets.diagonal import Diagonal
+from bayescheck.inference.targets.regression import RegressionTarget
+from bayescheck.models.model import Parameter
 
 
 @dataclass(frozen=True)
@@ -48,27 +27,71 @@ class VariancePrior:
 
     shape: float
     scale: float
-    remainder: LogpFunction | None = None
+    remainder: Callable[[Floats], Floats] | None = None
 
 
-def gibbs(
-    model: Diagonal, prior: VariancePrior, variance: Floats, sweeps: int, rng: np.random.Generator
+def collapsed_gibbs(target: RegressionTarget, plan: Plan, rng: np.random.Generator) -> Draws:
+    """A Metropolis step for the scales with all else integrated out, then the rest exactly."""
+    draws = independence_metropolis(target, plan, rng)
+    acceptance = {"scales": draws.acceptance["all"]}
+    return replace(draws, algorithm=Algorithm.COLLAPSED_GIBBS, acceptance=acceptance)
+
+
+def gibbs(target: RegressionTarget, plan: Plan, rng: np.random.Generator) -> Draws:
+    """The coefficients given the variance, and the variance given them, in turn."""
+    (mode, *others), warmup, system = find_modes(target, rng), plan.warmup_or(100), target.system
+    if others and plan.may_decline:
+        raise DeclinedError(Obstacle.SEVERAL_MODES)
+    assert isinstance(system, Diagonal)
+    prior = variance_prior(target.model.scales[0], mode.point[0], system.rows)
+    starts = np.exp(2 * (mode.point + 3 * mode.root[0] * rng.standard_normal(plan.chains)))
+    c, variances, accepted = map(
+        plan.kept, _sweeps(system, prior, starts, warmup + plan.steps, rng)
+    )
+    w = system.linearisation.w + system.origin + c.reshape(variances.size, -1) @ system.vectors.T
+    points = np.log(variances).reshape(-1, 1) / 2
+    return Draws(
+        target.whitened.parameters(w, points, points[:, :0]).reshape(*variances.shape, -1),
+        Algorithm.METROPOLIS_WITHIN_GIBBS if prior.remainder else Algorithm.GIBBS,
+        warmup,
+        {"sigma": float(accepted.mean())} if prior.remainder else {},
+        visited=some_points(points),
+    )
+
+
+def variance_prior(sigma: Parameter, log_sigma: float, rows: int) -> VariancePrior:
+    """The prior as an inverse gamma with its slope and curvature at the mode, and a remainder."""
+    prior, mode = sigma.chosen.prior, np.array([2 * log_sigma])
+    if isinstance(prior, InverseGamma) and sigma.power == 2:
+        return VariancePrior(prior.shape, prior.scale)
+    slope, curvature = Plain(lambda s: sigma.unconstrained_logp(s[:, 0] / 2), mode).derivatives(
+        mode
+    )
+    bend = max(curvature.item(), 0)
+    shape, scale = max(bend - slope.item(), 0.5 - rows / 2), bend * np.exp(mode.item())
+    return VariancePrior(
+        shape, scale, lambda s: sigma.unconstrained_logp(s / 2) + shape * s + scale * np.exp(-s)
+    )
+
+
+def _sweeps(
+    system: Diagonal, prior: VariancePrior, variance: Floats, sweeps: int, rng: np.random.Generator
 ) -> tuple[Floats, Floats, Floats]:
     """Coefficients, variances and acceptances (chain, sweep, ...), from one variance a chain.
 
-    Under a prior that is not conjugate the conjugate draw becomes a Metropolis-Hastings
-    proposal, accepted by the ratio of the remainders.
+    Given c, the variance is inverse gamma(shape + rows / 2, scale + squares / 2). Under a prior
+    that is not conjugate that draw is a proposal, accepted by the ratio of the remainders.
     """
-    coefficients = rng.standard_normal((sweeps, len(variance), len(model.fit)))
-    variances = rng.standard_gamma(prior.shape + model.rows / 2, (sweeps, len(variance)))
-    slack = rng.standard_exponential(variances.shape)
-    accepted = np.ones(variances.shape)
+    unit = np.exp(2 * system.linearisation.log_scales.item())  # the variance in the weights
+    coefficients = rng.standard_normal((sweeps, len(variance), system.size))
+    variances = rng.standard_gamma(prior.shape + system.rows / 2, (sweeps, len(variance)))
+    slack, accepted = rng.standard_exponential(variances.shape), np.ones(variances.shape)
     held = prior.remainder(np.log(variance)) if prior.remainder else variance
     for sweep, c in enumerate(coefficients):
-        mean, precision = model.given_variance(variance)
+        mean, precision = system.moments(variance / unit)
         c /= np.sqrt(precision)
         c += mean
-        candidate = model.given_coefficients(c, prior.shape, prior.scale)[1] / variances[sweep]
+        candidate = (prior.scale + unit / 2 * system.squares(c)) / variances[sweep]
         if prior.remainder:
             offered = prior.remainder(np.log(candidate))
             accepted[sweep] = accept = held < offered + slack[sweep]

@@ -6,18 +6,17 @@ needs small steps (Shahbaba, Lan, Johnson and Neal's split HMC). The scales then
 held fixed, which carries the coefficients along and so avoids the funnel.
 """
 
-from collections.abc import Sequence
 from math import ceil, cos, exp, pi, sin
-from typing import Protocol
 
 import numpy as np
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.progress import stage
 from bayescheck.inference.approximations.mixture import Mixture, StudentT
-from bayescheck.inference.density import Mode, Plain
-from bayescheck.inference.samplers.base import Draws, Plan
+from bayescheck.inference.density import Plain
+from bayescheck.inference.samplers.base import Algorithm, Draws, Plan, some_points
 from bayescheck.inference.samplers.metropolis import Independence, Path, advance
+from bayescheck.inference.targets.regression import Conditional, RegressionTarget
 
 TARGET_ACCEPTANCE = 0.8
 MOST_LEAPS = 32
@@ -25,31 +24,12 @@ DF = 6.0
 FEWEST_TO_REFIT = 30  # draws of the scales
 
 
-class Conditional(Protocol):
-    """The joint density as a function of z (chain, coordinate), at fixed scales."""
-
-    def log(self, z: Floats) -> Floats: ...
-    def gradient(self, z: Floats) -> Floats: ...
-    def parameters(self, z: Floats) -> Floats: ...
-
-
-class Latent(Protocol):
-    size: int  # of z
-    scales: Floats  # a guess at the log scales, of which there may be none
-
-    def given(self, scales: Floats) -> Conditional: ...
-    def at_centre(self, scales: Floats) -> Floats: ...
-
-
-def hamiltonian_metropolis(
-    latent: Latent, plan: Plan, rng: np.random.Generator, others: Sequence[Mode] = ()
-) -> Draws:
-    """`others` are modes of the scales beside the one above `latent.scales`."""
+def hamiltonian_metropolis(target: RegressionTarget, plan: Plan, rng: np.random.Generator) -> Draws:
     warmup = plan.warmup_or(200)
-    z = rng.standard_normal((plan.chains, latent.size))
-    proposal = _scales_law(latent, others) if len(latent.scales) else None
+    z = rng.standard_normal((plan.chains, target.latent))
+    proposal = _scales_proposal(target) if target.outer else None
     scales = proposal.draw(plan.chains, rng) if proposal else np.empty((plan.chains, 0))
-    given = latent.given(scales)
+    given = target.given(scales)
     step, visited, kept, rates = pi / 4, [], [], []
     with stage("Sampling", warmup + plan.steps) as tick, np.errstate(all="ignore"):
         logps, slope = given.log(z), given.gradient(z)
@@ -57,20 +37,16 @@ def hamiltonian_metropolis(
             z, logps, slope, moved = _trajectory(given, z, logps, slope, step, rng)
             jumped = 1.0
             if proposal:
-                surface = Plain(lambda points, z=z: latent.given(points).log(z), latent.scales)  # type: ignore[misc]
+                given_z = Plain(lambda points, z=z: target.given(points).log(z), target.start)  # type: ignore[misc]
                 here = Path(scales[:, None], logps[:, None], np.ones((plan.chains, 1), bool))
-                path = advance(surface, Independence(proposal), here, 1, rng)
-                scales, logps, jumped = (
-                    path.points[:, 0],
-                    path.logps[:, 0],
-                    path.accepted.mean(),
-                )
-                given = latent.given(scales)
+                path = advance(given_z, Independence(proposal), here, 1, rng)
+                scales, logps, jumped = path.points[:, 0], path.logps[:, 0], path.accepted.mean()
+                given = target.given(scales)
                 slope = given.gradient(z)
+            visited.append(scales)
             if sweep < 0:
                 step *= exp((moved - TARGET_ACCEPTANCE) / (warmup + sweep + 2) ** 0.6)
                 step = min(step, pi / 2)
-                visited.append(scales)
                 if proposal and len(visited) >= 50 and sweep in (-warmup // 2, -1):
                     proposal = _refit(proposal, np.concatenate(visited[len(visited) // 3 :]))
             else:
@@ -80,13 +56,13 @@ def hamiltonian_metropolis(
             tick(1)
     updates = ("coefficients", "scales") if proposal else ("all",)
     acceptance = dict(zip(updates, np.mean(rates, axis=0).tolist(), strict=False))
-    method = "Metropolis-Hastings with a Hamiltonian proposal"
-    return Draws(np.stack(kept, axis=1), method, warmup, acceptance)
+    points = some_points(np.concatenate(visited[warmup:]))
+    return Draws(np.stack(kept, axis=1), Algorithm.HAMILTONIAN, warmup, acceptance, visited=points)
 
 
-def _scales_law(latent: Latent, others: Sequence[Mode]) -> Mixture:
+def _scales_proposal(target: RegressionTarget) -> Mixture:
     """In equal shares, so that chains start in every mode and R-hat shows if they stay there."""
-    modes = [Plain(latent.at_centre, latent.scales).mode, *others]
+    modes = [each.mode for each in (target, *target.rivals)]
     return Mixture.of(*(StudentT(mode.point, mode.root, DF) for mode in modes))
 
 
@@ -94,8 +70,8 @@ def _refit(mixture: Mixture, points: Floats) -> Mixture:
     """Follow the chains, keeping a little of the old spread in case they have barely moved."""
     nearest, components = mixture.log_parts(points).argmax(axis=0), list(mixture.components)
     for index, proposal in enumerate(components):
-        if len(own := points[nearest == index]) >= FEWEST_TO_REFIT:
-            seen = StudentT.matching(own, np.full(len(own), 1 / len(own)), DF)
+        if len(near := points[nearest == index]) >= FEWEST_TO_REFIT:
+            seen = StudentT.matching(near, np.full(len(near), 1 / len(near)), DF)
             root = np.linalg.qr(np.vstack([seen.root, 0.3 * proposal.root]), mode="r")
             components[index] = StudentT(seen.centre, root, DF)
     return Mixture.of(*components)

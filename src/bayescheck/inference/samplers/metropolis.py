@@ -11,21 +11,22 @@ from typing import Protocol
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.core.errors import InputError, unknown
 from bayescheck.core.progress import stage
 from bayescheck.inference.approximations.mixture import Mixture
-from bayescheck.inference.approximations.proposal import MOST_SCOUTED, fit_proposal, mended
+from bayescheck.inference.approximations.proposal import fit_proposal, mended
 from bayescheck.inference.approximations.search import find_modes
-from bayescheck.inference.density import Density, LogDensity, Mode
-from bayescheck.inference.samplers.base import Draws, Plan, UnsuitedError
+from bayescheck.inference.density import LogDensity, Mode
+from bayescheck.inference.obstacles import DeclinedError, Obstacle
+from bayescheck.inference.samplers.base import Algorithm, Draws, Plan, some_points
+from bayescheck.inference.targets.base import Target
 
 WORTH_A_CHAIN = 5.0  # how far a mode's log mass may be below the greatest
 LEAST_EFFICIENCY = 0.2
 LONG_STAY = 40  # steps at one point, were the proposal perfect
 MOST_MENDINGS = 3
-INDEPENDENCE = "Metropolis-Hastings with an independence proposal"
-CHEAP = 2e7  # steps × cost
 
 
 class Kernel(Protocol):
@@ -56,7 +57,7 @@ class Path:
     accepted: Booleans
 
     @classmethod
-    def starting_at(cls, density: Density, points: Floats) -> "Path":
+    def starting_at(cls, density: LogDensity, points: Floats) -> "Path":
         return cls(points[:, None], density(points)[:, None], np.ones((len(points), 1), bool))
 
 
@@ -75,14 +76,14 @@ def advance(
     return Path(points[held], logps[held], accepted[:, 1:])
 
 
-def _accept(scores: Floats, limits: Floats) -> Booleans:
+def _accept(scores: Floats, ceilings: Floats) -> Booleans:
     """Candidate i is accepted if the current score is below its limit, w(y) - log(uniform)."""
     accepted = np.ones(scores.shape, bool)
-    for chain, (own, limit) in enumerate(zip(scores.tolist(), limits.tolist(), strict=True)):
-        current, rejected = own[0], []
-        for step in range(1, len(own)):
+    for chain, (offers, limit) in enumerate(zip(scores.tolist(), ceilings.tolist(), strict=True)):
+        current, rejected = offers[0], []
+        for step in range(1, len(offers)):
             if current < limit[step]:
-                current = own[step]
+                current = offers[step]
             else:
                 rejected.append(step)
         accepted[chain, rejected] = False
@@ -96,70 +97,74 @@ def _latest(accepted: Booleans) -> Integers:
 
 
 def starting_points(
-    density: Density, modes: Sequence[Mode], plan: Plan, rng: np.random.Generator
+    target: Target, modes: Sequence[Mode], plan: Plan, rng: np.random.Generator
 ) -> Floats:
     """The user's starting values; or about each mode in turn, twice as dispersed as it is."""
     weighty = [mode for mode in modes if mode.log_mass > modes[0].log_mass - WORTH_A_CHAIN]
-    own = [weighty[chain % len(weighty)] for chain in range(plan.chains)]
-    centres, roots = np.array([m.point for m in own]), np.array([m.root for m in own])
+    homes = [weighty[chain % len(weighty)] for chain in range(plan.chains)]
+    centres, roots = np.array([m.point for m in homes]), np.array([m.root for m in homes])
     points = centres + 2 * np.vecmat(rng.standard_normal(centres.shape), roots)
-    points = np.where(np.isfinite(density(points))[:, None], points, centres)
+    points = np.where(np.isfinite(target(points))[:, None], points, centres)
     if plan.start:
-        check_free(density, plan.start)
-        values = density.parameters(points, np.zeros((plan.chains, density.latent)))
+        check_outer(target, plan.start)
+        values = target.centre(points)
         with np.errstate(all="ignore"):
-            rows = (dict(zip(density.names, row, strict=True)) for row in values)
-            points = np.array([density.locate(row | dict(plan.start)) for row in rows])
-        if not np.isfinite(density(points)).all():
+            rows = (dict(zip(target.names, row, strict=True)) for row in values)
+            points = np.array([target.locate(row | dict(plan.start)) for row in rows])
+        if not np.isfinite(target(points)).all():
             raise InputError("the starting values are impossible under this model")
     return points
 
 
-def check_free(density: Density, values: Mapping[str, float]) -> None:
+def check_outer(target: Target, values: Mapping[str, float]) -> None:
     for name in values:
-        if name not in density.free:
-            raise unknown("sampled parameter", name, density.free)
+        if name not in target.outer:
+            raise unknown("sampled parameter", name, target.outer)
 
 
-def report(density: Density, points: Floats, rng: np.random.Generator) -> Floats:
-    """The parameters at points (chain, draw, coordinate), with the hidden ones drawn exactly."""
+def draws_at(
+    target: Target, points: Floats, algorithm: Algorithm, warmup: int, rng: np.random.Generator
+) -> Draws:
+    """The parameters at points (chain, draw, coordinate), with the latent ones drawn exactly."""
     flat = points.reshape(-1, points.shape[-1])
-    values = density.parameters(flat, rng.standard_normal((len(flat), density.latent)))
-    return values.reshape(*points.shape[:2], -1)
+    values = target.parameters(flat, rng.standard_normal((len(flat), target.latent)))
+    return Draws(
+        values.reshape(*points.shape[:2], -1), algorithm, warmup, visited=some_points(flat)
+    )
 
 
-def independence_metropolis(density: Density, plan: Plan, rng: np.random.Generator) -> Draws:
-    """Metropolis-Hastings with candidates from a mixture of Student-t laws."""
-    modes = find_modes(density, rng)
-    proposal = fit_proposal(density, modes, rng, lightest=8 * len(density.start) + 12)
+def independence_metropolis(target: Target, plan: Plan, rng: np.random.Generator) -> Draws:
+    """Metropolis-Hastings with candidates from a mixture of Student-t distributions."""
+    modes = find_modes(target, rng)
+    proposal = fit_proposal(target, modes, rng, lightest=8 * len(target.start) + 12)
     if plan.may_decline and (proposal.efficiency < LEAST_EFFICIENCY or proposal.leaves_out):
-        raise UnsuitedError("the posterior is too far from a mixture of Student-t laws")
+        raise DeclinedError(Obstacle.POOR_PROPOSAL)
     warmup = plan.warmup_or(int(np.clip(20 / max(proposal.efficiency, 1e-9), 25, 1000)))
     # Where steps are cheap, a draw is several of them, which makes up for a rough proposal.
-    cheap = density.cost * plan.chains * plan.steps <= CHEAP and plan.chains * plan.steps <= 10**5
+    cheap = (
+        target.cost * plan.chains * plan.steps <= limits.STRIDES
+        and plan.chains * plan.steps <= 10**5
+    )
     strides = min(int(1.5 / max(proposal.efficiency, 0.1)), 5) if cheap else 1
     plan = replace(plan, thin=plan.thin * strides)
-    for mendings in range(MOST_MENDINGS * (len(density.start) <= MOST_SCOUTED), -1, -1):
-        start = starting_points(density, modes, plan, rng)
-        path = _run(density, Independence(proposal.mixture), start, warmup + plan.steps, rng)
+    for mendings in range(MOST_MENDINGS * (len(target.start) <= limits.SCOUTED_UNKNOWNS), -1, -1):
+        start = starting_points(target, modes, plan, rng)
+        path = _run(target, Independence(proposal.mixture), start, warmup + plan.steps, rng)
         # A long stay shows a place that the proposal misses, and the search did too.
         places, stays = np.unique(_latest(path.accepted)[:, warmup:], return_counts=True)
         if not (mendings and (long := stays > LONG_STAY / max(proposal.efficiency, 0.2)).any()):
             break
-        points = path.points.reshape(-1, len(density.start))[places[long]]
-        proposal = mended(density, proposal, points, stays[long] / stays.sum(), rng)
-    return Draws(
-        report(density, plan.kept(path.points), rng),
-        INDEPENDENCE + f", {strides} steps a draw" * (strides > 1),
-        warmup,
-        {"all": float(path.accepted[:, -plan.steps :].mean())},
-    )
+        points = path.points.reshape(-1, len(target.start))[places[long]]
+        proposal = mended(target, proposal, points, stays[long] / stays.sum(), rng)
+    draws = draws_at(target, plan.kept(path.points), Algorithm.INDEPENDENCE, warmup, rng)
+    acceptance = {"all": float(path.accepted[:, -plan.steps :].mean())}
+    return replace(draws, acceptance=acceptance, strides=strides)
 
 
 def _run(
-    density: Density, kernel: Kernel, start: Floats, total: int, rng: np.random.Generator
+    density: LogDensity, kernel: Kernel, start: Floats, total: int, rng: np.random.Generator
 ) -> Path:
-    block = int(np.clip(5e7 / (density.cost * len(start)), 64, 2048))
+    block = int(np.clip(limits.METROPOLIS_BLOCK / (density.cost * len(start)), 64, 2048))
     paths = [Path.starting_at(density, start)]
     with stage("Sampling", total) as tick:
         for done in range(0, total, block):
@@ -168,12 +173,3 @@ def _run(
     fields = zip(*((path.points, path.logps, path.accepted) for path in paths), strict=True)
     points, logps, accepted = (np.concatenate(parts, axis=1) for parts in fields)
     return Path(points, logps, accepted)
-
-
-def collapsed_gibbs(density: Density, plan: Plan, rng: np.random.Generator) -> Draws:
-    """A Metropolis step for the scales with all else integrated out, then the rest exactly."""
-    draws = independence_metropolis(density, plan, rng)
-    method = draws.method.replace(
-        INDEPENDENCE, "collapsed Gibbs sampling with a Metropolis step for the scales"
-    )
-    return replace(draws, method=method, acceptance={"scales": draws.acceptance["all"]})

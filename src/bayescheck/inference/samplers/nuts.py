@@ -5,13 +5,19 @@ import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from bayescheck.core.precision import precision
-from bayescheck.inference.samplers.base import Draws, Plan
+from bayescheck.inference.samplers.base import Algorithm, Draws, Plan
 from bayescheck.inference.samplers.engines import WARMUP, Run, engine_for
+from bayescheck.inference.samplers.reparameterised import reparameterised
+from bayescheck.inference.targets.base import Target
+from bayescheck.inference.targets.program import ProgramTarget
+from bayescheck.inference.targets.regression import RegressionTarget
+from bayescheck.models.model import Generative
+from bayescheck.models.program import Hints, view
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -21,33 +27,46 @@ STATS = ("diverging", "energy", "tree_depth", "reached_max_treedepth", "step_siz
 _TURN = Lock()
 
 
-def nuts(
-    model: "pm.Model",
-    names: Sequence[str],
-    plan: Plan,
-    rng: np.random.Generator,
-    scaled: bool | None = None,
+def nuts(target: Target, plan: Plan, rng: np.random.Generator) -> Draws:
+    """On the model as PyMC has it, and so on none of the target's fast densities."""
+    if isinstance(target, ProgramTarget):
+        return sample_model(
+            target.model.started, list(target.labels), target.model.hints, plan, rng
+        )
+    with precision():
+        if isinstance(target, RegressionTarget):
+            model, names = reparameterised(target)
+        else:
+            import pymc as pm
+
+            assert isinstance(target.model, Generative)
+            model, names = target.model.merged().to_pymc(), list(target.names)
+            for name, start in zip(
+                target.outer, target.centre(target.start[None])[0], strict=False
+            ):
+                model.set_initval(model[name], pm.Data(f"{name}: start", start, model=model))
+    return sample_model(model, names, Hints(scaled=True), plan, rng)
+
+
+def sample_model(
+    model: "pm.Model", names: Sequence[str], hints: Hints, plan: Plan, rng: np.random.Generator
 ) -> Draws:
     """Draws of the named variables, flattened side by side.
 
-    The free variables that `model.bayescheck["predicted"]` names are drawn after the chains have
-    run. Inside them they would act as data, and hold their parents still.
+    Predictions are drawn after the chains have run. Inside them they would act as data, and hold
+    their parents still.
     """
     from pytensor.graph import ancestors
 
-    predicted = {model[name] for name in getattr(model, "bayescheck", {}).get("predicted", ())}
+    predicted = {model[name] for name in hints.predicted}
     late = [name for name in names if predicted.intersection(ancestors([model[name]]))]
-    core = without(model, predicted)
+    core = view(model, hints.predicted)
     read = set(ancestors([model[name] for name in late], blockers=core.free_RVs))
     parents = [variable.name for variable in core.free_RVs if variable in read]
     early = list(dict.fromkeys([*(name for name in names if name not in late), *parents]))
     dtypes = (value.dtype for value in model.continuous_value_vars)
     with _set_up_pymc(), precision(next(dtypes, "float64")):
-        run = (
-            _run(core, early, plan, rng, scaled)
-            if early
-            else Run("drawing from the model directly")
-        )
+        run = _run(core, early, plan, rng, hints.scaled) if early else Run(Algorithm.FORWARD)
         values = {name: plan.kept(run.values[name]) for name in early}
         values |= _forward(model, late, {name: values[name] for name in parents}, plan, rng)
     columns = [values[name].reshape(plan.chains, plan.draws, -1) for name in names]
@@ -57,23 +76,11 @@ def nuts(
         stats["diverging"] = run.stats["diverging"].reshape(plan.chains, plan.draws, -1).any(axis=2)
     return Draws(
         np.concatenate(columns, axis=-1).astype(float),
-        run.method,
+        run.algorithm,
         plan.warmup_or(WARMUP) if early else 0,
         {} if acceptance is None else {"all": float(acceptance.mean())},
         stats,
     )
-
-
-def without(model: "pm.Model", variables: set[Any]) -> "pm.Model":
-    """A view of the model that lacks these free variables, and all that is computed from them."""
-    from pytensor.graph import ancestors
-
-    view = object.__new__(type(model))  # PyMC's own copy refuses a model with initial values
-    vars(view).update(vars(model))
-    view.free_RVs = [v for v in model.free_RVs if v not in variables]
-    view.deterministics = [v for v in model.deterministics if variables.isdisjoint(ancestors([v]))]
-    view.rvs_to_transforms = dict(model.rvs_to_transforms)
-    return view
 
 
 def _forward(

@@ -24,7 +24,8 @@ class Target(LogDensity):
     latent: int = 0
     gaussian: bool = True
     separate: slice = slice(0)  # the columns that the last variates each move alone
-    error: float = 0.0  # of the log density, where the effects are integrated numerically
+    nodes: int = 0  # for each effect, where they are integrated numerically
+    error: float = 0.0  # of the log density, there
 
     @abstractmethod
     def parameters(self, points: Floats, variates: Floats) -> Floats:
@@ -37,6 +38,13 @@ class Target(LogDensity):
     def centre(self, points: Floats) -> Floats:
         """The parameters, with every variate at 0."""
         return self.parameters(points, np.zeros((len(points), self.latent)))
+
+    @property
+    def outer_columns(self) -> list[int]:
+        return [self.names.index(name) for name in self.outer]
+
+    def outer_values(self, points: Floats) -> Floats:
+        return self.centre(points)[:, self.outer_columns]
 
     def locate(self, values: Mapping[str, float]) -> Floats:
         """The point at which the outer parameters take these values. By default, their logs."""

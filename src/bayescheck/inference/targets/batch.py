@@ -4,7 +4,6 @@ The graph is vectorised and run by NumPy, which takes a fraction of a second to 
 compiling takes several. Only a graph with a loop, or with much data, is compiled.
 """
 
-from bayescheck.core import limits
 from collections.abc import Callable
 from functools import cache, reduce
 from math import prod
@@ -30,6 +29,7 @@ from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import Sum
 from pytensor.tensor.rewriting.basic import topo_constant_folding
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.parallel import blocks
 from bayescheck.core.progress import stage
@@ -56,7 +56,9 @@ class Batch:
 
     def __init__(self, point: Any, output: Any, example: Floats) -> None:
         cells = _cells(output)
-        interpreted = _interpreted(point, output, example) if cells <= limits.INTERPRETED_CELLS else None
+        interpreted = (
+            _interpreted(point, output, example) if cells <= limits.INTERPRETED_CELLS else None
+        )
         self.interpreted = bool(interpreted)
         if interpreted:
             self._evaluate, loops = interpreted

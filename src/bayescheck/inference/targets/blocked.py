@@ -27,7 +27,9 @@ REACH = 60  # of a log scale from the linearisation's
 def feasible(model: RegressionModel) -> bool:
     sizes = [len(group.levels) for group in model.groups]
     dense = len(model.prior.names) + sum(sizes) - max(sizes, default=0)
-    fits = dense <= limits.DENSE_UNKNOWNS and max(sizes, default=0) * dense**2 <= limits.DENSE_VALUES
+    fits = (
+        dense <= limits.DENSE_UNKNOWNS and max(sizes, default=0) * dense**2 <= limits.DENSE_VALUES
+    )
     return fits or not sizes
 
 
@@ -67,7 +69,9 @@ class Blocked:
         for _ in range(2):  # the second pass takes up what rounding left
             residuals = self._residuals()[0] * weights
             pull = self.axes @ np.append(residuals @ whitened.z, self._rest @ residuals)
-            self.origin += np.divide(pull, values, np.zeros_like(pull), where=values > 0) @ self.axes
+            self.origin += (
+                np.divide(pull, values, np.zeros_like(pull), where=values > 0) @ self.axes
+            )
         residuals, mean_residuals = self._residuals()
         self.unexplained = float(weights @ residuals**2)
         self.spare_rows = len(residuals) - sizes[self.largest] - np.count_nonzero(values)

@@ -22,7 +22,7 @@ class ConstantTarget(Target):
     def __init__(self, model: ConstantModel) -> None:
         self.model, self.names = model, model.layout.names
         self.outer = tuple(parameter.name for parameter in model.bounded)
-        self.pooled = model.family.pooled(model.outcome)
+        self.pooled = model.merged().family.pooled(model.merged().outcome)
         self.cost, self.log_scales = self.pooled.cost, len(self.outer) * bool(model.scales)
         self.start = self._guess()
 

@@ -49,6 +49,9 @@ class Joint(Target):
     def parameters(self, points: Floats, variates: Floats) -> Floats:
         return self.whitened.parameters(*self.split(points), variates)
 
+    def outer_values(self, points: Floats) -> Floats:
+        return self.parameters(points, points[:, :0])
+
     def locate(self, values: Mapping[str, float]) -> Floats:
         coefficients, scales = self.split(np.array([values[name] for name in self.outer]))
         return np.append(coefficients, np.log(scales)) @ self.axes

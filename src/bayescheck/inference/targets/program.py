@@ -1,7 +1,5 @@
 """A PyMC model's density at many points, for the Metropolis samplers and the references."""
 
-from bayescheck.models.program import ProgramModel, plain, view
-from bayescheck.inference.targets.base import Target
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -12,6 +10,8 @@ from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.core.errors import InputError, option
 from bayescheck.core.precision import precision
 from bayescheck.inference.density import Opaque
+from bayescheck.inference.targets.base import Target
+from bayescheck.models.program import ProgramModel, plain, view
 
 if TYPE_CHECKING:
     from bayescheck.inference.targets.batch import Batch
@@ -65,9 +65,9 @@ class ProgramTarget(Target, Opaque):
     def outer(self) -> tuple[str, ...]:  # type: ignore[override]
         labels: list[str] = []
         for variable, part in zip(self.pymc.free_RVs, self._initial, strict=True):
-            own = self.labels.get(variable.name, ())
+            given = self.labels.get(variable.name, ())
             numbered = (f"{variable.name} #{i}" for i in range(part.size))
-            labels += own if len(own) == part.size else numbered
+            labels += given if len(given) == part.size else numbered
         return tuple(labels)
 
     @cached_property
@@ -154,20 +154,25 @@ class ProgramTarget(Target, Opaque):
     @precision()
     def by_pymc(self, points: Floats) -> tuple[Floats, Floats]:
         """The log density and the parameters again, from PyMC's own graph, a point at a time."""
+        ends, rows = np.cumsum([part.size for part in self._initial])[:-1], []
+        for point in np.where(self.integers, points.round(), points):
+            parts = zip(np.split(point, ends), self._initial, strict=True)
+            values = self._one(
+                *(part.reshape(like.shape).astype(like.dtype) for part, like in parts)
+            )
+            rows.append(np.concatenate([np.ravel(value) for value in values], dtype=float))
+        return np.array(rows)[:, 0], np.array(rows)[:, 1:]
+
+    @cached_property
+    def _one(self) -> Any:
         import pymc as pm
         from pytensor.compile.mode import get_mode
 
-        model, ends = self.pymc, np.cumsum([part.size for part in self._initial])[:-1]
+        model = self.pymc
         outputs = [model.logp(), *model.replace_rvs_by_values([model[n] for n in self.labels])]
         stable = get_mode("FAST_COMPILE").including("canonicalize", "stabilize", "lower_xtensor")
         mode = stable.excluding("local_greedy_distributor") if self._logp.interpreted else None
-        function = pm.compile(model.value_vars, outputs, mode=mode, on_unused_input="ignore")
-        rows = []
-        for point in np.where(self.integers, points.round(), points):
-            parts = zip(np.split(point, ends), self._initial, strict=True)
-            values = function(*(part.reshape(like.shape).astype(like.dtype) for part, like in parts))
-            rows.append(np.concatenate([np.ravel(value) for value in values], dtype=float))
-        return np.array(rows)[:, 0], np.array(rows)[:, 1:]
+        return pm.compile(model.value_vars, outputs, mode=mode, on_unused_input="ignore")
 
     @cached_property
     def terms(self) -> "Batch":
@@ -211,9 +216,9 @@ class ProgramTarget(Target, Opaque):
         wanted = np.arange(len(self.start)) if axes is None else axes
         points, first = np.full((count, len(wanted)), np.nan), 0
         for variable, initial in zip(self.pymc.free_RVs, self._initial, strict=True):
-            own = (first <= wanted) & (wanted < first + initial.size)
-            if own.any() and (draw := self._drawer(variable)):
-                points[:, own] = draw(count, rng).reshape(count, -1)[:, wanted[own] - first]
+            held = (first <= wanted) & (wanted < first + initial.size)
+            if held.any() and (draw := self._drawer(variable)):
+                points[:, held] = draw(count, rng).reshape(count, -1)[:, wanted[held] - first]
             first += initial.size
         return points
 
@@ -252,11 +257,10 @@ class ProgramTarget(Target, Opaque):
 
         if not set(self.outer) <= set(values):
             raise InputError(f"{option('start')} cannot place these parameters; use initial values")
-        columns = [self.names.index(name) for name in self.outer]
         wanted = np.array([values[name] for name in self.outer])
 
         def gap(point: Floats) -> Floats:
-            return self.centre(point[None])[0, columns] - wanted
+            return self.outer_values(point[None])[0] - wanted
 
         point = least_squares(gap, np.where(self.transformed, self.start, wanted)).x
         return (

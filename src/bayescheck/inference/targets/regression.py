@@ -69,7 +69,9 @@ class RegressionTarget(Target):
         self.latent, self.cost, self.log_scales = system.size, system.cost, len(start)
         self.other_starts = [rival.start for rival in rivals]
         if isinstance(system, Blocked):  # the scales come between the coefficients and the effects
-            self.separate = slice(system.separate.start + len(start), system.separate.stop + len(start))
+            self.separate = slice(
+                system.separate.start + len(start), system.separate.stop + len(start)
+            )
 
     def given(self, points: Floats) -> "Conditional":
         log_scales, log_sds = np.hsplit(points, [len(self.model.scales)])
@@ -111,7 +113,9 @@ class RegressionTarget(Target):
     def predictor(self, w: Floats, effects: Floats) -> Floats:
         eta, first = w @ self.whitened.z.T, 0
         for group in self.model.groups if self.feasible else ():
-            eta += effects[:, first : (first := first + len(group.levels))].take(group.codes, axis=1)
+            eta += effects[:, first : (first := first + len(group.levels))].take(
+                group.codes, axis=1
+            )
         return eta
 
     @cached_property

@@ -22,7 +22,7 @@ from bayescheck.inference.targets.blocked import Blocked, feasible
 from bayescheck.inference.targets.diagonal import Diagonal
 from bayescheck.inference.targets.joint import Joint
 from bayescheck.inference.targets.regression import RegressionTarget
-from bayescheck.inference.targets.whitening import Linearisation, Whitened
+from bayescheck.inference.targets.whitening import Whitened
 
 EXACT_FIT = 1e-28  # the share of the sum of squares that rounding error leaves
 FREER = 2.0  # how much more the free effects must vary than a mode's, for a second climb

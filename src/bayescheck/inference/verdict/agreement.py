@@ -10,12 +10,14 @@ test keeps its level where moments do not exist, and means the same in any units
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from itertools import combinations, pairwise
 from math import ceil
 
 import numpy as np
 from scipy import special
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.references.base import Reference, expectation, weighted_quantile
 
@@ -23,14 +25,26 @@ FALSE_ALARM = 4e-4  # nominal; the margin below 1 in 1,000 covers the t approxim
 POWER = 0.99
 KNOTS = np.linspace(-3, 3, 25)
 TAIL = special.ndtri(0.95)
-MOST_DRAWS = 1_000_000  # that are tested; by then the reference's own error is the larger
 ALL_PAIRS_UP_TO = 24  # parameters; those beyond are paired with their neighbours
+
+
+class Statistic(StrEnum):
+    MEAN = "mean"
+    CENTRE = "centre"
+    SPREAD = "spread"
+    LOWER_TAIL = "lower tail"
+    UPPER_TAIL = "upper tail"
+    CORRELATION = "correlation"
+    JOINT_SPREAD = "joint spread"
+
+
+type Test = tuple[Statistic, tuple[str, ...]]  # and the parameters that it is of
 
 
 @dataclass(frozen=True)
 class Agreement:
     tests: int
-    worst: str  # the statistic that came nearest to failing, such as "spread of rate"
+    worst: Test | None  # the one that came nearest to failing; a saved run has it only in words
     worst_z: float  # its difference, MCMC minus reference, in standard errors
     limit: float  # the difference at which it would fail
     detectable: float  # a shift of this many posterior sds would be caught 99 times in 100
@@ -44,7 +58,7 @@ def compare(
     columns: Mapping[str, Floats], reference: Reference, ess: float, alarm: float = FALSE_ALARM
 ) -> Agreement:
     """Test draws (chain, draw), whose least effective size is `ess`, against the reference."""
-    if (step := ceil(columns[reference.names[0]].size / MOST_DRAWS)) > 1:
+    if (step := ceil(columns[reference.names[0]].size / limits.TESTED_DRAWS)) > 1:
         columns = {name: columns[name][:, ::step] for name in reference.names}
     chains, draws = columns[reference.names[0]].shape
     per_chain = int(np.clip(round(min(ess / 25, 128) / chains), 1 + 7 // chains, draws // 2))
@@ -55,19 +69,19 @@ def compare(
         name: _coarse(np.append(columns[name][:, -per_chain * length :], reference.column(name)))
         for name in reference.names
     }
-    labels, rows = [], []
-    for label, values in _functions(both, reference, used):
-        own, other = values[:used], values[used:].reshape(reference.weights.shape)
-        labels.append(label)
-        rows.append(_difference(own.reshape(-1, length), other, reference.weights))
+    tests, rows = [], []
+    for test, values in _functions(both, reference, used):
+        drawn, weighted = values[:used], values[used:].reshape(reference.weights.shape)
+        tests.append(test)
+        rows.append(_difference(drawn.reshape(-1, length), weighted, reference.weights))
     differences, errors, dfs = np.array(rows).T
-    limits = -special.stdtrit(dfs, alarm / (2 * len(labels)))
+    bounds = -special.stdtrit(dfs, alarm / (2 * len(tests)))
     z = differences / errors
-    worst = int(np.argmax(np.abs(z) / limits))
-    centres = np.char.startswith(labels, "centre")
-    detectable = ((limits + special.ndtri(POWER)) * errors)[centres].max()
+    worst = int(np.argmax(np.abs(z) / bounds))
+    centres = [statistic is Statistic.CENTRE for statistic, _ in tests]
+    detectable = ((bounds + special.ndtri(POWER)) * errors)[centres].max()
     return Agreement(
-        len(labels), labels[worst], float(z[worst]), float(limits[worst]), float(detectable)
+        len(tests), tests[worst], float(z[worst]), float(bounds[worst]), float(detectable)
     )
 
 
@@ -84,17 +98,19 @@ def _difference(batches: Floats, points: Floats, weights: Floats) -> tuple[float
     if seen > 0:
         # Chains that by chance missed a tail underrate their own error, so use the variance
         # that the reference gives them where that is larger.
-        own = float(means.var(ddof=1)) / len(means) * max(1, variance / seen)
+        of_chains = float(means.var(ddof=1)) / len(means) * max(1, variance / seen)
     else:
-        own = variance / len(means)
-    own, other = own + 1e-20, reference_error**2
-    df = (own + other) ** 2 / (own**2 / (len(means) - 1) + other**2 / (len(weights) - 1))
-    return means.mean() - expected, (own + other) ** 0.5, df
+        of_chains = variance / len(means)
+    of_chains, of_points = of_chains + 1e-20, reference_error**2
+    df = (of_chains + of_points) ** 2 / (
+        of_chains**2 / (len(means) - 1) + of_points**2 / (len(weights) - 1)
+    )
+    return means.mean() - expected, (of_chains + of_points) ** 0.5, df
 
 
 def _functions(
     both: Mapping[str, Floats], reference: Reference, used: int
-) -> Iterator[tuple[str, Floats]]:
+) -> Iterator[tuple[Test, Floats]]:
     weights = reference.weights.ravel()
     scores = {}
     for name, values in both.items():
@@ -102,18 +118,19 @@ def _functions(
         scores[name] = score = np.interp(values, knots, KNOTS)
         quartiles = knots[15] - knots[9]
         if 0 < knots[-1] - knots[0] < 8 * quartiles:  # tails light enough for a mean to settle
-            yield f"mean of {name}", np.clip((values - knots[12]) / quartiles, -1e6, 1e6)
-        yield f"centre of {name}", score
-        yield f"spread of {name}", score**2
-        yield f"lower tail of {name}", (score < -TAIL).astype(float)
-        yield f"upper tail of {name}", (score > TAIL).astype(float)
+            yield (Statistic.MEAN, (name,)), np.clip((values - knots[12]) / quartiles, -1e6, 1e6)
+        yield (Statistic.CENTRE, (name,)), score
+        yield (Statistic.SPREAD, (name,)), score**2
+        yield (Statistic.LOWER_TAIL, (name,)), (score < -TAIL).astype(float)
+        yield (Statistic.UPPER_TAIL, (name,)), (score > TAIL).astype(float)
     if not reference.joint or len(scores) < 2:
         return
     names = list(scores)
     leading, rest = names[:ALL_PAIRS_UP_TO], names[ALL_PAIRS_UP_TO - 1 :]
     for first, second in [*combinations(leading, 2), *pairwise(rest)]:
-        yield f"correlation of {first} and {second}", scores[first] * scores[second]
-    yield "joint spread", _distances(np.column_stack([scores[n] for n in leading]), weights, used)
+        yield (Statistic.CORRELATION, (first, second)), scores[first] * scores[second]
+    joint = np.column_stack([scores[name] for name in leading])
+    yield (Statistic.JOINT_SPREAD, ()), _distances(joint, weights, used)
 
 
 def _distances(scores: Floats, weights: Floats, used: int) -> Floats:

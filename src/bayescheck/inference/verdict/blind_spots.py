@@ -1,14 +1,18 @@
 """What well-mixed chains of a user's model can still hide, where no reference looks."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.inference.approximations.search import find_modes, shares
-from bayescheck.inference.density import NoModeError, Opaque
-from bayescheck.inference.targets.program import Program
+from bayescheck.inference.density import Opaque
+from bayescheck.inference.obstacles import NoModeError
+from bayescheck.inference.targets.program import ProgramTarget
+from bayescheck.inference.verdict.causes import Cause, Symptom
+from bayescheck.models.program import ProgramModel
 
 TRIALS = 600
 LEAST_TRIALS = 20  # with another value of an unknown, before it counts as fixed
@@ -17,8 +21,31 @@ MOST_SEARCHED = 8  # coordinates
 WEIGHTY = 0.05  # the share of a mode that chains should have visited
 
 
+def blind_spots(
+    model: ProgramModel,
+    columns: Mapping[str, Floats],
+    checked: Collection[str],
+    rng: np.random.Generator,
+) -> list[Symptom]:
+    """Signs that the chains missed something, in the unknowns that no reference has `checked`."""
+    predicted = model.hints.predicted
+    if len(predicted) == len(model.given.free_RVs):
+        return []
+    program = ProgramTarget(model, without=predicted)
+    unchecked = np.array([name in columns and name not in checked for name in program.outer])
+    if not unchecked.any():
+        return []
+    point = program.point_of({name: chains[-1, -1] for name, chains in columns.items()})
+    still = unchecked & program.integers
+    still[still] = [not np.ptp(columns[name]) for name in compress(program.outer, still)]
+    if names := list(compress(program.outer, still & ~provably_fixed(program, point, still, rng))):
+        return [Symptom(Cause.DISCRETE_STUCK, names, [columns[name][0, 0] for name in names])]
+    missed = unvisited_mode(program, point, columns, rng)
+    return [Symptom(Cause.MISSED_MODE, missed[:1], missed[1:])] if missed else []
+
+
 def provably_fixed(
-    program: Program, point: Floats, still: Booleans, rng: np.random.Generator
+    program: ProgramTarget, point: Floats, still: Booleans, rng: np.random.Generator
 ) -> Booleans:
     """Which of the `still` coordinates the model allows no value but the one at `point`.
 
@@ -41,7 +68,7 @@ def provably_fixed(
         moved = (trials != point)[valid][:, open_].astype(np.float32)
         allowed = (terms[valid] > -np.inf).astype(np.float32)
         allowed = allowed[:, allowed.mean(axis=0) < 1]
-        proved = [own.sum() >= LEAST_TRIALS and (own @ allowed == 0).any() for own in moved.T]
+        proved = [tried.sum() >= LEAST_TRIALS and (tried @ allowed == 0).any() for tried in moved.T]
         if not any(proved):
             break
         fixed[open_[proved]] = True
@@ -52,7 +79,7 @@ def provably_fixed(
 class Slice(Opaque):
     """The density of a few coordinates, given the others' values at a point."""
 
-    program: Program
+    program: ProgramTarget
     point: Floats
     chosen: Integers
 
@@ -69,15 +96,15 @@ class Slice(Opaque):
         pieces = np.array_split(points, 1 + len(points) * len(self.point) // 2**22)
         return np.concatenate([self.program.log(self._whole(piece)) for piece in pieces])
 
-    def parameters(self, points: Floats, normals: Floats) -> Floats:
-        return self.program.parameters(self._whole(points), normals)
+    def parameters(self, points: Floats) -> Floats:
+        return self.program.centre(self._whole(points))
 
     def draw_prior(self, count: int, rng: np.random.Generator) -> Floats:
         return self.program.draw_prior(count, rng, self.chosen)
 
 
 def unvisited_mode(
-    program: Program, point: Floats, columns: Mapping[str, Floats], rng: np.random.Generator
+    program: ProgramTarget, point: Floats, columns: Mapping[str, Floats], rng: np.random.Generator
 ) -> tuple[str, float] | None:
     """A parameter and its value at a weighty mode that lies beyond all of its draws.
 
@@ -98,9 +125,9 @@ def unvisited_mode(
         if share < WEIGHTY:
             break
         about = mode.point + np.vstack([0 * mode.point, mode.root, -mode.root])
-        values = along.parameters(about, about[:, :0])
-        for name, own in zip(program.names, values.T, strict=True):
-            drawn = columns.get(name) if name in program.free else None
-            if drawn is not None and (own.min() > drawn.max() or own.max() < drawn.min()):
-                return name, float(own[0])
+        values = along.parameters(about)
+        for name, near in zip(program.names, values.T, strict=True):
+            drawn = columns.get(name) if name in program.outer else None
+            if drawn is not None and (near.min() > drawn.max() or near.max() < drawn.min()):
+                return name, float(near[0])
     return None

@@ -1,58 +1,59 @@
-"""Why chains did not mix, read from the draws, and what to do next."""
+"""Why chains did not mix, read from the draws."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from enum import StrEnum
+from typing import NamedTuple
 
 import numpy as np
 
 from bayescheck.core.arrays import Floats
-from bayescheck.inference.samplers.base import Draws
+from bayescheck.inference.samplers.base import Algorithm, Draws
 from bayescheck.inference.verdict.mixing import MIN_ESS, Mixing
 
 
-def causes(columns: Mapping[str, Floats], draws: Draws, mixing: Mixing) -> dict[str, str]:
-    """Each cause that the draws show, by name, with a sentence that gives the next step."""
-    found = {}
+class Cause(StrEnum):
+    """The values are keys of `summary.json`."""
+
+    DIVERGENCES = "divergences"
+    JUMP_TOO_LARGE = "jump too large"
+    JUMP_TOO_SMALL = "jump too small"
+    TREND = "trend"
+    CORRELATED = "correlated"
+    STUCK = "stuck"
+    APART = "apart"
+    TOO_FEW_DRAWS = "too few draws"
+    IMPROPER = "improper"
+    DISCRETE_STUCK = "discrete unknown stuck"
+    MISSED_MODE = "missed mode"
+
+
+class Symptom(NamedTuple):
+    """A cause, with the parameters and the numbers that show it."""
+
+    cause: Cause
+    names: Sequence[str] = ()
+    values: Sequence[float] = ()
+
+
+def causes(columns: Mapping[str, Floats], draws: Draws, mixing: Mixing) -> list[Symptom]:
+    symptoms = [Symptom(Cause.DIVERGENCES)] if mixing.divergences else []
     slowest = sorted(columns, key=lambda name: np.nan_to_num(mixing.estimates[name].ess_bulk))
-    slow = {name: columns[name] for name in slowest[:20]}
-    rates = list(draws.acceptance.values())
-    if mixing.divergences:
-        found["divergences"] = (
-            "NUTS met curvature that it could not follow: raise --target-accept, "
-            "tighten the priors on scales, or write the model in non-centred form."
-        )
-    if draws.random_walk and min(rates) < 0.15:
-        found["jump too large"] = (
-            f"The jump is too large ({min(rates):.1%} accepted; aim for 30 to 45%): "
-            "shrink it, or leave it to be tuned."
-        )
-    if draws.random_walk and max(rates) > 0.6:
-        found["jump too small"] = (
-            f"The jump is too small ({max(rates):.0%} accepted; aim for 30 to 45%): "
-            "widen it, or leave it to be tuned."
-        )
+    slow, rates = {name: columns[name] for name in slowest[:20]}, draws.acceptance.values()
+    random_walk = draws.algorithm in (Algorithm.RANDOM_WALK, Algorithm.ONE_AT_A_TIME)
+    if random_walk and min(rates) < 0.15:
+        symptoms.append(Symptom(Cause.JUMP_TOO_LARGE, values=[min(rates)]))
+    if random_walk and max(rates) > 0.6:
+        symptoms.append(Symptom(Cause.JUMP_TOO_SMALL, values=[max(rates)]))
     if name := next((name for name, chains in slow.items() if _trends(chains)), None):
-        found["trend"] = (
-            f"{name} was still drifting from its starting value: "
-            "lengthen --warmup, or start nearer the answer."
-        )
-    if draws.random_walk and (pair := _correlated(slow)):
-        found["correlated"] = (
-            f"{pair[0]} and {pair[1]} are correlated ({pair[2]:.2f}), so separate jumps creep "
-            "along a ridge: centre the predictors, or let a joint jump be tuned."
-        )
-    if mixing.stuck and not found:
-        found["stuck"] = "A chain is stuck: try other starting values, or another --sampler."
-    if not found and (name := next((n for n, chains in slow.items() if _apart(chains)), None)):
-        found["apart"] = (
-            f"The chains settled at different values of {name}, so the posterior may have "
-            "several modes: constrain the model, or use firmer priors."
-        )
-    if not found:
-        factor = max(2, 2 * MIN_ESS / max(mixing.least_ess, 1))
-        wanted = float(f"{factor * draws.values.shape[1]:.1g}")
-        step = f"--draws {wanted:.0f}" if wanted <= 200_000 else "another --sampler"
-        found["too few draws"] = f"There are too few draws: try {step}."
-    return found
+        symptoms.append(Symptom(Cause.TREND, [name]))
+    if random_walk and (pair := _correlated(slow)):
+        symptoms.append(Symptom(Cause.CORRELATED, pair[:2], pair[2:]))
+    if symptoms or mixing.stuck:
+        return symptoms or [Symptom(Cause.STUCK)]
+    if name := next((name for name, chains in slow.items() if _apart(chains)), None):
+        return [Symptom(Cause.APART, [name])]
+    factor = max(2, 2 * MIN_ESS / max(mixing.least_ess, 1))
+    return [Symptom(Cause.TOO_FEW_DRAWS, values=[factor * draws.values.shape[1]])]
 
 
 def _trends(chains: Floats) -> bool:

@@ -2,23 +2,38 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 from math import nan
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from bayescheck.core.arrays import Floats
+from bayescheck.core.estimates import ChainEstimate, three_quantiles
 from bayescheck.core.parallel import threaded
-from bayescheck.core.estimates import ChainEstimate, counted
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
 
 
+class Diagnostic(Enum):
+    NEVER_MOVED = auto()
+    R_HAT = auto()
+    ESS = auto()
+    DIVERGENCES = auto()
+
+
+class Fault(NamedTuple):
+    diagnostic: Diagnostic
+    name: str = ""  # of the worst parameter
+    value: float = nan
+
+
 @dataclass(frozen=True)
 class Mixing:
     estimates: Mapping[str, ChainEstimate]
-    faults: Sequence[str]  # empty when the chains mixed
+    faults: Sequence[Fault]  # empty when the chains mixed
     stuck: bool
     divergences: int
 
@@ -30,7 +45,7 @@ class Mixing:
 
 
 def _varying(estimates: Mapping[str, ChainEstimate]) -> Mapping[str, ChainEstimate]:
-    return {name: own for name, own in estimates.items() if own.sd != 0} or estimates
+    return {name: each for name, each in estimates.items() if each.sd != 0} or estimates
 
 
 def summarise(chains: Floats, level: float) -> ChainEstimate:
@@ -39,13 +54,17 @@ def summarise(chains: Floats, level: float) -> ChainEstimate:
 
     with np.errstate(all="ignore"):
         mean, sd = float(chains.mean()), float(chains.std(ddof=1))
-        lower, median, upper = np.quantile(chains, [(1 - level) / 2, 0.5, (1 + level) / 2]).tolist()
+        lower, median, upper = three_quantiles(chains.ravel(), level).tolist()
         if not np.ptp(chains) > 0:
             return ChainEstimate(median, 0.0, lower, median, upper, nan)
         if len(chains) == 1:  # R-hat needs two, so compare the halves
             chains = chains[0, chains.size % 2 :].reshape(2, -1)
         return ChainEstimate(
-            *(mean, sd, lower, median, upper),
+            mean,
+            sd,
+            lower,
+            median,
+            upper,
             # ArviZ takes a series with a tiny range for a constant, so standardise.
             mcse=sd * float(array_stats.mcse((chains - mean) / sd)) if np.isfinite(sd) else nan,
             ess_bulk=float(array_stats.ess(chains, method="bulk")),
@@ -58,24 +77,24 @@ def diagnose(
     columns: Mapping[str, Floats],
     level: float,
     divergences: int = 0,
-    may_rest: Collection[str] = (),
+    discrete: Collection[str] = (),
 ) -> Mixing:
-    """Judge draws (chain, draw) by name. Those in `may_rest` are discrete or derived."""
+    """Judge draws (chain, draw) by name. The `discrete` ones, or derived ones, may stay still."""
     summaries = threaded(lambda chains: summarise(chains, level), columns.values())
     estimates = dict(zip(columns, summaries, strict=True))
     faults = []
-    moving = (name for name in columns if name not in may_rest)
+    moving = (name for name in columns if name not in discrete)
     stuck = next((name for name in moving if not (np.ptp(columns[name], axis=1) > 0).all()), None)
     if stuck is not None:
-        faults.append(f"a chain never moved in {stuck}")
+        faults.append(Fault(Diagnostic.NEVER_MOVED, stuck))
     judged = _varying(estimates)
     r_hat, name = max(((np.nan_to_num(e.r_hat), n) for n, e in judged.items()), key=itemgetter(0))
     if r_hat > MAX_R_HAT:
-        faults.append(f"R-hat of {name} is {min(r_hat, 99):.3f}, above {MAX_R_HAT}")
+        faults.append(Fault(Diagnostic.R_HAT, name, r_hat))
     sizes = [(np.nan_to_num(min(e.ess_bulk, e.ess_tail)), name) for name, e in judged.items()]
     ess, name = min(sizes, key=itemgetter(0))
     if ess < MIN_ESS:
-        faults.append(f"{name} has {counted(int(ess), 'effective draw')}, below {MIN_ESS}")
+        faults.append(Fault(Diagnostic.ESS, name, ess))
     if divergences:
-        faults.append(counted(divergences, "divergent transition"))
+        faults.append(Fault(Diagnostic.DIVERGENCES, value=divergences))
     return Mixing(estimates, faults, stuck is not None, divergences)

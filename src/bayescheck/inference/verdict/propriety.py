@@ -8,9 +8,14 @@ can follow it no further, is improper.
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Booleans, Floats
+from bayescheck.core.progress import stage
 from bayescheck.inference.approximations.climbing import climb, conjugate, widen
 from bayescheck.inference.density import Opaque
+from bayescheck.inference.methods import too_large
+from bayescheck.inference.targets.program import ProgramTarget
+from bayescheck.inference.verdict.causes import Cause, Symptom
 
 RUNGS = np.append(2.0 ** np.arange(10), 10.0 ** np.array([4, 6, 8, 10, 13, 16, 25, 50, 100]))
 SETTLED = 1e4  # a fall in log density after which a walker turns back
@@ -21,7 +26,21 @@ FAR_IN_LOGS, FAR = 16.0, 1e6
 LAST_IN_LOGS = 128.0
 MOST_CONJUGATED = 60  # dimensions
 MOST_CLIMBS = 5  # at one rung
-BUDGET = 2e9  # points × cost
+
+
+def improprieties(target: ProgramTarget) -> list[Symptom]:
+    """The parameters along which the posterior never ends, each with 1 for up or -1 for down."""
+    if target.model.unknowns > limits.PROBED_UNKNOWNS:
+        return []
+    doubt = not target.model.hints.proper
+    flat = ~target.drawable if doubt else np.zeros_like(target.integers)
+    doubted = target.transformed & bool(doubt and target.pymc.potentials)
+    if too_large(target) and not (flat | doubted).any():
+        return []
+    with stage("Looking for an improper posterior"):
+        endless = endless_axes(target, flat, doubted)
+    names, signs = [target.outer[axis] for axis, _ in endless], [sign for _, sign in endless]
+    return [Symptom(Cause.IMPROPER, names, signs)] if endless else []
 
 
 @np.errstate(all="ignore")
@@ -36,7 +55,9 @@ def endless_axes(density: Opaque, flat: Booleans, doubted: Booleans) -> list[tup
     ran_away = density.transformed & (np.abs(peak - density.start) > FAR_IN_LOGS)
     axes = np.flatnonzero((flat | doubted | ran_away) & ~density.integers)
     axes = axes[np.argsort(~(flat & density.transformed)[axes], kind="stable")]
-    axes = axes[: max(int(BUDGET / (density.cost * size * min(size, MOST_CONJUGATED) * 100)), 2)]
+    axes = axes[
+        : max(int(limits.PROPRIETY / (density.cost * size * min(size, MOST_CONJUGATED) * 100)), 2)
+    ]
     if not len(axes):
         return []
     axes, signs = axes.repeat(2), np.tile([-1, 1], len(axes))
@@ -45,8 +66,8 @@ def endless_axes(density: Opaque, flat: Booleans, doubted: Booleans) -> list[tup
     masses, pinched = _walk(density, signs[:, None] * np.eye(size)[axes], roots, ends)
     return [
         (int(axis), int(sign))
-        for axis, sign, own, narrow in zip(axes, signs, masses, pinched, strict=True)
-        if _endless(own[np.isfinite(own)], flat[axis], narrow or density.transformed[axis])
+        for axis, sign, mass, narrow in zip(axes, signs, masses, pinched, strict=True)
+        if _endless(mass[np.isfinite(mass)], flat[axis], narrow or density.transformed[axis])
     ]
 
 
@@ -88,10 +109,10 @@ def _walk(
         points[on], roots[on] = here, (rows := widen(density, here, rows))
         diagonals = np.einsum("kii->ki", np.linalg.qr(rows.mT, mode="r"))
         volumes[on, rung] = np.log(np.abs(diagonals)).sum(axis=1)
-        valid = settled & _resolved(here, rows) & np.isfinite(own := logps + volumes[on, rung])
+        valid = settled & _resolved(here, rows) & np.isfinite(mass := logps + volumes[on, rung])
         pinched[on] = ~valid & (volumes[on, rung] < volumes[on, 0] - FAR_IN_LOGS)
-        masses[on[valid], rung] = own[valid]
-        on = on[valid & (own > np.fmax.reduce(masses[on], axis=1) - SETTLED)]
+        masses[on[valid], rung] = mass[valid]
+        on = on[valid & (mass > np.fmax.reduce(masses[on], axis=1) - SETTLED)]
     return masses, pinched
 
 

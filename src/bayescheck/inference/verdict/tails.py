@@ -4,8 +4,8 @@ from math import inf
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
-from bayescheck.inference.references.base import LARGEST
 
 FURTHEST = 1e-6  # the least probability in the tail that is examined
 FEWEST = 150  # effective points in it
@@ -22,7 +22,7 @@ def tail_order(values: Floats, weights: Floats) -> float:
     estimator of 1/a is the mean of log(|x − median| / t) beyond a high threshold t.
     """
     values, weights = values[weights > 0], weights[weights > 0]
-    if np.abs(values).max() >= LARGEST:
+    if np.abs(values).max() >= limits.LARGEST:
         return 1
     order = np.argsort(values)
     distances = np.abs(values - values[order[np.searchsorted(weights[order].cumsum(), 0.5)]])

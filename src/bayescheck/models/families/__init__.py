@@ -10,6 +10,7 @@ from bayescheck.models.families.poisson import Poisson
 FAMILIES: dict[str, Family] = {
     "normal": NormalFamily(),
     "logistic": Logistic(),
+    "binomial": Logistic(),
     "poisson": Poisson(),
     "negbinomial": NegativeBinomial(),
     "gamma": GammaFamily(),

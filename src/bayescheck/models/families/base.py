@@ -23,6 +23,10 @@ class Support(Enum):
     COUNTS = auto()  # its exposure
     SUCCESSES = auto()  # its trials
 
+    @property
+    def discrete(self) -> bool:
+        return self in (Support.COUNTS, Support.SUCCESSES)
+
 
 class Link(NamedTuple):
     name: str
@@ -82,8 +86,12 @@ class Family(ABC):
         self, rng: np.random.Generator, eta: Floats, size: Floats, **scales: Floats
     ) -> Floats: ...
 
+    def amounts(self, size: Floats) -> Floats:
+        """What each row's mean is proportional to."""
+        return size if self.support.discrete else np.ones(len(size))
+
     def expected(self, eta: Floats, size: Floats) -> Floats:
-        return size * self.link.inverse(eta)
+        return self.amounts(size) * self.link.inverse(eta)
 
     def logsf(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
         """The log probability of exceeding y, which censoring needs."""

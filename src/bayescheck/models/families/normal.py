@@ -25,9 +25,6 @@ class NormalFamily(Family):
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats, sigma: Any = 1.0) -> Floats:
         return eta + size * sigma * rng.standard_normal(eta.shape)
 
-    def expected(self, eta: Floats, size: Floats) -> Floats:
-        return eta
-
     def variance(self, mean: Floats, size: Floats, sigma: Any = 1.0) -> Floats:
         return (size * sigma) ** 2
 

@@ -17,7 +17,10 @@ LEAST_TIME = 1e-100  # stands in for none, in which a Poisson count could only b
 
 def wait_summaries(rate: Any, shape: Any = 1.0, gamma: Any = special.gamma) -> dict[str, Any]:
     """Of arrays, or of tensors with PyTensor's gamma function."""
-    return {"mean_wait": gamma(1 + 1 / shape) / rate, "median_wait": np.log(2) ** (1 / shape) / rate}
+    return {
+        "mean_wait": gamma(1 + 1 / shape) / rate,
+        "median_wait": np.log(2) ** (1 / shape) / rate,
+    }
 
 
 class Exponential(Family):

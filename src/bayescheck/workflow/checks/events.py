@@ -1,4 +1,4 @@
-"""Predictive checks for event data.
+"""Predictive checks for rates, waits and proportions.
 
 With a constant rate, and given how many events there were, each event is equally likely to fall
 in any moment at risk. That holds along the calendar (no drift) and along the length of the wait
@@ -7,16 +7,31 @@ in any moment at risk. That holds along the calendar (no drift) and along the le
 
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bayescheck.core.arrays import Floats
-from bayescheck.report.exhibits import Chart, Check
-from bayescheck.problems import checks
+from bayescheck.models.families.poisson import poisson_counts
+from bayescheck.problems.base import BuiltIn
 from bayescheck.problems.events import Events
-from bayescheck.problems.generative import poisson
+from bayescheck.workflow.checks.statistics import (
+    REPLICATES,
+    ROW_REPLICATES,
+    Aspect,
+    Comparison,
+    dispersion_check,
+    some_draws,
+    some_rows,
+    total_check,
+    worst_gap,
+)
+
+if TYPE_CHECKING:
+    from bayescheck.problems.proportion import Proportion
+    from bayescheck.problems.rate import Rate
+    from bayescheck.problems.weibull import Weibull
 
 FEWEST_EVENTS = 5
 STEPS = 60
@@ -24,14 +39,43 @@ STEPS = 60
 type Hazard = Callable[[Floats], Floats]  # of waits: proportional to their cumulative hazard
 
 
-def rate_checks(events: Events, rates: Floats, rng: np.random.Generator) -> list[Check]:
-    found = drift_checks(events, rng)
-    rates = checks.some_draws(rates, rng)
+def rate_checks(problem: "Rate", draws: Floats, rng: np.random.Generator) -> list[Comparison]:
+    checks, draws = drift_checks(events := problem.events, rng), some_draws(draws, rng)
     if events.count >= FEWEST_EVENTS and events.time > 0 and len(events.counts) > 1:
-        spread = shape_check(events, rng) if events.are_waits else _dispersion(events, rates, rng)
-        found.append(spread)
-    totals = poisson(rates * events.time, rng)
-    return [*found, checks.total_check(events.count, totals, "events")]
+        checks.append(
+            shape_check(events, rng) if events.are_waits else _dispersion(problem, draws, rng)
+        )
+    rates = problem.model.layout.take(draws, "rate")[:, 0]
+    return [*checks, total_check(events.count, poisson_counts(rates * events.time, rng))]
+
+
+def weibull_checks(problem: "Weibull", draws: Floats, rng: np.random.Generator) -> list[Comparison]:
+    """On the scale of the fitted cumulative hazard, the waits should be exponential."""
+    typical = np.median(draws, axis=0)[None]
+
+    def hazard(waits: Floats) -> Floats:
+        return -problem.model.log_survival(typical, waits)[0]
+
+    shape = shape_check(problem.events, rng, hazard)
+    return [*drift_checks(problem.events, rng, hazard), shape]
+
+
+def proportion_checks(
+    problem: "Proportion", draws: Floats, rng: np.random.Generator
+) -> list[Comparison]:
+    draws = some_draws(draws, rng)
+    total = total_check(
+        problem.successes, problem.model.merged().simulate(draws, slice(None), rng)[:, 0]
+    )
+    several = len(problem.model.outcome.y) > 1 and problem.model.outcome.size.max() > 1
+    return [_dispersion(problem, draws, rng), total] if several else [total]
+
+
+def kaplan_meier(events: Events, at: Floats) -> Floats:
+    """The share of waits that outlast each time."""
+    order = np.lexsort((~events.counts, events.times))
+    steps = np.cumprod(1 - events.counts[order] / np.arange(len(order), 0, -1))
+    return np.append(1, steps)[np.searchsorted(events.times[order], at, "right")]
 
 
 def _sorted(events: Events) -> bool:
@@ -43,12 +87,12 @@ def _sorted(events: Events) -> bool:
 def _accumulated(count: float, at_risk: Floats, rng: np.random.Generator) -> Floats:
     """Replicates of the running number of events, over stretches with these times at risk."""
     shares = at_risk / at_risk.sum()
-    return rng.multinomial(int(count), shares, checks.REPLICATES).cumsum(axis=1).astype(float)
+    return rng.multinomial(int(count), shares, REPLICATES).cumsum(axis=1).astype(float)
 
 
 def drift_checks(
     events: Events, rng: np.random.Generator, hazard: Hazard = np.asarray
-) -> list[Check]:
+) -> list[Comparison]:
     """Whether events keep pace with `hazard` down the rows, if the rows' order can tell."""
     rows = len(events.times)
     if min(rows, events.count) < FEWEST_EVENTS or events.time == 0:
@@ -67,18 +111,9 @@ def drift_checks(
     elapsed = np.cumsum([events.times[stretch].sum() for stretch in stretches])
     replicated = _accumulated(observed[-1], at_risk, rng)
     side = (
-        _crowded(closed, at_risk, rng) if events.are_waits else checks.strays(observed, replicated)
+        _crowded(closed, at_risk, rng) if events.are_waits else worst_gap(observed, replicated)[0]
     )
-    along = "over time" if events.form == "times" else "down the rows"
-    sentence = f"The rate shows no drift {along}."
-    if side:
-        sentence = (
-            f"The rate is not constant: it {'falls' if side > 0 else 'rises'} {along}, so one rate "
-            "describes only the average. Fit periods apart, or a Poisson regression on time."
-        )
-    layers = checks.envelope(elapsed, observed, replicated)
-    chart = Chart("Drift", f"time at risk so far ({events.units.many})", "events so far", layers)
-    return [Check(not side, sentence, [chart])]
+    return [Comparison(Aspect.DRIFT, side, elapsed, observed, replicated)]
 
 
 def _crowded(observed: NDArray[Any], at_risk: Floats, rng: np.random.Generator) -> int:
@@ -89,25 +124,23 @@ def _crowded(observed: NDArray[Any], at_risk: Floats, rng: np.random.Generator) 
     """
     closing = np.flatnonzero(np.diff(observed, prepend=0) > 0)
     closing[-1] = len(observed) - 1
-    lengths = rng.dirichlet(np.diff(observed[closing], prepend=0), checks.REPLICATES)
+    lengths = rng.dirichlet(np.diff(observed[closing], prepend=0), REPLICATES)
     shares = at_risk.cumsum()[closing] / at_risk.sum()
-    return -checks.strays(shares[:-1], lengths.cumsum(axis=1)[:, :-1]) if len(closing) > 1 else 0
+    return -worst_gap(shares[:-1], lengths.cumsum(axis=1)[:, :-1])[0] if len(closing) > 1 else 0
 
 
 def shape_check(
-    events: Events,
-    rng: np.random.Generator,
-    hazard: Hazard = np.asarray,
-    law: str = "exponential",
-    advice: str = "Try --family weibull.",
-) -> Check:
-    """Whether waits follow the law whose cumulative hazard is proportional to `hazard`."""
-    rows = checks.some_rows(len(events.times), rng, 100_000)
+    events: Events, rng: np.random.Generator, hazard: Hazard = np.asarray
+) -> Comparison:
+    """Whether the waits' cumulative hazard is proportional to `hazard`.
+
+    With too few events, or with all of one length, there is no curve.
+    """
+    rows = some_rows(len(events.times), rng, 100_000)
     waits, ended = np.sort(events.times[rows]), np.sort(events.times[rows][events.counts[rows]])
-    if len(ended) < FEWEST_EVENTS or waits[-1] == 0:
-        return Check(True, "There are too few events to judge the waits' distribution.")
-    if ended[0] == ended[-1]:
-        return Check(False, f"The waits are not {law}: all are the same length.")
+    too_few, nothing = len(ended) < FEWEST_EVENTS or waits[-1] == 0, np.empty(0)
+    if too_few or ended[0] == ended[-1]:
+        return Comparison(Aspect.WAITS, 0 if too_few else -1, nothing, nothing, nothing)
     x = np.append(
         np.unique(np.quantile(ended, np.arange(1, STEPS) / STEPS, method="lower")), np.inf
     )
@@ -117,18 +150,13 @@ def shape_check(
     observed = np.searchsorted(ended, x, "right").astype(float)
     at_risk = np.diff(total, prepend=0).clip(0)
     replicated, side = _accumulated(observed[-1], at_risk, rng), _crowded(observed, at_risk, rng)
-    sentence = f"The waits look {law}."
-    if side:
-        how = "short waits are too common" if side > 0 else "short waits are too rare"
-        sentence = f"The waits are not {law}: {how}. {advice}"
-    layers = checks.envelope(x, observed, replicated)
-    chart = Chart("Length of the waits", f"wait ({events.units.many})", "events by then", layers)
-    return Check(not side, sentence, [chart])
+    return Comparison(Aspect.WAITS, side, x, observed, replicated)
 
 
-def _dispersion(events: Events, rates: Floats, rng: np.random.Generator) -> Check:
-    rows = checks.some_rows(len(events.counts), rng)
-    means = np.outer(rates[: checks.ROW_REPLICATES], events.times[rows])
-    advice = "Try a regression with --family negbinomial."
-    replicated = poisson(means, rng)
-    return checks.dispersion_check(events.counts[rows], replicated, means, means, advice)
+def _dispersion(problem: BuiltIn, draws: Floats, rng: np.random.Generator) -> Comparison:
+    model = problem.model
+    outcome = model.outcome[rows := some_rows(len(model.outcome.y), rng)]
+    means, replicated = model.predict(draws[:ROW_REPLICATES], rows, rng)
+    return dispersion_check(
+        outcome.y, replicated, means, model.family.variance(means, outcome.size)
+    )

@@ -10,10 +10,10 @@ from typing import Any, Self
 import pandas as pd
 
 from bayescheck.core.errors import InputError
+from bayescheck.core.folders import WHOLE_RUN, is_ours, text_writer, write_files
 from bayescheck.report.exhibits import Exhibit
 from bayescheck.report.summary import json_text
 from bayescheck.report.terminal import exhibit_text, paragraph
-from bayescheck.core.folders import WHOLE_RUN, is_ours, text_writer, write_files
 
 TABLE_FILE = "table.csv"
 FILES = ("report.html", "summary.json", TABLE_FILE)
@@ -94,7 +94,7 @@ class SavedFinding(Finding):
             files = {path.name: path.read_text(encoding="utf-8") for path in ours}
             saved = json.loads(files["summary.json"])
         except ValueError as error:
-            raise InputError(f"{folder} is damaged; make it again with --out") from error
+            raise InputError(f"{folder} is damaged; make it again") from error
         if "table" not in saved:
             return None
         table = pd.DataFrame(saved["table"])
@@ -119,7 +119,7 @@ class SavedFinding(Finding):
 
 def spare_run(folder: Path) -> None:
     if (folder / WHOLE_RUN).exists():
-        raise InputError(f"{folder} holds a run, which this would replace; choose another --out")
+        raise InputError(f"{folder} holds a run, which this would replace; choose another folder")
 
 
 def _inert(cell: object) -> object:

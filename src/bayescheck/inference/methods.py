@@ -1,0 +1,110 @@
+"""The table of samplers, and the reference: when each applies, and on which form of a target."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import Enum, auto
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from bayescheck.core import limits
+from bayescheck.inference.obstacles import Decline, DeclinedError, Obstacle
+from bayescheck.inference.samplers.base import Draws, Plan
+from bayescheck.inference.samplers.gibbs import collapsed_gibbs, gibbs
+from bayescheck.inference.samplers.hamiltonian import hamiltonian_metropolis
+from bayescheck.inference.samplers.metropolis import independence_metropolis
+from bayescheck.inference.samplers.nuts import nuts
+from bayescheck.inference.samplers.random_walk import random_walk_metropolis
+from bayescheck.inference.targets.base import Target
+from bayescheck.inference.targets.program import ProgramTarget
+from bayescheck.inference.targets.quadrature import by_group
+from bayescheck.inference.targets.regression import RegressionTarget
+
+
+@dataclass(frozen=True)
+class Method:
+    """A sampler, under the names that the user picks it by. It runs on `form(target)`, if any."""
+
+    name: str
+    proposal: str | None
+    form: Callable[[Target], Target | None]
+    run: Callable[[Any, Plan, np.random.Generator], Draws]
+    most_draws: int = 32_000  # per chain, when the number is left to us
+
+
+def too_large(target: Target) -> Decline | None:
+    """Why only NUTS will do, and nothing can be integrated."""
+    if isinstance(target, RegressionTarget) and not target.feasible:
+        return Decline(Obstacle.CROSSED_GROUPS)
+    if isinstance(target, ProgramTarget):
+        model = target.model
+        if sum(prod(model.shapes[name]) for name in model.discrete) > limits.PROGRAM_DISCRETE:
+            return Decline(Obstacle.DISCRETE_UNKNOWNS, limits.PROGRAM_DISCRETE)
+        if model.unknowns > limits.PROGRAM_UNKNOWNS:
+            return Decline(Obstacle.UNKNOWNS, model.unknowns)
+    return None
+
+
+def _collapsed(target: Target) -> Target | None:
+    """The scales of a normal regression."""
+    exact = isinstance(target, RegressionTarget) and target.gaussian and target.feasible
+    return target if exact and target.outer else None
+
+
+def _conjugate(target: Target) -> Target | None:
+    ungrouped = isinstance(target, RegressionTarget) and not target.model.groups
+    return _collapsed(target) if ungrouped else None
+
+
+def _whole(target: Target) -> Target | None:
+    """A density that leaves nothing to be sampled but what can be drawn exactly."""
+    if isinstance(target, RegressionTarget):
+        return _collapsed(target) if target.model.groups else target.joint
+    return None if too_large(target) else target
+
+
+def _nearly_gaussian(target: Target) -> Target | None:
+    return None if target.gaussian or too_large(target) else target
+
+
+# Fastest first. A rate or a proportion has no Gibbs sampler: its one conditional would be the
+# closed form itself, and a check of those draws against the closed form could not fail.
+SAMPLERS = (
+    Method("gibbs", None, _conjugate, gibbs),
+    Method("gibbs", None, _collapsed, collapsed_gibbs),
+    Method("metropolis", "independence", _whole, independence_metropolis),
+    Method("metropolis", "random-walk", _whole, random_walk_metropolis, 64_000),
+    Method("metropolis", "hamiltonian", _nearly_gaussian, hamiltonian_metropolis, 16_000),
+    Method("nuts", None, lambda target: target, nuts, 8000),
+)
+
+
+def integrand(target: Target) -> Target:
+    """The form that a numerical reference integrates: that with the fewest outer parameters."""
+    if decline := too_large(target):
+        raise DeclinedError(*decline)
+    if form := _collapsed(target) or _whole(target):
+        return form
+    assert isinstance(target, RegressionTarget)
+    if len(target.model.groups) > 1:
+        raise DeclinedError(Obstacle.SEVERAL_GROUPINGS)
+    return by_group(target)
+
+
+class Shared(Enum):
+    """What a sampler and a reference have in common, which their agreement cannot check."""
+
+    NOTHING = auto()
+    WHITENING = auto()  # and the family's fast likelihood
+    DENSITY = auto()
+    DENSITY_AND_EFFECTS = auto()  # the code that draws the latent effects, too
+
+
+def shared(sampled: Target | None, integrated: Target | None) -> Shared:
+    """From the form that each side used. NUTS and a closed form use none."""
+    if sampled is None or integrated is None:
+        return Shared.NOTHING
+    if sampled is not integrated:
+        return Shared.WHITENING
+    return Shared.DENSITY_AND_EFFECTS if sampled.latent else Shared.DENSITY

@@ -1,0 +1,162 @@
+"""The audit: each fast density, held to the model's plain log prior and log likelihood.
+
+What a sampler and a reference share is unchecked by their agreement. So take a point s that one of
+them visited, draw variates u, and let θ(s, u) be the parameters. By the change of variables,
+
+    log p(θ) + log p(y | θ) + log |det ∂θ/∂(s, u)| − log_joint(s, u)
+
+is the same everywhere, if the target is right. The determinant is found by differences, from the
+code that makes the draws. A wrong whitening, Jacobian, sufficient statistic or conditional makes
+that gap vary. Its constant value is what the density left out, which turns the reference's integral
+into the evidence. Chib (1995, JASA 90, 1313) uses the same identity at one point.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from math import nan
+
+import numpy as np
+
+from bayescheck.core import limits
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import Distribution
+from bayescheck.inference.targets.base import Target
+from bayescheck.inference.targets.program import ProgramTarget
+from bayescheck.models.constant import ConstantModel
+from bayescheck.models.model import Generative
+
+TOLERANCE = 0.01  # of the log density: 1% of a probability
+FEWEST, MOST = 4, 32  # draws
+EACH = 4  # draws of the variates at one point, whose determinant they share
+STEP = 1e-4  # of a difference
+JITTERS, MARGIN = 3, 10  # repeats that measure the rounding error, and the allowance for it
+ROUNDING = np.finfo(float).eps
+
+# The gaps at points and variates (point, draw, variate), and a bound on the determinants' errors.
+type Gaps = Callable[[Floats, Floats], tuple[Floats, Floats]]
+
+
+@dataclass(frozen=True)
+class Audit:
+    """With no `draws`, floating point could not hold the parameters, and nothing was checked."""
+
+    draws: int
+    gap: float  # from the constant, at the draw that came nearest to failing
+    allowed: float  # there: the tolerance, and what rounding error explains
+    constant: float = nan
+
+    @property
+    def passed(self) -> bool:
+        return not self.gap > self.allowed
+
+
+def audit(target: Target, points: Floats, rng: np.random.Generator) -> Audit:
+    """At as many of the points as the budget allows."""
+    model, each = target.model, EACH if target.latent else 1
+    if isinstance(target, ProgramTarget):
+        points = _spaced(points, target.cost)
+        return _judged(lambda at, _: _program_gaps(target, at), points, points[:, None, :0], rng)
+    assert isinstance(model, Generative)
+    dense = len(target.start) + target.latent - len(target.names[target.separate])
+    points = _spaced(points, len(model.outcome.y) + dense * (dense + target.latent), each)
+    variates = rng.standard_normal((len(points), each, target.latent))
+    return _judged(lambda at, u: _gaps(target, model, at, u), points, variates, rng)
+
+
+def audit_closed_form(
+    model: ConstantModel, exact: Mapping[str, Distribution], rng: np.random.Generator
+) -> Audit:
+    """The gap of a normalised posterior is the log evidence itself."""
+    posterior, shares = exact[model.level.name], (np.arange(MOST)[:, None] + 0.5) / MOST
+
+    def gaps(at: Floats, _: Floats) -> tuple[Floats, Floats]:
+        draws = model.completed(posterior.quantile(at))
+        return _plain(model, draws) - posterior.log_density(draws[:, 0]), np.zeros(len(at))
+
+    shares = _spaced(shares, len(model.outcome.y))
+    return _judged(gaps, shares, shares[:, None, :0], rng)
+
+
+def _spaced(points: Floats, cost: int, each: int = 1) -> Floats:
+    count = max(np.clip(limits.AUDIT // cost, FEWEST, MOST) // each, 2)
+    return points[np.linspace(0, len(points) - 1, int(count)).astype(int)]
+
+
+@np.errstate(all="ignore")
+def _judged(gaps_at: Gaps, points: Floats, variates: Floats, rng: np.random.Generator) -> Audit:
+    """Rounding error changes with the least move of a point, and a fault does not."""
+    gaps, noise = gaps_at(points, variates)
+    usable = np.isfinite(gaps + noise)
+    if usable.any() and np.ptp(gaps[usable]) > TOLERANCE:
+        for _ in range(JITTERS):
+            nearby = points + STEP * points.std(axis=0) * rng.standard_normal(points.shape)
+            others = gaps_at(nearby, variates + STEP * rng.standard_normal(variates.shape))[0]
+            noise = np.maximum(noise, np.abs(others - gaps))
+        usable = np.isfinite(gaps + noise)
+    if usable.sum() < 2:
+        return Audit(0, nan, nan)
+    gaps, noise = gaps[usable], noise[usable]
+    constant = float(np.median(gaps[noise <= np.median(noise)]))
+    gaps, allowed = np.abs(gaps - constant), TOLERANCE + MARGIN * noise.clip(np.median(noise))
+    worst = np.argmax(gaps / allowed)
+    return Audit(len(gaps), float(gaps[worst]), float(allowed[worst]), constant)
+
+
+def _plain(model: Generative, draws: Floats) -> Floats:
+    return model.log_prior(draws) + model.total_log_likelihood(draws)
+
+
+def _gaps(
+    target: Target, model: Generative, points: Floats, variates: Floats
+) -> tuple[Floats, Floats]:
+    """The outer parameters do not depend on the variates, so the determinant has two factors."""
+    size, each = points.shape[1], variates.shape[1]
+    moves = STEP * np.vstack([np.eye(size), -np.eye(size)])
+    moved = (points[:, None] + moves).reshape(2 * size * len(points), size)
+    outer = target.outer_values(moved).reshape(len(points), 2, size, size) if size else None
+    log_volume, noise = np.zeros((2, len(points)))
+    if outer is not None:
+        log_volume, noise = _log_determinant(outer[:, 0], outer[:, 1])
+        log_volume -= size * np.log(2 * STEP)
+    if target.latent:
+        latent = np.array([_latent_volume(target, point) for point in points]).T
+        log_volume, noise = log_volume + latent[0], noise + latent[1]
+    points = points.repeat(each, axis=0)
+    variates = variates.reshape(len(points), target.latent)
+    gaps = _plain(model, target.parameters(points, variates)) - target.log_joint(points, variates)
+    return gaps + log_volume.repeat(each), noise.repeat(each)
+
+
+def _latent_volume(target: Target, point: Floats) -> tuple[float, float]:
+    """The effects are affine in the variates. One move does for all those that act alone."""
+    separate = np.zeros(len(target.model.layout.names), bool)
+    separate[target.separate] = True
+    dense = ~separate
+    dense[target.outer_columns] = False
+    count = np.count_nonzero(dense)
+    moves = np.eye(count + 2, target.latent)
+    moves[count, count:], moves[-1] = 1, 0
+    values = target.parameters(point[None], moves)
+    log_volume, noise = _log_determinant(values[None, :count, dense], values[None, -1:, dense])
+    moved, centre = values[-2:, separate]
+    widths = np.abs(moved - centre)
+    noise += ROUNDING * (np.abs(centre) / widths).sum()
+    return log_volume.item() + np.log(widths).sum(), noise.item()
+
+
+def _log_determinant(ends: Floats, starts: Floats) -> tuple[Floats, Floats]:
+    """Of each matrix of differences D; and tr |D⁻¹| |E|, which bounds what errors E do to it."""
+    signs, logs = np.linalg.slogdet(differences := ends - starts)
+    noise, regular = np.full(len(logs), np.inf), (signs != 0) & np.isfinite(logs)
+    inverses = np.abs(np.linalg.inv(differences[regular]))
+    noise[regular] = ROUNDING * (inverses.mT * np.abs(ends[regular])).sum(axis=(1, 2))
+    return logs, noise
+
+
+def _program_gaps(target: ProgramTarget, points: Floats) -> tuple[Floats, Floats]:
+    """The plain form is PyMC's own graph. A parameter that differs counts in posterior sds."""
+    (logps, plain), fast = target.by_pymc(points), target.centre(points)
+    units = np.nan_to_num(plain.std(axis=0)) + 1e-4 * np.abs(plain)
+    strays = np.nan_to_num(np.abs(fast - plain) / units, posinf=1).max(axis=1)
+    strays *= (-1) ** np.arange(len(points))  # so that a constant shift shows too
+    return logps - target(points) + strays, np.zeros(len(points))

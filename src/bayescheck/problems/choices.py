@@ -1,0 +1,83 @@
+"""A regression's priors: from those that the user named to one for every parameter, and back."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from bayescheck.core.distributions import POSITIVE, Distribution, MultivariateNormal, Normal
+from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.priors import Chosen, Given, choose
+from bayescheck.models.coefficients import CoefficientPrior, default_priors
+from bayescheck.models.families.base import Typical
+from bayescheck.models.model import Parameter
+from bayescheck.models.standard import Standard
+from bayescheck.problems.base import StatedPrior
+
+type GivenPriors = Mapping[str, Given | MultivariateNormal]
+
+
+def choose_priors(
+    given: GivenPriors, standard: Standard, typical: Typical, scales: Mapping[str, Distribution]
+) -> tuple[CoefficientPrior, list[Parameter]]:
+    """`scales` has the default of each."""
+    known = [*standard.design.names, *standard.design.terms, "coefficients", *scales]
+    known += ["variance"] if "sigma" in scales else []
+    named: dict[str, Any] = {_resolve(name, known): prior for name, prior in given.items()}
+    if len(named) < len(given) or {"sigma", "variance"} <= set(named):
+        raise InputError("one parameter is given two priors; sigma and variance count as one")
+    bounded = []
+    for name, default in scales.items():
+        key, power = ("variance", 2) if name == "sigma" and "variance" in named else (name, 1)
+        prior = choose(named.pop(key, Chosen(default, True)), key, POSITIVE)
+        bounded.append(Parameter(name, prior, power))
+    return _coefficients(named, standard, typical), bounded
+
+
+def by_key(bounded: Sequence[Parameter]) -> dict[str, Chosen[Any]]:
+    """Under the names that their priors are given by."""
+    return {"variance" if scale.power == 2 else scale.name: scale.chosen for scale in bounded}
+
+
+def _resolve(name: str, known: Sequence[str]) -> str:
+    """Spaces, case and backticks matter only where they tell two names apart."""
+
+    def plain(text: str) -> str:
+        return "".join(text.replace("`", "").split()).casefold()
+
+    matches = {option for option in known if plain(option) == plain(name)}
+    if name.strip() in known or len(matches) == 1:
+        return name.strip() if name.strip() in known else matches.pop()
+    raise unknown("parameter", name, known)
+
+
+def _coefficients(named: dict[str, Any], standard: Standard, typical: Typical) -> CoefficientPrior:
+    """A column's own prior wins over its term's, which wins over `coefficients`."""
+    if any(isinstance(prior, MultivariateNormal) for prior in named.values()):
+        if set(named) != {"coefficients"}:
+            raise InputError("a joint normal prior goes under 'coefficients', and covers them all")
+        return CoefficientPrior(standard, named["coefficients"])
+    priors, design = default_priors(standard, typical), standard.design
+    for term, columns in design.terms.items():
+        shared = named.get(term, None if term == "Intercept" else named.get("coefficients"))
+        for name in (design.names[column] for column in columns):
+            if (prior := named.get(name, shared)) is not None:
+                priors[name] = choose(prior, name, [Normal])
+    return CoefficientPrior(standard, priors)
+
+
+def stated(prior: CoefficientPrior) -> list[StatedPrior]:
+    """A default says what it is a prior on."""
+    standard, chosen = prior.standard, prior.chosen
+    if isinstance(chosen, MultivariateNormal):
+        sds = np.sqrt(np.diag(np.asarray(chosen.covariance, float)))
+        marginals = map(Normal, np.asarray(chosen.mean, float).tolist(), sds.tolist())
+        pairs = zip(prior.names, marginals, strict=True)
+        return [StatedPrior.of(f"{name} (jointly normal)", Chosen(p, False)) for name, p in pairs]
+    contained, shown = np.count_nonzero(standard.from_orthogonal, axis=1) > 1, []
+    for column, name in enumerate(prior.names):
+        where = " (averaged over higher-order terms)" * bool(contained[column])
+        if column in standard.constant and len(standard.constant) < len(prior.names):
+            where = " (at the predictors' means)"
+        shown.append(StatedPrior.of(name + where * chosen[name].default, chosen[name]))
+    return shown

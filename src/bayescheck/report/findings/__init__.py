@@ -1,0 +1,1 @@
+"""The workflows' numbers, as tables, charts and sentences."""

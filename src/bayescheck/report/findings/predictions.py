@@ -1,0 +1,93 @@
+"""Predictions for new rows."""
+
+import pandas as pd
+
+from bayescheck.core.text import percent, rounded, significant
+from bayescheck.problems.base import BuiltIn, Forecast
+from bayescheck.report.exhibits import Chart, Exhibit, Layer, Role
+from bayescheck.report.findings.base import Finding
+from bayescheck.report.forest import evenly
+from bayescheck.workflow.predict import Predictions
+
+MOST_SHOWN = 30
+
+
+def predictions_finding(predictions: Predictions) -> Finding:
+    problem, forecast, inputs, summaries, level, draws = predictions
+    inputs = inputs.rename(
+        columns={name: f"{name} (given)" for name in inputs if name in summaries}
+    )
+    text = f"{_meaning(problem, forecast)} Intervals hold {percent(level)}."
+    if len(inputs) > MOST_SHOWN:
+        text += f" These are the first {MOST_SHOWN} of {len(inputs):,} rows; the CSV has all."
+    cells = _cells(inputs[:MOST_SHOWN], summaries[:MOST_SHOWN])
+    exhibit = Exhibit("Predictions", text, [_chart(summaries)], cells)
+    table = pd.concat([inputs, summaries], axis=1)
+    return Finding("Predictions", table, [exhibit], details={"level": level, "draws": draws})
+
+
+def _meaning(problem: BuiltIn, forecast: Forecast) -> str:
+    among = f"the trials in column {forecast.column!r}" if forecast.column else "one trial"
+    text = {
+        "Rate": "The expected count in each period, a new count, and the chance of at least one event.",
+        "Weibull": "The chance that a wait which starts now ends within the period.",
+        "Proportion": f"The expected successes in {among}, and a new count of them.",
+        "Regression": f"The expected value of {problem.subject}, and a new observation.",
+    }[problem.kind]
+    unseen = any(flag.any() for flag in forecast.flags.values())
+    return (
+        text + " A group that the fit did not see is drawn from the population of groups." * unseen
+    )
+
+
+def _cells(inputs: pd.DataFrame, summaries: pd.DataFrame) -> list[list[str]]:
+    """Each number to a small part of its interval's width."""
+    columns = {
+        str(name): [f"{cell:.10g}" if isinstance(cell, float) else str(cell) for cell in column]
+        for name, column in inputs.iloc[:, :6].items()
+    }
+    for name in (
+        name.removesuffix("_lower") for name in summaries.columns if name.endswith("_lower")
+    ):
+        lower, upper = summaries[f"{name}_lower"], summaries[f"{name}_upper"]
+        errors = (upper - lower) / 30
+
+        def shown(values: pd.Series, errors: pd.Series = errors) -> list[str]:
+            whole = (values == values.round()).all()
+            return [
+                significant(v, 9) if whole else rounded(v, e)
+                for v, e in zip(values, errors, strict=True)
+            ]
+
+        if name in summaries:
+            columns[name] = shown(summaries[name])
+        heading = "new observation" if name == "new" else f"interval of {name}"
+        columns[heading] = [f"{a} to {b}" for a, b in zip(shown(lower), shown(upper), strict=True)]
+    for flag, flags in summaries.select_dtypes(bool).items():
+        if flags.any():
+            columns[str(flag).replace("_", " ", 1)] = ["yes" * raised for raised in flags]
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]
+
+
+def _chart(summaries: pd.DataFrame) -> Chart:
+    name = str(summaries.columns[0])
+    ranks = evenly(len(summaries))
+    few = len(summaries) <= MOST_SHOWN
+    shown = summaries if few else summaries.sort_values(name).iloc[ranks]
+    rows = [f"row {number}" for number in ranks + 1]
+
+    def span(of: str, role: Role, label: str) -> Layer:
+        lower, upper = shown[f"{of}_lower"].to_numpy(), shown[f"{of}_upper"].to_numpy()
+        if few:
+            return Layer("intervals", role, lower, rows, upper, label)
+        return Layer("band", role, ranks + 1, lower, upper, label)
+
+    layers = [span("new", "prior", "new observation")] if "new_lower" in summaries else []
+    layers.append(span(name, "posterior", name))
+    centres = shown[name].to_numpy()
+    if few:
+        return Chart("", "prediction", "", [*layers, Layer("points", "posterior", centres, rows)])
+    line = Layer("line", "posterior", ranks + 1, centres)
+    return Chart(
+        "", "rows, from the lowest prediction to the highest", "prediction", [*layers, line]
+    )

@@ -1,0 +1,287 @@
+"""How a fit went, in sentences. A saved run keeps them as they were."""
+
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bayescheck.core.errors import option
+from bayescheck.core.text import counted, listed, significant
+from bayescheck.inference.methods import Shared
+from bayescheck.inference.obstacles import Decline, Obstacle
+from bayescheck.inference.references.base import Integration, Reference
+from bayescheck.inference.references.importance import EVEN, MAX_PARETO_K
+from bayescheck.inference.samplers.base import Algorithm
+from bayescheck.inference.sampling import Retry
+from bayescheck.inference.solution import Solution
+from bayescheck.inference.verdict.agreement import Agreement
+from bayescheck.inference.verdict.causes import Cause, Symptom
+from bayescheck.inference.verdict.judgement import Judgement
+from bayescheck.inference.verdict.mixing import MAX_R_HAT, MIN_ESS, Diagnostic, Fault
+
+ALGORITHMS = {
+    Algorithm.GIBBS: "Gibbs sampling",
+    Algorithm.METROPOLIS_WITHIN_GIBBS: "Gibbs sampling with a Metropolis step for sigma",
+    Algorithm.COLLAPSED_GIBBS: "collapsed Gibbs sampling with a Metropolis step for the scales",
+    Algorithm.INDEPENDENCE: "Metropolis-Hastings with an independence proposal",
+    Algorithm.RANDOM_WALK: "random-walk Metropolis",
+    Algorithm.ONE_AT_A_TIME: "random-walk Metropolis, one parameter at a time",
+    Algorithm.HAMILTONIAN: "Metropolis-Hastings with a Hamiltonian proposal",
+    Algorithm.PYMC_NUTS: "PyMC's NUTS",
+    Algorithm.PYMC_COMPOUND: "PyMC's NUTS with compound steps",
+    Algorithm.NUTPIE: "nutpie's NUTS",
+    Algorithm.FORWARD: "drawing from the model directly",
+    None: "",
+}
+OBSTACLES = {
+    Obstacle.NO_MODE: "the posterior has no peak to build on",
+    Obstacle.NO_PROBABILITY: "the model gives no probability to any point that was tried",
+    Obstacle.SEVERAL_MODES: "the posterior has more than one mode",
+    Obstacle.POOR_PROPOSAL: "the posterior is too far from a mixture of Student-t distributions",
+    Obstacle.UNKNOWNS: "{:,} unknowns are too many to integrate numerically",
+    Obstacle.DISCRETE_UNKNOWNS: "the model has more than {} discrete unknowns",
+    Obstacle.CROSSED_GROUPS: "there are too many crossed groups to integrate",
+    Obstacle.SEVERAL_GROUPINGS: "these groups' effects cannot be integrated one at a time",
+    Obstacle.COSTLY_BY_GROUP: "there are too many rows or coefficients to integrate by group",
+    Obstacle.UNSETTLED_BY_GROUP: "quadrature over the groups' effects did not settle",
+    Obstacle.FUNNEL: "importance sampling could not reach a funnel or a narrow ridge",
+    Obstacle.PARETO_K: f"importance sampling was unreliable (Pareto k is {{:.2f}}, above {MAX_PARETO_K})",
+    Obstacle.INACCURATE: "the integral was not accurate enough (its own error is {:.2g} sd)",
+}
+SHARED = {
+    Shared.NOTHING: "no more than the model",
+    Shared.WHITENING: "the whitened coordinates and the family's fast likelihood",
+    Shared.DENSITY: "one fast form of the posterior density",
+    Shared.DENSITY_AND_EFFECTS: "one collapsed density, and the exact conditional of the rest",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Words:
+    explanation: str
+    causes: Mapping[str, str]  # each with the next step
+    caveats: Sequence[str]  # what else a reader must know before using the answer
+    history: Sequence[str]  # what was tried before these draws
+    sampler: str
+    reference: str
+    worst: str  # of the tests of agreement
+    shared: str = ""  # by the two sides, and how that was checked
+
+    @classmethod
+    def of(cls, solution: Solution) -> "Words":
+        judgement, draws = solution.judgement, solution.draws
+        return cls(
+            explanation=explanation(judgement),
+            causes={symptom.cause.value: _advice(symptom) for symptom in judgement.symptoms},
+            caveats=_caveats(judgement),
+            history=[*map(_retry, solution.retries), *_constants(solution)],
+            sampler=ALGORITHMS[draws.algorithm]
+            + f", {draws.strides} steps a draw" * (draws.strides > 1),
+            reference=_reference(solution.reference) if solution.reference else "",
+            worst=_worst(judgement.agreement) if judgement.agreement else "",
+            shared=_shared(judgement),
+        )
+
+
+def explanation(judgement: Judgement) -> str:
+    advice, audit = " ".join(map(_advice, judgement.symptoms)), judgement.audit
+    if judgement.improper:
+        return advice
+    if judgement.faults:
+        return f"The chains did not mix: {_faults(judgement.faults)}. {advice}"
+    if judgement.symptoms:
+        return (
+            f"The chains passed R-hat and ESS, but may not have seen the whole posterior. {advice}"
+        )
+    if audit and not audit.passed:
+        return (
+            f"The audit failed: a fast density strays by {significant(audit.gap, 2)} from the "
+            f"model's plain log prior and likelihood (the limit is {significant(audit.allowed, 2)}). "
+            f"That is a fault in bayescheck, so do not use this answer. {option('sampler', 'nuts')} "
+            "draws without that density."
+        )
+    if (test := judgement.agreement) is None:
+        return f"The chains mixed, but have no reference: {_obstacle(judgement.decline)}."
+    against = "the " * (judgement.against is Integration.CLOSED_FORM) + str(judgement.against)
+    if not test.agrees:
+        return (
+            f"The chains mixed but disagree with {against}: the {_worst(test)} is "
+            f"{abs(test.worst_z):.1f} standard errors too {'high' if test.worst_z > 0 else 'low'} "
+            f"(the limit is {test.limit:.1f}). One of the two is wrong, so use neither until "
+            "you know which; another sampler gives a third opinion."
+        )
+    text = (
+        f"The chains mixed and agree with {against} on all {test.tests:,} tests. "
+        f"A bias of {test.detectable:.2f} posterior sd would have been caught."
+    )
+    if unchecked := judgement.unchecked:
+        return (
+            f"In part: the reference covers {judgement.judged - len(unchecked):,} of "
+            f"{judgement.judged:,} parameters, and not {_by_variable(unchecked)}, "
+            f"whose chains only mixed. {text}"
+        )
+    return text
+
+
+def _obstacle(decline: Decline | None) -> str:
+    return OBSTACLES[decline.obstacle].format(decline.value) if decline else ""
+
+
+def _worst(test: Agreement) -> str:
+    statistic, names = test.worst or ("", ())
+    return f"{statistic} of {' and '.join(names)}" if names else str(statistic)
+
+
+def _by_variable(names: Sequence[str]) -> str:
+    counts = Counter(name.partition("[")[0] for name in names)
+    first = {name.partition("[")[0]: name for name in reversed(names)}
+    return listed([f"{n:,} of {stem}[...]" if n > 1 else first[stem] for stem, n in counts.items()])
+
+
+def _faults(faults: Sequence[Fault]) -> str:
+    def worded(diagnostic: Diagnostic, name: str, value: float) -> str:
+        match diagnostic:
+            case Diagnostic.NEVER_MOVED:
+                return f"a chain never moved in {name}"
+            case Diagnostic.R_HAT:
+                return f"R-hat of {name} is {min(value, 99):.3f}, above {MAX_R_HAT}"
+            case Diagnostic.ESS:
+                return f"{name} has {counted(int(value), 'effective draw')}, below {MIN_ESS}"
+        return counted(value, "divergent transition")
+
+    return "; ".join(worded(*fault) for fault in faults)
+
+
+def _advice(symptom: Symptom) -> str:
+    cause, names, values = symptom
+    pairs = list(zip(names, values, strict=False))
+    match cause:
+        case Cause.DIVERGENCES:
+            return (
+                f"NUTS met curvature that it could not follow: raise {option('target_accept')}, "
+                "tighten the priors on scales, or write the model in non-centred form."
+            )
+        case Cause.JUMP_TOO_LARGE | Cause.JUMP_TOO_SMALL:
+            size, step = (
+                ("large", "shrink") if cause is Cause.JUMP_TOO_LARGE else ("small", "widen")
+            )
+            return (
+                f"The jump is too {size} ({values[0]:.1%} accepted; aim for 30 to 45%): "
+                f"{step} it, or leave it to be tuned."
+            )
+        case Cause.TREND:
+            return (
+                f"{names[0]} was still drifting from its starting value: "
+                f"lengthen {option('warmup')}, or start nearer the answer."
+            )
+        case Cause.CORRELATED:
+            return (
+                f"{' and '.join(names)} are correlated ({values[0]:.2f}), so separate jumps creep "
+                "along a ridge: centre the predictors, or let a joint jump be tuned."
+            )
+        case Cause.STUCK:
+            return "A chain is stuck: try other starting values, or another sampler."
+        case Cause.APART:
+            return (
+                f"The chains settled at different values of {names[0]}, so the posterior may have "
+                "several modes: constrain the model, or use firmer priors."
+            )
+        case Cause.TOO_FEW_DRAWS:
+            wanted = int(float(f"{values[0]:.1g}"))
+            step = option("draws", wanted) if wanted <= 200_000 else "another sampler"
+            return f"There are too few draws: try {step}."
+        case Cause.IMPROPER:
+            ways = " or as ".join(
+                f"{n} {'grows' if sign > 0 else 'falls'}" for n, sign in pairs[:3]
+            )
+            return (
+                f"The posterior is improper: its probability does not run out as {ways}. No summary "
+                "of it means anything. Give a proper prior, or drop what the data cannot tell."
+            )
+        case Cause.DISCRETE_STUCK:
+            return (
+                f"A discrete unknown never moved ({listed([f'{n} = {v:g}' for n, v in pairs])}), "
+                "though the model allows it other values: sum it out of the model, or, if it is "
+                "certain, give it as data."
+            )
+    return (
+        f"The chains never visited a mode near {names[0]} = {significant(values[0], 4)}: "
+        "start them there, or constrain the model."
+    )
+
+
+def _caveats(judgement: Judgement) -> list[str]:
+    caveats, shares = [], judgement.undefined.items()
+    if parts := [f"{name} in {significant(100 * s, 2)}% of the draws" for name, s in shares]:
+        caveats.append(f"Undefined, and so not in the tables: {listed(parts)}.")
+    if clumps := judgement.clumps:
+        parts = [
+            f"{share:.0%} from {significant(lower, 4)} to {significant(upper, 4)}"
+            for share, (lower, upper) in zip(clumps.shares, clumps.ends, strict=True)
+        ]
+        caveats.append(f"The posterior of {clumps.name} has separate modes: {listed(parts)}.")
+    if names := listed(judgement.conflicts):
+        caveats.append(
+            f"The data are in conflict with the prior given for {names}: the answer is a "
+            "compromise that neither supports. Check that prior, and its units."
+        )
+    return caveats
+
+
+def _retry(retry: Retry) -> str:
+    method, plan, outcome, algorithm, following = retry
+    if isinstance(outcome, Decline):
+        what = f"The {method.proposal} proposal" if method.proposal else "Gibbs sampling"
+        return f"{what} was passed over: {_obstacle(outcome)}."
+    step = "changed sampler"
+    if following and following.draws > plan.draws:
+        step = f"started again with {following.draws:,}"
+    elif following:
+        step = f"started again with a target acceptance of {following.target_accept}"
+    why = _faults(outcome.faults) or f"{outcome.least_ess:,.0f} effective draws"
+    return (
+        f"{plan.draws:,} draws a chain by {ALGORITHMS[algorithm]} were not enough ({why}), "
+        f"so the fit {step}."
+    )
+
+
+def _constants(solution: Solution) -> list[str]:
+    columns = zip(solution.layout.names, solution.draws.pooled.T, strict=True)
+    held = [
+        f"{n} = {c[0]:g}" for n, c in columns if n not in solution.mcmc and not np.isnan(c).any()
+    ]
+    return [f"The same in every draw, and so not in the tables: {listed(held, 10)}."] * bool(held)
+
+
+def _reference(reference: Reference) -> str:
+    if (integral := reference.integral) is None:
+        return f"the closed form, {listed([f'{n} ~ {d}' for n, d in reference.exact.items()])}"
+    important = reference.method is Integration.IMPORTANCE
+    parts = ["scrambled-Sobol importance sampling" if important else "adaptive quadrature"]
+    if integral.nodes:
+        parts.append(f"each group's effect integrated on {integral.nodes} Gauss-Hermite nodes")
+    elif integral.latent:
+        parts.append("the coefficients and any effects integrated exactly")
+    if important:
+        k = integral.pareto_k
+        parts.append(
+            f"Pareto k {k:.2f}" if k <= MAX_PARETO_K else f"no weight {EVEN} times the mean"
+        )
+    size = f"{reference.weights.size:,} points; own error {integral.error:.1g} posterior sd"
+    return f"{', with '.join(parts)} ({size})"
+
+
+def _shared(judgement: Judgement) -> str:
+    parts, audit = [], judgement.audit
+    if judgement.agreement:
+        parts.append(f"The sampler and the reference share {SHARED[judgement.shared]}.")
+    if audit and audit.draws:
+        parts.append(
+            "Each density that was used was audited against the model's plain log prior and log "
+            f"likelihood; at the worst of {audit.draws} draws it strayed by "
+            f"{significant(audit.gap, 1)}, where {significant(audit.allowed, 2)} was allowed."
+        )
+    elif audit:
+        parts.append("The densities were not audited: floating point cannot hold these parameters.")
+    return " ".join(parts)
