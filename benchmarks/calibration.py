@@ -65,11 +65,22 @@ def explain(case: str, number: int, text: str) -> None:
 
 def verdict(case: str, setting: str, seed: int, number: int) -> str:
     rng = generator(f"{case} {setting}", seed, number)
-    problem = (PROBLEMS | FAULTS)[case](rng)
-    fit = bc.fit(problem, seed=int(rng.integers(2**31)), **SETTINGS[setting])
-    if fit.verdict != ("mismatch" if case in FAULTS else "verified"):
+    fit = bc.fit(PROBLEMS[case](rng), seed=int(rng.integers(2**31)), **SETTINGS[setting])
+    if fit.verdict != "verified":
         explain(f"{case}, {setting}", number, fit.explanation)
     return fit.verdict
+
+
+def caught(fault: str, seed: int, number: int) -> str:
+    """The check that a planted fault fails. The audit is named only where the others pass."""
+    with FAULTS[fault](rng := generator(f"{fault} default", seed, number)) as problem:
+        fit = bc.fit(problem, seed=int(rng.integers(2**31)))
+    if fit.judgement.sound:
+        explain(fault, number, fit.explanation)
+        return "missed"
+    if fit.judgement.faults:
+        return "mixing"
+    return "agreement" if fit.judgement.agreement and not fit.judgement.agreement.agrees else "audit"
 
 
 def judged(family: str, seed: int, number: int) -> tuple[str, bool]:
@@ -111,10 +122,10 @@ def verdict_table(repeat: Repeat, settings: Iterable[str]) -> None:
 
 
 def fault_table(repeat: Repeat) -> None:
-    header("Planted fault", "Runs", "Caught", "Caught by R-hat and ESS alone")
-    for case in FAULTS:
-        found = Counter(repeat(partial(verdict, case, "default"), FAULT_RUNS))
-        row(case, found.total(), found["mismatch"] + found["inconclusive"], found["inconclusive"])
+    header("Planted fault", "Runs", "Caught", "By R-hat and ESS", "By the audit alone")
+    for fault in FAULTS:
+        by = Counter(repeat(partial(caught, fault), FAULT_RUNS))
+        row(fault, by.total(), by.total() - by["missed"], by["mixing"], by["audit"])
 
 
 def prior_table(repeat: Repeat) -> None:

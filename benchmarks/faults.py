@@ -1,62 +1,136 @@
-"""Problems whose sampler has a planted fault, while their reference stays right."""
+"""Planted faults: in the draws alone, and in code that the sampler and the reference share.
 
-from collections.abc import Callable
-from copy import copy
+Each is a context in which the fault is in force, and gives a problem that suffers from it.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import replace
 from functools import partial
+from unittest.mock import patch
 
 import numpy as np
 from numpy.random import Generator
 
 import bayescheck as bc
-from bayescheck.inference.samplers.base import Draws, Plan, Sampler
+from bayescheck.inference import sampling
+from bayescheck.inference.targets.blocked import Blocked, Factored
+from bayescheck.inference.targets.diagonal import Diagonal, Independent
+from bayescheck.inference.targets.whitening import Whitened
+from bayescheck.models.model import Parameter
 from bayescheck.problems.base import Problem
 from benchmarks.random_problems import PROBLEMS
 
 REGRESSIONS = ("linear", "logistic", "Poisson", "linear, groups")
+NORMAL = ("linear", "linear, groups", "meta-analysis")
+
+type Change = Callable[[np.ndarray], np.ndarray]
 
 
-def distorted(problem: Problem, change: Callable[[np.ndarray], np.ndarray], column: int) -> Problem:
-    """The problem, with one parameter's draws (chain, draw) changed as they are made."""
+def distorting(change: Change, column: int) -> AbstractContextManager:
+    """One parameter's draws (chain, draw) are changed as they are made, by every sampler."""
 
-    def run(sampler: Sampler, plan: Plan, rng: Generator) -> Draws:
-        draws = sampler.run(plan, rng)
+    def run(method, *arguments):
+        draws = method.run(*arguments)
         draws.values[..., column] = change(draws.values[..., column])
         return draws
 
-    faulty = copy(problem)
-    faulty.samplers = lambda: [replace(s, run=partial(run, s)) for s in problem.samplers()]
-    return faulty
+    faulty = [replace(method, run=partial(run, method)) for method in sampling.SAMPLERS]
+    return patch.object(sampling, "SAMPLERS", faulty)
 
 
-def _any_parameter(rng: Generator, change: Callable[[np.ndarray], np.ndarray]) -> Problem:
+def _after(owner: type, name: str, change: Callable) -> AbstractContextManager:
+    """The method returns `change(self, result, *arguments)`."""
+    right = getattr(owner, name)
+    return patch.object(owner, name, lambda self, *a: change(self, right(self, *a), *a))
+
+
+@contextmanager
+def _in_draws(rng: Generator, change: Change) -> Iterator[Problem]:
     problem = PROBLEMS[rng.choice(["rate", "proportion", *REGRESSIONS])](rng)
     scalar = isinstance(problem, bc.Rate)  # whose waits may have no sd to be off by
-    return distorted(problem, change, 0 if scalar else rng.integers(len(problem.names)))
+    with distorting(change, 0 if scalar else rng.integers(len(problem.names))):
+        yield problem
 
 
-def shifted_mean(rng: Generator) -> Problem:
+def shifted_mean(rng: Generator) -> AbstractContextManager[Problem]:
     shift = rng.choice([-0.15, 0.15])
-    return _any_parameter(rng, lambda draws: draws + shift * draws.std())
+    return _in_draws(rng, lambda draws: draws + shift * draws.std())
 
 
-def wrong_sd(rng: Generator) -> Problem:
+def wrong_sd(rng: Generator) -> AbstractContextManager[Problem]:
     factor = rng.choice([0.85, 1.15])
-    return _any_parameter(rng, lambda draws: draws.mean() + factor * (draws - draws.mean()))
+    return _in_draws(rng, lambda draws: draws.mean() + factor * (draws - draws.mean()))
 
 
-def lost_correlation(rng: Generator) -> Problem:
+@contextmanager
+def lost_correlation(rng: Generator) -> Iterator[Problem]:
     """One parameter's chains are swapped round, which leaves every marginal as it was."""
-    while True:
+    correlated = ()
+    while not len(correlated):
         problem = PROBLEMS[rng.choice(REGRESSIONS)](rng)
         draws = bc.fit(problem, draws=200, seed=0).draws.pooled
         correlations = np.abs(np.corrcoef(draws.T) - np.eye(draws.shape[1])).max(axis=0)
-        if len(correlated := np.flatnonzero(correlations > 0.25)):
-            return distorted(problem, partial(np.roll, shift=1, axis=0), rng.choice(correlated))
+        correlated = np.flatnonzero(correlations > 0.25)
+    with distorting(partial(np.roll, shift=1, axis=0), rng.choice(correlated)):
+        yield problem
 
 
-FAULTS: dict[str, Callable[[Generator], Problem]] = {
+@contextmanager
+def wrong_whitening(rng: Generator) -> Iterator[Problem]:
+    """One whitened column is 5% too long or too short."""
+    right, place, factor = Whitened.of, rng.random(), rng.choice([0.95, 1.05])
+
+    def wrong(model):
+        whitened = right(model)
+        whitened.z[:, int(place * whitened.width)] *= factor
+        return whitened
+
+    with patch.object(Whitened, "of", wrong):
+        yield PROBLEMS[rng.choice([*REGRESSIONS, "meta-analysis", "negative binomial"])](rng)
+
+
+@contextmanager
+def lost_jacobian(rng: Generator) -> Iterator[Problem]:
+    """Of the log of each positive parameter."""
+    with _after(Parameter, "unconstrained_logp", lambda _, logp, s: logp - s):
+        yield PROBLEMS[rng.choice([*NORMAL, "negative binomial", "Weibull"])](rng)
+
+
+@contextmanager
+def wrong_statistic(rng: Generator) -> Iterator[Problem]:
+    """The sums of squares, of the residuals or of the groups' means, are off by 5%."""
+    factor = rng.choice([0.95, 1.05])
+
+    def squares(system, *_):
+        system.unexplained *= factor
+
+    def between(system, *_):
+        system.between *= factor
+
+    with _after(Diagonal, "__init__", squares), _after(Blocked, "__init__", between):
+        yield PROBLEMS[rng.choice(NORMAL)](rng)
+
+
+@contextmanager
+def wrong_conditional(rng: Generator) -> Iterator[Problem]:
+    """The variance of the coefficients and effects, given the scales, is off by 10%."""
+    factor = rng.choice([0.9, 1.1]) ** 0.5
+
+    def wrong(owner: type) -> AbstractContextManager:
+        right = owner.transform
+        return patch.object(owner, "transform", lambda self, u: right(self, factor * u))
+
+    with wrong(Independent), wrong(Factored):
+        yield PROBLEMS[rng.choice(NORMAL)](rng)
+
+
+FAULTS: dict[str, Callable[[Generator], AbstractContextManager[Problem]]] = {
     "A mean off by 0.15 sd": shifted_mean,
     "An sd off by 15%": wrong_sd,
     "A lost correlation, with right marginals": lost_correlation,
+    "Shared: a whitened column off by 5%": wrong_whitening,
+    "Shared: a lost Jacobian": lost_jacobian,
+    "Shared: a sum of squares off by 5%": wrong_statistic,
+    "Shared: a conditional variance off by 10%": wrong_conditional,
 }

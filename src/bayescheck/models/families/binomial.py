@@ -1,7 +1,7 @@
 """Successes out of trials. The chance is a symmetric distribution function of eta."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
@@ -16,7 +16,7 @@ FACTORS = 16  # multiplied together before one log is taken
 
 @dataclass(frozen=True)
 class Binomial(Family):
-    link: Link
+    link: Link = field()
     log_chance: Callable[[Floats], Floats]
     pymc_chance: str  # a function of `pymc.math`
     name, support = "binomial", Support.SUCCESSES
