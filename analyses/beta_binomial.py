@@ -2,6 +2,7 @@
 
 import bayescheck as bc
 from analyses.publish import publish
+from bayescheck.report.pictures import curves
 
 PRIORS = [bc.Beta(5, 5), bc.Beta(10, 3), bc.Beta(3, 10), bc.Beta(100, 30)]
 
@@ -13,7 +14,7 @@ titles = [
 panels = bc.Exhibit(
     "Four priors",
     "A Beta(a, b) prior acts as a successes and b failures already seen.",
-    [problem.curves(title=title) for problem, title in zip(problems, titles, strict=True)],
+    [curves(problem, title=title) for problem, title in zip(problems, titles, strict=True)],
 )
 
 for number in (3, 2, 1, 0):

@@ -5,6 +5,7 @@ import pandas as pd
 
 import bayescheck as bc
 from analyses.publish import publish
+from bayescheck.report.pictures import curves
 
 DISCRETE = {0.25: 0.04, 0.50: 0.16, 0.75: 0.25, 1.00: 0.29, 1.25: 0.26}
 PRIOR = bc.Gamma.from_moments(mean=4 / 3, sd=2 / 3)
@@ -46,8 +47,8 @@ shown += [
     bc.Exhibit(
         "",
         charts=[
-            one.curves(title="1 earthquake"),
-            two.curves(title="2 earthquakes"),
+            curves(one, title="1 earthquake"),
+            curves(two, title="2 earthquakes"),
         ],
     ),
 ]

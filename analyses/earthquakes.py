@@ -13,11 +13,11 @@ waits = np.full(EVENTS, HOURS / EVENTS)
 exact = bc.Gamma(shape=4 + EVENTS, rate=3 + HOURS)
 
 mirror = model(waits)
-mirror.bayescheck = {
-    "checks": False,
-    "units": {"theta": "earthquakes per hour"},
-    "notes": ["Only totals are published, so 100 equal waits that add to 63.09 hours stand in."],
-}
+mirror.bayescheck = bc.Hints(
+    unchecked=["y"],
+    units={"theta": "earthquakes per hour"},
+    notes=["Only totals are published, so 100 equal waits that add to 63.09 hours stand in."],
+)
 fit = bc.fit(
     mirror, reference={"theta": exact}, sampler="nuts", chains=3, draws=10_000, warmup=1000, seed=1
 )

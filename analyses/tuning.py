@@ -38,7 +38,7 @@ rows = {
         "least ESS": round(fit.summary()["ess_bulk"].min()),
         "worst R-hat": f"{fit.summary()['r_hat'].max():.2f}",
         "verdict": fit.verdict,
-        "cause found in the draws": ", ".join(fit.judgement.causes),
+        "cause found in the draws": ", ".join(fit.words.causes),
     }
     for name, fit in runs.items()
 }

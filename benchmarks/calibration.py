@@ -80,7 +80,9 @@ def caught(fault: str, seed: int, number: int) -> str:
         return "missed"
     if fit.judgement.faults:
         return "mixing"
-    return "agreement" if fit.judgement.agreement and not fit.judgement.agreement.agrees else "audit"
+    return (
+        "agreement" if fit.judgement.agreement and not fit.judgement.agreement.agrees else "audit"
+    )
 
 
 def judged(family: str, seed: int, number: int) -> tuple[str, bool]:

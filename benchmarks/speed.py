@@ -15,6 +15,7 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
+import bayescheck as bc
 from bayescheck.core.text import significant
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.verdict.agreement import compare
@@ -47,7 +48,7 @@ def race(workload: Workload, peers: list[str], limit: float) -> None:
         folder = Path(name)
         workload.write(folder)
         job, table = json.loads((folder / "job.json").read_text()), pd.read_csv(folder / "data.csv")
-        reference = problem(job, table).reference(np.random.default_rng(0))
+        reference = bc.fit(problem(job, table), seed=0).reference
         reference = reference.of([n for n in reference.names if "|" not in n and "wait" not in n])
         entered = ["bayescheck", *(peer for peer in workload.peers if peer in peers)]
         found = {name: speed(name, folder, reference, limit) for name in entered}

@@ -239,10 +239,10 @@ def test_a_conflict_that_makes_two_modes():
 @pytest.mark.parametrize(("family", "sampler"), [("normal", "auto"), ("logistic", "nuts")])
 def test_nuts_runs_when_no_mode_is_found(family, sampler, monkeypatch):
     def fail(*_):
-        raise density.NoModeError("the posterior has no peak to build on")
+        raise density.NoModeError(density.Obstacle.NO_MODE)
 
     right = bc.fit(regression(family), seed=1).expected["x"]
-    monkeypatch.setattr(density.Surface, "mode", property(fail))
+    monkeypatch.setattr(density.LogDensity, "mode", property(fail))
     fit = bc.fit(regression(family), sampler=sampler, seed=1)
     assert (fit.verdict, fit.sampler) == ("converged", "nuts")
     assert abs(fit.mcmc["x"].mean - right.mean) < 4.5 * fit.mcmc["x"].mcse

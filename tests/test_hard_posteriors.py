@@ -13,10 +13,12 @@ from scipy import special, stats
 
 import bayescheck as bc
 from bayescheck.inference.approximations import search
-from bayescheck.inference.references.base import NoReferenceError
+from bayescheck.inference.obstacles import DeclinedError
+from bayescheck.inference.references.numerical import numerical_reference
 from bayescheck.inference.samplers import metropolis
-from bayescheck.inference.samplers.base import Draws
-from bayescheck.models.program import Model
+from bayescheck.inference.verdict.blind_spots import blind_spots
+from bayescheck.inference.verdict.propriety import improprieties
+from bayescheck.problems.program import Program
 from benchmarks import calibration
 from benchmarks.hard_models import HARD_MODELS
 
@@ -104,7 +106,7 @@ def test_only_the_moments_that_are_missing_are_withheld():
 @pytest.mark.parametrize(("model", "way"), [("improper.py", "logtau falls"), ("sep.py", "b grows")])
 def test_an_improper_posterior_is_named(fitted, model, way):
     status, out, fit = fitted(model)
-    assert (status, list(fit.judgement.causes)) == (1, ["improper"])
+    assert (status, list(fit.words.causes)) == (1, ["improper"])
     assert f"improper: its probability does not run out as {way}." in out
     assert fit.summary().isna().all(axis=None)
     with pytest.raises(bc.InputError, match="improper"):
@@ -151,7 +153,7 @@ def flat_normal(y):
 def test_improper_is_told_from_proper(define, improper):
     with pm.Model() as model:
         define()
-    assert bool(Model(model).improper(np.random.default_rng(0))) == improper
+    assert bool(improprieties(Program(model).target)) == improper
 
 
 def test_an_index_with_two_far_values(fitted):
@@ -181,7 +183,7 @@ def test_discrete_unknowns_that_never_move_must_be_provably_fixed():
             else:
                 alive = pm.Bernoulli("alive", 0.5, shape=4, initval=np.ones(4, int))
                 pm.Bernoulli("seen", alive * pm.Uniform("p"), observed=seen)
-        return list(bc.fit(model, draws=1000, seed=1).judgement.causes)
+        return list(bc.fit(model, draws=1000, seed=1).words.causes)
 
     assert causes(None) == ["discrete unknown stuck"]
     assert causes([1, 1, 0, 0]) == []
@@ -192,9 +194,9 @@ def test_a_mode_that_nuts_misses_is_found_without_a_reference():
         x = pm.Normal("x", 0, 100)
         pm.StudentT("y", nu=4, mu=x, sigma=0.5, observed=[-0.2, 0, 0.1, 50, 50.1, 50.2, 49.9])
         pm.Normal("others", shape=70)
-    model.bayescheck = {"scaled": True}
+    model.bayescheck = bc.Hints(scaled=True)
     fit = bc.fit(model, draws=1000, seed=1)
-    assert (fit.verdict, list(fit.judgement.causes)) == ("inconclusive", ["missed mode"])
+    assert (fit.verdict, list(fit.words.causes)) == ("inconclusive", ["missed mode"])
     assert "x = 50.0" in fit.explanation
 
 
@@ -227,7 +229,7 @@ def test_unmonitored_variables_are_judged():
     with pm.Model() as model:
         pm.Normal("easy")
         pm.Normal("y", pm.Normal("sign", 0, 3) ** 2, 0.1, observed=[4.0])
-    model.bayescheck = {"monitor": ["easy"]}
+    model.bayescheck = bc.Hints(monitor=["easy"])
     fit = bc.fit(model, proposal="random-walk", draws=3000, seed=1)
     assert (fit.verdict, list(fit.mcmc)) == ("inconclusive", ["easy"])
     assert "R-hat of unmonitored sign" in fit.explanation
@@ -321,12 +323,13 @@ def test_the_order_of_what_is_only_sorted_is_not_judged():
 def test_labels_that_were_summed_out_make_no_false_mode():
     text = """model { phi ~ dunif(0.5, 1)
         for (i in 1:6) { z[i] ~ dbern(0.5); k[i] ~ dbin(ifelse(z[i], phi, 0.5), 40) } }"""
-    problem = Model(bc.from_jags(text, {"k": [21, 17, 22, 34, 35, 36]}, monitor=["phi", "z[6]"]))
-    values = np.column_stack([np.linspace(0.78, 0.95, 1000), np.ones(1000)])
-    draws = Draws(values.reshape(2, 500, 2), "", 0)
-    assert problem.blind_spots(draws, (), np.random.default_rng(0)) == {}
-    values[:, 0] = np.linspace(0.5, 0.55, 1000)
-    assert list(problem.blind_spots(draws, (), np.random.default_rng(0))) == ["missed mode"]
+    problem = Program(bc.from_jags(text, {"k": [21, 17, 22, 34, 35, 36]}, monitor=["phi", "z[6]"]))
+    for phi, causes in (((0.78, 0.95), []), ((0.5, 0.55), ["missed mode"])):
+        columns = dict(
+            zip(problem.names, [np.linspace(*phi, 1000)[None], np.ones((1, 1000))], strict=True)
+        )
+        symptoms = blind_spots(problem.model, columns, (), np.random.default_rng(0))
+        assert [symptom.cause for symptom in symptoms] == causes
 
 
 def test_a_slab_under_a_spike():
@@ -349,8 +352,8 @@ def test_a_reference_reaches_the_neck_of_a_funnel_or_declines(groups):
     logp = sum(stats.norm.logpdf(a, mu, np.hypot(b, tau)) for a, b in zip(y, errors, strict=True))
     cdf = special.softmax(logp - mu**2 / 50 - np.log(5 / tau + tau / 5)).sum(axis=1).cumsum()
     try:
-        end = Model(model).reference(rng).quantile("tau", 0.025)
-    except NoReferenceError:
+        end = numerical_reference(Program(model).target, rng).quantile("tau", 0.025)
+    except DeclinedError:
         assert groups > 4
     else:
         assert np.interp(end, tau[:, 0], cdf) == pytest.approx(0.025, abs=0.008)

@@ -1,27 +1,24 @@
 """Imports point down only, and to what pyproject.toml declares."""
 
 import ast
+import re
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from itertools import chain
 from pathlib import Path
 
 import pytest
 
 FLOORS = [
-    "arrays environment errors parallel precision progress",
-    "climbing distributions folders settings student",
-    "density summaries",
-    "pilot propriety search",
-    "proposal",
-    "exhibits tables references samplers",
-    "priors verdict",
-    "problems jags",
-    "sampling",
-    "fitting",
-    "format_1 report",
-    "store",
+    "core",
+    "data",
+    "models",
+    "jags inference",
+    "problems",
     "workflow",
+    "report",
+    "store",
     "api",
     "cli",
     "__init__ __main__",
@@ -32,11 +29,28 @@ ROOT = Path("src/bayescheck")
 
 @pytest.mark.parametrize("part", sorted({p.relative_to(ROOT).parts[0] for p in ROOT.rglob("*.py")}))
 def test_a_part_imports_only_lower_ones(part):
-    own = part.removesuffix(".py")
-    files = [ROOT / part] if part != own else (ROOT / part).rglob("*.py")
+    name = part.removesuffix(".py")
+    files = [ROOT / part] if part != name else (ROOT / part).rglob("*.py")
     nodes = (node for file in files for node in ast.walk(ast.parse(file.read_text())))
     modules = {node.module.split(".")[1] for node in nodes if _is_ours(node)}
-    assert [other for other in modules - {own} if FLOOR_OF[other] >= FLOOR_OF[own]] == []
+    assert [other for other in modules - {name} if FLOOR_OF[other] >= FLOOR_OF[name]] == []
+
+
+def test_no_modules_import_each_other():
+    graph = {}
+    for file in ROOT.rglob("*.py"):
+        name = ".".join(file.relative_to(ROOT.parent).with_suffix("").parts)
+        graph[name] = {node.module for node in ast.parse(file.read_text()).body if _is_ours(node)}
+    assert len(list(TopologicalSorter(graph).static_order())) >= len(graph)
+
+
+def test_only_the_command_line_spells_a_flag():
+    files = (file for file in ROOT.rglob("*.py") if "cli" not in file.parts)
+    for file in files:
+        tree = ast.parse(file.read_text())
+        docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
+        texts = (n for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in docstrings)
+        assert [n.value for n in texts if re.search("--[a-z]", str(n.value))] == [], file
 
 
 def _is_ours(node):

@@ -27,11 +27,13 @@ def test_nuts_draws_the_same_whether_or_not_its_code_was_cached(tmp_path):
     script = """
 import numpy as np, bayescheck as bc
 from bayescheck.inference.samplers.base import Plan
-from bayescheck.inference.samplers.nuts import nuts
+from bayescheck.inference.samplers.nuts import sample_model
+from bayescheck.models.program import ProgramModel
 text = '''model { s ~ dexp(1); x[1] ~ dnorm(0, 1); for (t in 2:30) { x[t] ~ dnorm(x[t - 1], s) }
 for (t in 1:30) { y[t] ~ dnorm(x[t], 4) } }'''
 model = bc.from_jags(text, {"y": np.sin(np.arange(30) / 3)})
-print(nuts(model, ["s"], Plan(1, 20, 60), np.random.default_rng(1), False).values.tolist())
+started, rng = ProgramModel(model).started, np.random.default_rng(1)
+print(sample_model(started, ["s"], model.bayescheck, Plan(1, 20, 60), rng).values.tolist())
 """
     flags = f"base_compiledir={tmp_path}"
     cold, warm = (python("-c", script, PYTENSOR_FLAGS=flags, PYTHONHASHSEED=h) for h in "12")

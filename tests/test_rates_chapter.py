@@ -7,6 +7,7 @@ from helpers import STANDARD_ERRORS, assert_mean_near
 from pytest import approx
 
 import bayescheck as bc
+from bayescheck.report.pictures import curves
 from models.earthquakes import model
 
 DISCRETE = {0.25: 0.04, 0.50: 0.16, 0.75: 0.25, 1.00: 0.29, 1.25: 0.26}
@@ -80,7 +81,7 @@ def test_closed_form_grid_and_plot(rate, shape, time, mean, sd, peak):
     grid = rate.grid(values)
     assert round(values @ grid["posterior"], 3) == mean
     assert abs(grid["likelihood"].idxmax() - peak) <= 0.001
-    layers = {layer.label: layer for layer in rate.curves().layers}
+    layers = {layer.label: layer for layer in curves(rate).layers}
     step = np.diff(layers["posterior"].x)[0]
     assert layers["95% interval"].x[[0, -1]] == approx(exact.interval(), abs=step)
     likelihood = layers["scaled likelihood"]

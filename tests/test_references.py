@@ -3,17 +3,17 @@ import pytest
 from helpers import STANDARD_ERRORS
 from scipy import stats
 
-from bayescheck.inference.density import Density
-from bayescheck.inference.references.base import NoReferenceError
+from bayescheck.inference.obstacles import DeclinedError
 from bayescheck.inference.references.importance import pareto_k
 from bayescheck.inference.references.numerical import numerical_reference
 from bayescheck.inference.references.quadrature import quadrature
+from bayescheck.inference.targets.base import Target
 
 
-class Known(Density):
+class Known(Target):
     def __init__(self, log, size):
         self.log, self.start = log, np.full(size, 0.3)
-        self.names = self.free = tuple(f"x{i}" for i in range(size))
+        self.names = self.outer = tuple(f"x{i}" for i in range(size))
 
     def log(self, points): ...
 
@@ -61,11 +61,11 @@ def test_importance_sampling_declines_a_funnel():
         width = np.exp(3 * np.tanh(x[:, :1]) + x[:, :1])
         return stats.norm.logpdf(x[:, 0], 0, 3) + stats.norm.logpdf(x[:, 1:], 0, width).sum(axis=1)
 
-    with pytest.raises(NoReferenceError, match="importance sampling was"):
+    with pytest.raises(DeclinedError, match="PARETO_K|INACCURATE"):
         numerical_reference(Known(log, 20), np.random.default_rng(1))
 
 
 def test_no_mode_no_reference():
     for log in (lambda x: x[:, 0], lambda x: np.full(len(x), -np.inf)):
-        with pytest.raises(NoReferenceError):
+        with pytest.raises(DeclinedError):
             numerical_reference(Known(log, 1), np.random.default_rng(1))

@@ -7,7 +7,6 @@ import shutil
 import sys
 from dataclasses import replace
 from pathlib import Path
-from types import SimpleNamespace
 
 import arviz as az
 import h5py
@@ -16,11 +15,13 @@ import pytest
 from helpers import run
 
 import bayescheck as bc
-from bayescheck.problems.base import Variable
-from bayescheck.report import diagnostics, drawing
-from bayescheck.report.tree import inference_tree
 from bayescheck.core.folders import check_folder
-from bayescheck.workflow import ask
+from bayescheck.core.layout import Layout, Variable
+from bayescheck.report import diagnostics, drawing
+from bayescheck.report.findings import questions as answering
+from bayescheck.report.pictures import PICTURES
+from bayescheck.report.tree import inference_tree
+from bayescheck.workflow.checks import CHECKS
 
 FIT = ("proportion", "--successes", 3, "--out-of", 9, "--draws", 1000, "--seed", 1)
 GROUPS = ("proportion", "data/nodal.csv", "--outcome", "r", "--by", "xray", "--seed", 1)
@@ -103,7 +104,7 @@ def test_a_closed_pipe_does_not_stop_the_save(capsys, tmp_path, monkeypatch, pla
 
 def test_an_unexpected_error_has_its_own_status_and_a_traceback(capsys, monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
-    monkeypatch.setattr("bayescheck.cli.fits.solve", fail)
+    monkeypatch.setattr("bayescheck.api.solve", fail)
     status, _, error = run(capsys, *FIT)
     assert (status, error.count("\n")) == (3, 1)
     assert "ZeroDivisionError: planted" in error
@@ -114,12 +115,12 @@ def test_an_unexpected_error_has_its_own_status_and_a_traceback(capsys, monkeypa
 def test_a_later_failure_loses_no_fit(capsys, monkeypatch, tmp_path, plain_pages, part):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
     if part == "question":
-        real = ask.ask
+        real = answering.ask
         monkeypatch.setattr(
-            ask, "ask", lambda fit, text: (fail if "<" in text else real)(fit, text)
+            answering, "ask", lambda fit, text: (fail if "<" in text else real)(fit, text)
         )
     else:
-        monkeypatch.setattr(bc.Proportion, f"{part}s", fail)
+        monkeypatch.setitem(PICTURES if part == "exhibit" else CHECKS, "Proportion", fail)
     questions = "--ask", "proportion < 0.1", "--ask", "proportion > 0.5"
     status, printed, error = run(capsys, *FIT, *questions, "--out", tmp_path / "run")
     assert "\nverified: " in printed
@@ -181,9 +182,9 @@ def test_long_group_ids_are_saved(capsys, tmp_path, plain_pages):
 
 def test_each_array_keeps_its_own_labels_in_netcdf(saved, tmp_path):
     labels = {"a": ["1", "2"], "b": ["2", "1", "7"], "c": ["01", "1", str(2**63)], "d": ["1", "2"]}
-    problem = SimpleNamespace(variables=[Variable(n, {"g": own}) for n, own in labels.items()])
+    layout = Layout([Variable(n, {"g": own}) for n, own in labels.items()])
     fit, values = bc.load(saved), np.random.default_rng(1).normal(size=(2, 50, 10))
-    fit = replace(fit, problem=problem, draws=replace(fit.draws, values=values))
+    fit = replace(fit, layout=layout, draws=replace(fit.draws, values=values))
     inference_tree(fit).to_netcdf(tmp_path / "t.nc", engine="h5netcdf")
     with az.from_netcdf(tmp_path / "t.nc") as tree:
         means = az.summary(tree, kind="stats", round_to="none")["mean"]

@@ -8,6 +8,7 @@ import pytest
 from helpers import regression, simulated
 
 import bayescheck as bc
+from bayescheck.inference.methods import SAMPLERS
 from bayescheck.inference.samplers import metropolis
 
 ROWS = np.arange(60)
@@ -22,6 +23,8 @@ PROBLEMS = {
     "normal groups": partial(regression, groups=[6], priors={"sd(g)": "halfcauchy(1)"}),
     "crossed": partial(regression, groups=[5, 8]),
     "logistic": partial(regression, "logistic"),
+    "probit": partial(regression, "logistic", link="probit"),
+    "gamma": partial(bc.Regression, "exp(y) ~ x", simulated(), family="gamma"),
     "poisson": partial(regression, "poisson"),
     "binomial groups": partial(regression, "binomial", groups=[8]),
     "poisson groups": partial(regression, "poisson", groups=[8]),
@@ -29,7 +32,8 @@ PROBLEMS = {
 CASES = [
     (name, sampler.name, sampler.proposal)
     for name, make in PROBLEMS.items()
-    for sampler in make().samplers()
+    for target in [make().target]
+    for sampler in {(m.name, m.proposal): m for m in SAMPLERS if m.form(target)}.values()
     if sampler.proposal != "random-walk" or name in ("rate", "linear", "logistic", "normal groups")
     if sampler.name != "nuts" or name not in ("firm sigma", "known sds", "poisson groups")
 ]

@@ -12,8 +12,10 @@ import pytest
 from helpers import regression, run, simulated
 
 import bayescheck as bc
-from bayescheck.report.summary import json_text, summary
 from bayescheck.core.folders import text_writer, write_files
+from bayescheck.report.pictures import PICTURES
+from bayescheck.report.summary import json_text, summary
+from bayescheck.workflow.checks import CHECKS
 from models.proportion import model
 
 FILES = ["posterior.nc", "report.html", "summary.json"]
@@ -144,7 +146,7 @@ def whole(tmp_path_factory):
 )
 def test_one_changed_number_is_refused(whole, array, tmp_path):
     with h5py.File(shutil.copy(whole, tmp_path), "r+") as file:
-        assert file.attrs["format"] == 2
+        assert file.attrs["format"] == 3
         file[array][(-1,) * file[array].ndim] += 1
     with pytest.raises(bc.InputError, match="damaged"):
         bc.load(tmp_path)
@@ -155,7 +157,7 @@ def test_one_changed_number_is_refused(whole, array, tmp_path):
 )
 def test_a_failing_plot_or_check_does_not_lose_the_fit(part, files, tmp_path, monkeypatch):
     fit = bc.fit(bc.Proportion(successes=3, out_of=9), draws=300, seed=1)
-    monkeypatch.setattr(bc.Proportion, part, lambda *_: 1 / 0)
+    monkeypatch.setitem(PICTURES if part == "exhibits" else CHECKS, "Proportion", lambda *_: 1 / 0)
     with pytest.raises(ZeroDivisionError):
         fit.save(tmp_path)
     assert sorted(contents(tmp_path)) == files
@@ -221,4 +223,10 @@ def test_a_damaged_run_is_a_clear_error(folder):
     path = folder / "posterior.nc"
     path.write_bytes(path.read_bytes()[:5000])
     with pytest.raises(bc.InputError, match="damaged"):
+        bc.load(folder)
+
+
+def test_a_bug_of_ours_is_not_called_damage(folder, monkeypatch):
+    monkeypatch.setattr(bc.Regression, "restore", lambda *_: {}["planted"])
+    with pytest.raises(KeyError, match="planted"):
         bc.load(folder)

@@ -6,10 +6,10 @@ import pytest
 from helpers import regression, simulated
 
 import bayescheck as bc
+from bayescheck.inference.targets.constant import ConstantTarget
 from bayescheck.inference.verdict.mixing import summarise
-from bayescheck.problems.rate import LogRate
 from benchmarks import calibration
-from benchmarks.faults import FAULTS, distorted
+from benchmarks.faults import FAULTS, distorting
 
 WAITS = np.array([3.2, 1.6, 0.4, 0.9])
 EXACT = {"theta": bc.Gamma(shape=8, rate=3 + WAITS.sum())}
@@ -29,10 +29,12 @@ def test_slips_in_a_model(beta, factor, verdict):
 
 
 def test_a_dropped_jacobian_is_a_mismatch_and_is_not_retried(monkeypatch):
-    right = LogRate.log
-    monkeypatch.setattr(LogRate, "log", lambda self, points: right(self, points) - points[:, 0])
+    right = ConstantTarget.log
+    monkeypatch.setattr(
+        ConstantTarget, "log", lambda self, points: right(self, points) - points[:, 0]
+    )
     fit = bc.fit(bc.Rate(waits=WAITS, prior="gamma(shape=4, rate=3)"), seed=1)
-    assert (fit.verdict, fit.history) == ("mismatch", ())
+    assert (fit.verdict, fit.words.history) == ("mismatch", [])
 
 
 @pytest.mark.parametrize("stuck", [slice(0, 1), slice(None)], ids=["one chain", "all"])
@@ -41,8 +43,8 @@ def test_a_stuck_chain(stuck):
         chains[stuck] = 0.7
         return chains
 
-    problem = distorted(bc.Proportion(successes=17, out_of=24), freeze, 0)
-    fit = bc.fit(problem, sampler="metropolis", seed=1)
+    with distorting(freeze, 0):
+        fit = bc.fit(bc.Proportion(successes=17, out_of=24), sampler="metropolis", seed=1)
     assert fit.verdict == "inconclusive"
     assert "never moved" in fit.explanation
 
@@ -59,8 +61,9 @@ def test_a_ridge_of_the_wrong_width_is_caught():
     def blur(chains):
         return chains + 0.01 * chains.std() * noise(size=chains.shape)
 
-    fit = bc.fit(distorted(bc.Regression("y ~ x", table), blur, 0), seed=1)
-    assert (fit.verdict, fit.judgement.agreement.worst) == ("mismatch", "joint spread")
+    with distorting(blur, 0):
+        fit = bc.fit(bc.Regression("y ~ x", table), seed=1)
+    assert (fit.verdict, fit.words.worst) == ("mismatch", "joint spread")
 
 
 @pytest.mark.parametrize(
@@ -77,7 +80,7 @@ def test_the_cause_is_found_from_the_draws(shift, settings, cause):
     table = simulated("logistic").assign(x=lambda t: t["x"] + shift)
     problem = bc.Regression("y ~ x", table, family="logistic")
     fit = bc.fit(problem, seed=1, **{"draws": 1000} | settings)
-    assert (fit.verdict, list(fit.judgement.causes)[:1]) == ("inconclusive", [cause])
+    assert (fit.verdict, list(fit.words.causes)[:1]) == ("inconclusive", [cause])
 
 
 def test_divergences_are_inconclusive():
@@ -85,15 +88,15 @@ def test_divergences_are_inconclusive():
         pm.Normal("x", 0, pm.math.exp(pm.Normal("v", 0, 3)), shape=4)
     fit = bc.fit(funnel, target_accept=0.6, draws=500, seed=1)
     assert fit.verdict == "inconclusive"
-    assert "divergences" in fit.judgement.causes
+    assert "divergences" in fit.words.causes
 
 
 def test_auto_draws_more_and_says_so_unless_told_how_many():
     fit = bc.fit(regression("logistic"), proposal="random-walk", seed=1)
     assert fit.verdict == "verified"
-    assert "started again" in fit.history[0]
+    assert "started again" in fit.words.history[0]
     told = bc.fit(regression("logistic"), proposal="random-walk", draws=300, seed=1)
-    assert (told.draws.values.shape[1], told.history) == (300, ())
+    assert (told.draws.values.shape[1], told.words.history) == (300, [])
 
 
 def test_no_reference_is_converged_and_says_why():
@@ -114,4 +117,4 @@ def test_correct_runs_are_verified(case):
 
 @pytest.mark.parametrize("case", FAULTS)
 def test_planted_faults_are_caught(case):
-    assert {calibration.verdict(case, "default", 0, n) for n in range(6)} == {"mismatch"}
+    assert {calibration.caught(case, 0, n) for n in range(6)} <= {"agreement", "audit"}

@@ -8,8 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bayescheck.core import limits
 from bayescheck.core.errors import InputError
-from bayescheck.data import design as module
 from bayescheck.data import read_table
 from bayescheck.data.design import design
 
@@ -263,7 +263,7 @@ def test_a_saved_frame_gives_the_same_design(saved):
 
 
 def test_too_many_cells(monkeypatch):
-    monkeypatch.setattr(module, "MAX_CELLS", 2 * N)
+    monkeypatch.setattr(limits, "CELLS", 2 * N)
     with pytest.raises(InputError, match="120 rows by 3 columns is over the limit"):
         design("y ~ x + z", TABLE)
 

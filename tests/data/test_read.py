@@ -7,8 +7,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
+from bayescheck.core import limits
 from bayescheck.core.errors import InputError
-from bayescheck.data import read_table, source
+from bayescheck.data import read_table
 
 COLUMNS = {
     "x": [0.5, None, 2.0],
@@ -87,7 +88,7 @@ def test_a_damaged_file_is_named_as_such(saved, content):
 
 
 def test_too_many_rows(monkeypatch):
-    monkeypatch.setattr(source, "MAX_ROWS", 2)
+    monkeypatch.setattr(limits, "ROWS", 2)
     with pytest.raises(InputError, match="3 rows, and the limit is 2"):
         read_table(COLUMNS).complete(["x"])
 

@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 
 from bayescheck.jags import from_jags, read_data
+from bayescheck.models.program import hints_of, view
 
 needs_jags = pytest.mark.skipif(
     not shutil.which("jags"), reason="the jags program is not installed (apt install jags)"
@@ -60,15 +61,19 @@ def jags_log_density(text, data, state):
     return -run_jags(text, everything, ["deviance"])[0]["deviance"][0] / 2
 
 
+def started(model):
+    return view(model, initial=hints_of(model).initial)
+
+
 def log_density(model):
     """At the model's initial values, in its own units."""
-    return float(model.compile_logp(jacobian=False)(model.initial_point()))
+    return float(model.compile_logp(jacobian=False)(started(model).initial_point()))
 
 
 def at_start(model, name):
     (value,) = model.replace_rvs_by_values([model[name]])
     evaluate = model.compile_fn(value, inputs=model.value_vars, on_unused_input="ignore")
-    return evaluate(model.initial_point())
+    return evaluate(started(model).initial_point())
 
 
 def assert_same_density(text, data, inits=None, monitor=None):
@@ -78,7 +83,7 @@ def assert_same_density(text, data, inits=None, monitor=None):
     expected = jags_log_density(text, data, state)
     assert log_density(model) == pytest.approx(expected, rel=1e-5, abs=1e-5)  # JAGS prints 6 digits
     if model.continuous_value_vars:
-        assert np.isfinite(model.compile_dlogp()(model.initial_point())).all()
+        assert np.isfinite(model.compile_dlogp()(started(model).initial_point())).all()
     assert np.isfinite(log_density(from_jags(text, data))), "our own start is impossible"
 
 

@@ -93,10 +93,12 @@ def test_observations_are_counted_when_their_labels_are_summed_out(fitted):
 @pytest.mark.parametrize(
     ("name", "right"), [("recapture", {"phi": 0.661, "p": 0.559}), ("spike", {"g": 0.54})]
 )
-def test_discrete_unknowns_end_honestly(fitted, name, right):
-    fit, _ = fitted(*case(name), "--monitor", ",".join(right), *BRIEF)
-    means = {node: fit.chains(node).mean() for node in right}
-    assert fit.verdict == "inconclusive" or means == pytest.approx(right, abs=0.05)
+def test_discrete_unknowns_end_right(fitted, name, right):
+    with pytensor.config.change_flags(mode="NUMBA"):
+        fit, _ = fitted(*case(name), "--monitor", ",".join(right))
+    assert fit.judgement.sound
+    for node, mean in right.items():
+        assert_mean_near(fit, node, mean, 0.003)
 
 
 @pytest.mark.usefixtures("hasty_nuts")

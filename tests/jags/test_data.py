@@ -104,8 +104,8 @@ LINE = (
 
 def test_a_column_is_not_data_for_a_node_that_differs_in_case():
     model = from_jags((CASES / "case_column.jags").read_text(), CASES / "case_column.csv")
-    assert model.bayescheck["observed"] == {"y": 5}
-    assert model.bayescheck["notes"] == [
+    assert model.bayescheck.observed == {"y": 5}
+    assert model.bayescheck.notes == [
         "N was taken to be the number of rows, 5.",
         "'MU' in the data was not used: the node mu is spelled differently, and stays unknown.",
     ]
@@ -132,7 +132,7 @@ def test_table_flags_apply_and_the_reading_is_told(tmp_path):
     notes = " ".join(problem.description.notes)
     for words in ("site == 'a'", "decimal comma", "'-99' stood for no value", "rows, 3."):
         assert words in notes
-    assert problem.model.rvs_to_values[problem.model.observed_RVs[0]].eval().tolist() == [2.5, 1.5]
+    assert problem.model.observations(problem.pymc_model().observed_RVs[0]).tolist() == [2.5, 1.5]
     with pytest.raises(InputError, match=r"a\.json is not a table, so --header-row does not apply"):
         command(tmp_path, LINE, ("a.json", '{"N": 1}'), "--header-row", 2)
 
@@ -171,7 +171,7 @@ def test_data_that_does_not_suit_the_model_is_refused_with_its_place(tmp_path, n
 
 
 def test_observed_values_are_counted_however_they_enter_the_likelihood():
-    counts = {name: from_jags(*EXAMPLES[name][:2]).bayescheck["observed"] for name in COUNTS}
+    counts = {name: from_jags(*EXAMPLES[name][:2]).bayescheck.observed for name in COUNTS}
     assert counts == COUNTS
 
 
@@ -190,7 +190,7 @@ def model(g, x, gap, label):
         pm.Normal("a")
     m.given = g, x, gap, label
     return m"""
-    g, x, gap, label = command(tmp_path, ("m.py", code), (name, text)).model.given
+    g, x, gap, label = command(tmp_path, ("m.py", code), (name, text)).pymc_model().given
     assert [values.dtype.kind for values in (g, x, gap)] == ["i", "f", "f"]
     np.testing.assert_equal([g, x, gap], [[0, 1], [1.5, 2], [1, np.nan]])
     assert label.tolist() == ["a", "b 1"]

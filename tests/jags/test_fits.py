@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from jags.examples import EXAMPLES
-from jags.oracle import assert_same_posterior, needs_jags, run_jags
+from jags.oracle import assert_same_posterior, needs_jags, run_jags, started
 
 import bayescheck as bc
 from bayescheck.inference.samplers import engines, nuts
@@ -42,7 +42,11 @@ def test_a_centred_funnel_is_sampled_exactly_and_alike_on_any_number_of_cores(mo
     model, runs = from_jags(text, {"y": np.zeros(8)}), []
     for cores in (1, 2):
         monkeypatch.setattr(engines, "cores", lambda cores=cores: cores)
-        runs.append(nuts.nuts(model, ["log.sd"], Plan(), np.random.default_rng(1), scaled=False))
+        runs.append(
+            nuts.sample_model(
+                started(model), ["log.sd"], model.bayescheck, Plan(), np.random.default_rng(1)
+            )
+        )
     np.testing.assert_array_equal(runs[0].values, runs[1].values)
     assert not runs[0].stats["diverging"].any()
     exact = np.random.default_rng(2).normal(0, 1.5, 100_000)

@@ -42,14 +42,14 @@ def test_labels_that_share_an_observation_stay_in_the_chain():
 
 def test_predictions_are_built_only_when_monitored():
     text, data = EXAMPLES["hierarchy"]
-    assert from_jags(text, data).bayescheck["predicted"] == ["again"]
+    assert from_jags(text, data).bayescheck.predicted == ["again"]
     assert names(from_jags(text, data, monitor="m").free_RVs) == {"m", "t", "a"}
 
 
 def test_default_monitors_are_the_unknown_elements_and_scalars():
     model = from_jags(*EXAMPLES["any order"])
-    assert set(model.bayescheck["monitor"]) == {"mu.all", "s", "tau_y"}
-    assert from_jags(*EXAMPLES["ordered by sort"][:2]).bayescheck["monitor"] == ["c"]
+    assert set(model.bayescheck.monitor) == {"mu.all", "s", "tau_y"}
+    assert from_jags(*EXAMPLES["ordered by sort"][:2]).bayescheck.monitor == ["c"]
     model = from_jags(*EXAMPLES["pieces"])
     assert [model.coords[dim] for dim in model.named_vars_to_dims["a"]] == [(2, 3, 6)]
 
@@ -67,13 +67,13 @@ def test_priors_are_restated_in_plain_words():
     text = """model { for (k in 1:2) { b[k] ~ dnorm(0, 0.01) }
     s ~ dt(0, pow(scale, -2), 1) T(0,); x ~ dnorm(b[1], s); for (i in 1:2) { y[i] ~ dexp(s) } }"""
     hints = from_jags(text, {"scale": 5, "y": [1, None]}, inits={"sigma": 1}).bayescheck
-    assert dict(hints["priors"]) == {
+    assert dict(hints.priors) == {
         "b[k]": "dnorm(0, 0.01): normal with mean 0 and sd 10",
         "s": "dt(0, pow(scale, -2), 1) T(0,): Student t with centre 0, scale 5 and degrees of "
         "freedom 1, truncated to at least 0",
         "x": "dnorm(b[1], s): normal with mean b[1] and sd 1/sqrt(s)",
     }
-    assert hints["notes"] == [
+    assert hints.notes == [
         "Missing from the data, and treated as unknown: 1 value of y.",
         "Initial values for no unknown node were ignored: sigma.",
     ]

@@ -6,8 +6,7 @@ import pytest
 from scipy import stats
 
 import bayescheck as bc
-from bayescheck.problems.base import Variable
-from bayescheck.models.program import SavedModel
+from bayescheck.core.layout import Layout, Variable
 from bayescheck.workflow.question import parse_question
 
 RATE = stats.gamma(104, scale=1 / 66.09)
@@ -84,9 +83,9 @@ def mixed_kinds(rate):
     x, k = rng.normal(1, 1, (4, 3000)), rng.binomial(1, 0.3, (4, 3000))
     columns = {"x": x, "k": k, "half": k + 0.5, "slab": k * x, "twice": 2 * x}
     columns |= {"root": np.sqrt(np.where(x > 0, x, np.nan)), "never": x * np.nan}
-    problem = SavedModel([Variable(name, may_rest=name != "x") for name in columns])
+    layout = Layout([Variable(name, continuous=name == "x") for name in columns])
     draws = replace(rate.draws, values=np.stack(list(columns.values()), -1).repeat(3, axis=1))
-    return replace(rate, problem=problem, draws=draws, mcmc={}, reference=None)
+    return replace(rate, layout=layout, draws=draws, mcmc={}, reference=None)
 
 
 @pytest.mark.parametrize(

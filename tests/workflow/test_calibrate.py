@@ -5,7 +5,9 @@ import pytest
 from scipy import stats
 
 import bayescheck as bc
-from bayescheck.inference.samplers.base import Draws, Sampler
+from bayescheck.inference import sampling
+from bayescheck.inference.methods import Method
+from bayescheck.inference.samplers.base import Draws
 from bayescheck.workflow.calibrate import ALARM, RANKS, rank_test
 
 
@@ -14,19 +16,24 @@ def in_this_process(monkeypatch):
     monkeypatch.setattr("bayescheck.workflow.cluster.cores", lambda: 1)
 
 
-def with_sampler(fit, values):
-    """The fit, as if its problem's sampler returned `values(problem, count, rng)`."""
+@pytest.fixture
+def with_sampler(monkeypatch):
+    """The fit, with the only sampler one that returns `values(model, count, rng)`."""
 
-    class Faulty(type(fit.problem)):
-        def samplers(self):
-            def run(plan, rng):
-                drawn = values(self, plan.chains * plan.draws, rng)
-                return Draws(drawn.reshape(plan.chains, plan.draws, -1), "a faulty sampler", 0)
+    def faulty(fit, values):
+        def run(target, plan, rng):
+            drawn = values(target.model, plan.chains * plan.draws, rng)
+            return Draws(drawn.reshape(plan.chains, plan.draws, -1), None, 0)
 
-            return [Sampler("metropolis", run)]
+        monkeypatch.setattr(sampling, "SAMPLERS", [Method("metropolis", None, lambda t: t, run)])
+        return replace(fit, settings=replace(fit.settings, draws=500))
 
-    problem = Faulty.restore(fit.problem.specification(), fit.problem.table)
-    return replace(fit, problem=problem, settings=replace(fit.settings, draws=500))
+    return faulty
+
+
+def posterior(model):
+    successes = model.outcome.y.sum()
+    return np.array([1 + successes, 1 + model.outcome.size.sum() - successes])
 
 
 @pytest.mark.parametrize("kind", ["waits", "counts", "weibull", "proportion", "mixed", "logistic"])
@@ -41,32 +48,32 @@ def test_the_negative_binomial_passes(rows):
 
 
 @pytest.mark.parametrize("kind", ["proportion", "normal"])
-def test_only_the_likelihood_betrays_a_sampler_that_ignores_the_data(fits, kind):
-    deaf = with_sampler(fits[kind], lambda problem, count, rng: problem.prior_draws(count, rng))
+def test_only_the_likelihood_betrays_a_sampler_that_ignores_the_data(fits, kind, with_sampler):
+    deaf = with_sampler(fits[kind], lambda model, count, rng: model.draw_prior(count, rng))
     found = deaf.calibrate(50)
     assert (found.verdict, found.sound) == ("miscalibrated", False)
     assert list(found.table.index[~found.table["passed"]]) == ["log likelihood"]
 
 
-def test_a_posterior_that_is_too_narrow_fails(fits):
-    def narrow(problem, count, rng):
-        return rng.beta(4 * problem.posterior.a, 4 * problem.posterior.b, count)
+def test_a_posterior_that_is_too_narrow_fails(fits, with_sampler):
+    def narrow(model, count, rng):
+        return rng.beta(*4 * posterior(model), count)
 
     assert not with_sampler(fits["proportion"], narrow).calibrate().table["passed"]["proportion"]
 
 
-def test_failed_fits_are_counted(fits):
-    def frail(problem, count, rng):
-        if problem.posterior.mean > 0.5:
-            raise FloatingPointError
-        return rng.beta(problem.posterior.a, problem.posterior.b, count)
+def test_failed_fits_are_counted(fits, with_sampler):
+    def frail(model, count, rng):
+        if np.greater(*posterior(model)):
+            raise bc.InputError("refused")
+        return rng.beta(*posterior(model), count)
 
     found = with_sampler(fits["proportion"], frail).calibrate(100)
     assert found.verdict == "inconclusive"
     assert abs(found.details["failures"]["could not be fitted"] - 50) < 4 * 5
 
 
-def test_when_every_fit_fails(fits, tmp_path):
+def test_when_every_fit_fails(fits, tmp_path, with_sampler):
     found = with_sampler(fits["proportion"], lambda _, count, rng: np.full(count, 0.5)).calibrate(
         20
     )
@@ -74,11 +81,16 @@ def test_when_every_fit_fails(fits, tmp_path):
     assert "0 of 20" in found.save(tmp_path).read_text()
 
 
+def test_a_bug_of_ours_is_not_counted_as_a_failed_fit(fits, with_sampler):
+    with pytest.raises(ValueError, match="planted"):
+        with_sampler(fits["proportion"], lambda *_: int("planted")).calibrate(20)
+
+
 def test_the_priors_stay_frozen(fits):
     for kind in ("waits", "weibull", "normal"):
-        problem = fits[kind].problem
-        twin, draws = problem.with_outcomes(problem.observed.values / 50), fits[kind].draws.pooled
-        np.testing.assert_array_equal(twin.log_prior(draws), problem.log_prior(draws))
+        model, draws = fits[kind].problem.model, fits[kind].draws.pooled
+        twin = model.with_outcomes(model.outcome.y / 50)
+        np.testing.assert_array_equal(twin.log_prior(draws), model.log_prior(draws))
 
 
 def test_uniform_ranks_rarely_fail():

@@ -24,7 +24,7 @@ def test_against_arviz_on_every_row(fits):
     from arviz_stats.base import array_stats
 
     fit = fits["mixed"]
-    heights = fit.problem.log_likelihood(fit.draws.pooled[::2], slice(None))
+    heights = fit.problem.model.log_likelihood(fit.draws.pooled[::2], slice(None))
     elpd, _, penalty = array_stats.loo(heights.T[:, None])
     own = loo(fit)
     assert 0 < np.count_nonzero(own.pareto_k) < len(elpd)

@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,6 +6,7 @@ from scipy import integrate, stats
 import bayescheck as bc
 from bayescheck.inference.verdict.agreement import FALSE_ALARM
 from bayescheck.workflow import groups
+from benchmarks.faults import distorting
 
 PRIOR = "gamma(shape=2, rate=1)"
 
@@ -49,9 +48,7 @@ def test_contrasts_match_integration():
 def test_many_groups_share_one_false_alarm(monkeypatch):
     alarms, solve = [], groups.solve
     monkeypatch.setattr("bayescheck.workflow.cluster.cores", lambda: 1)
-    monkeypatch.setattr(
-        groups, "solve", lambda *a, alarm: alarms.append(alarm) or solve(*a, alarm=alarm)
-    )
+    monkeypatch.setattr(groups, "solve", lambda *given: alarms.append(given[-1]) or solve(*given))
     rng = np.random.default_rng(1)
     rows = {"g": range(300), "n": rng.poisson(2, 300), "t": rng.uniform(1, 2, 300)}
     found = bc.fit_groups(bc.Rate(rows, counts="n", exposure="t"), "g", seed=1)
@@ -60,18 +57,9 @@ def test_many_groups_share_one_false_alarm(monkeypatch):
 
 
 def test_one_wrong_group_fails_the_run():
-    class Biased(bc.Proportion):
-        def samplers(self):
-            first, factor = super().samplers()[0], 0.9 if self.successes == 8 else 1
-
-            def run(plan, rng):
-                draws = first.run(plan, rng)
-                return replace(draws, values=draws.values * factor)
-
-            return [replace(first, run=run)]
-
     rows = {"arm": ["a", "b"], "cured": [12, 8], "treated": [20, 20]}
-    found = bc.fit_groups(Biased(rows, outcome="cured", trials="treated"), "arm", seed=1)
+    with distorting(lambda draws: draws * (0.9 if draws.mean() < 0.5 else 1), 0):
+        found = bc.fit_groups(bc.Proportion(rows, outcome="cured", trials="treated"), "arm", seed=1)
     assert found.table["verdict"].tolist() == ["verified", "mismatch"]
     assert (found.verdict, found.sound) == ("mismatch", False)
     assert "In b" in found.explanation

@@ -44,9 +44,8 @@ def test_intervals_cover_fresh_rows(kind, outcome, fits, many_rows):
     fit, new = fits[kind], many_rows[:2000]
     table = fit.predict(new, level=0.8).table
     draws = fit.draws.pooled[::20]
-    simulated = fit.problem.forecast(bc.read_table(new)).draw(
-        draws, slice(None), np.random.default_rng(1)
-    )["new"]
+    model = fit.problem.forecast(bc.read_table(new)).model
+    simulated = model.simulate(draws, slice(None), np.random.default_rng(1))
     lower, upper = table["new_lower"].to_numpy(), table["new_upper"].to_numpy()
     closed = ((lower <= simulated) & (simulated <= upper)).mean(axis=1)
     strict = ((lower < simulated) & (simulated < upper)).mean(axis=1)

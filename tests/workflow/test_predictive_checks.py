@@ -7,7 +7,9 @@ from scipy.special import expit
 
 import bayescheck as bc
 from bayescheck.inference.samplers.base import Plan
-from bayescheck.problems import checks
+from bayescheck.inference.samplers.gibbs import gibbs
+from bayescheck.workflow.checks import predictive_checks
+from bayescheck.workflow.checks import statistics as checks
 
 
 def complaints(problem):
@@ -20,12 +22,13 @@ def test_a_right_model_passes(each_fit):
     assert all(check.passed for check in each_fit.checks)
 
 
-def test_a_right_model_rarely_fails(fits):
+def test_a_right_model_rarely_fails(fits, rows):
     rng, problem, failed = np.random.default_rng(1), fits["normal"].problem, []
     for truth in fits["normal"].draws.pooled[:100, None]:
-        twin = problem.with_outcomes(problem.replicate(truth, slice(None), rng)[0])
-        draws = twin.samplers()[0].run(Plan(4, 100), rng).pooled
-        failed += [not check.passed for check in twin.checks(draws, rng)]
+        y = problem.model.simulate(truth, slice(None), rng)[0]
+        twin = bc.Regression("y ~ x + kind", rows.assign(y=y))
+        draws = gibbs(twin.target, Plan(4, 100), rng).pooled
+        failed += [not check.passed for check in predictive_checks(twin, draws, rng)]
     assert sum(failed) <= stats.binom.isf(0.001, len(failed), checks.ALARM)
 
 

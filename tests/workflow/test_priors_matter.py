@@ -32,8 +32,8 @@ def test_sensitivities_are_arvizs(fits):
     draws = fit.draws.pooled[::2]
     groups = {
         "posterior": {"x": draws[None, :, 1]},
-        "log_prior": {"all": fit.problem.log_prior(draws)[None]},
-        "log_likelihood": {"all": fit.problem.total_log_likelihood(draws)[None]},
+        "log_prior": {"all": fit.problem.model.log_stated_prior(draws)[None]},
+        "log_likelihood": {"all": fit.problem.model.total_log_likelihood(draws)[None]},
     }
     for group, own in fit.sensitivity().table.loc["x", ["prior", "likelihood"]].items():
         assert own == pytest.approx(float(az.psense(az.from_dict(groups), group=group)["x"]))
@@ -48,11 +48,14 @@ def test_every_report_shows_the_priors(each_fit):
 def test_prior_draws_and_density_are_those_given(rows):
     priors = {"Intercept": "normal(3, 2)", "x": "normal(-1, 0.5)", "variance": "inversegamma(3, 2)"}
     problem = bc.Regression("y ~ x", rows, priors=priors)
-    draws = problem.prior_draws(2000, np.random.default_rng(1))
+    draws = problem.model.draw_prior(2000, np.random.default_rng(1))
     laws = stats.norm(3, 2), stats.norm(-1, 0.5), stats.invgamma(3, scale=2)
     pairs = list(zip(laws, (draws ** [1, 1, 2]).T, strict=True))
     assert min(stats.kstest(values, law.cdf).pvalue for law, values in pairs) > 1e-3
-    assert np.ptp(problem.log_prior(draws) - sum(law.logpdf(v) for law, v in pairs)) < 1e-8
+    assert (
+        np.ptp(problem.model.log_stated_prior(draws) - sum(law.logpdf(v) for law, v in pairs))
+        < 1e-8
+    )
 
 
 def test_a_prior_in_the_wrong_unit_is_noticed_before_fitting(rows):

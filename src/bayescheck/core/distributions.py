@@ -38,7 +38,8 @@ class Distribution:
 
     @property
     def parameters(self) -> dict[str, float]:
-        return {name: getattr(self, name) for name in self.__match_args__}
+        names: tuple[str, ...] = self.__match_args__
+        return {name: getattr(self, name) for name in names}
 
     @property
     def _arguments(self) -> tuple[float, ...]:

@@ -69,7 +69,7 @@ class Events:
         """Each group's events and time at risk. With event times, each has its own clock."""
         if self.instants is None:
             kept, size = codes if self.exposed is None else codes[self.exposed], codes.max() + 1
-            return np.bincount(kept, self.counts, size), np.bincount(kept, self.times, size)  # type: ignore[return-value]
+            return np.bincount(kept, self.counts, size), np.bincount(kept, self.times, size)
         start, until = self.arguments["start"], self.arguments["until"]
         groups = pd.Series(self.instants).groupby(codes)
         opens = groups.min() if start is None else start

@@ -168,7 +168,7 @@ def _result(manifest: Manifest, problem: Problem, values: np.ndarray, tree: xr.D
     reference, stats = None, tree["sample_stats"].data_vars if "sample_stats" in tree else {}
     if saved := manifest.reference:
         exact = {name: parse_prior(text) for name, text in saved.exact.items()}
-        points, weights = (tree["reference"][name].values for name in ("points", "weights"))
+        points, weights = (np.asarray(tree["reference"][name]) for name in ("points", "weights"))
         reference = Reference(saved.method, saved.names, points, weights, exact, saved.joint)
     symptoms = [Symptom(Cause(cause)) for cause in manifest.words.causes]
     return Result(

@@ -34,7 +34,7 @@ def _pulled(prior: Distribution, draws: Floats, limit: float) -> bool:
 
     In the prior's normal scores, the posterior mean has the variance 1 − (posterior variance).
     """
-    at_posterior, at_prior = prior.log_density([np.median(draws), prior.quantile(0.5)])
+    at_posterior, at_prior = prior.log_density(np.append(np.median(draws), prior.quantile(0.5)))
     if not at_posterior < at_prior:  # such as near 0, for a scale
         return False
     scores = special.ndtri(np.clip(prior.cdf(draws), 1e-15, 1 - 1e-15))

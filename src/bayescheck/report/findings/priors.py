@@ -27,7 +27,7 @@ def expectations_finding(problem: BuiltIn, expected: PriorPredictive) -> Finding
     text += " The priors all but rule that out: check them, and their units." * expected.ruled_out
     charts = [
         _expected(f"{label} of {problem.subject}", seen[name], simulated[name].to_numpy())
-        for label, name in zip((of, "sd"), simulated, strict=False)
+        for label, name in zip((of, "sd"), simulated.columns, strict=False)
     ]
     return Finding(title, simulated, [Exhibit(title, text, charts)])
 

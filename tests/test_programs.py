@@ -7,7 +7,7 @@ from helpers import assert_mean_near
 from pytensor.conditional.op import ifelse
 
 import bayescheck as bc
-from bayescheck.models.program import Model
+from bayescheck.problems.program import Program
 
 
 @pytest.mark.parametrize(("size", "method"), [(2, "quadrature"), (8, "importance sampling")])
@@ -67,7 +67,7 @@ def test_a_value_that_never_changes_is_still_told():
         pm.Normal("y", 100 * certain + pm.Normal("x"), observed=[100.0])
     fit = bc.fit(model, draws=500, seed=1)
     assert list(fit.mcmc) == ["x"]
-    assert "k = 1" in fit.history[-1]
+    assert "k = 1" in fit.words.history[-1]
 
 
 def regression_with_everything():
@@ -87,7 +87,7 @@ def branches():
 def test_the_density_of_many_points_is_pymcs(define):
     with pm.Model() as model:
         define()
-    density, logp = Model(model).density, model.compile_logp(mode="FAST_COMPILE")
+    density, logp = Program(model).target, model.compile_logp(mode="FAST_COMPILE")
     points = np.random.default_rng(0).normal(size=(20, len(density.start)))
     shapes = {name: value.shape for name, value in model.initial_point().items()}
     ends = np.cumsum([np.prod(shape, dtype=int) for shape in shapes.values()])[:-1]

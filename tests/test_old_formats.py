@@ -1,4 +1,4 @@
-"""Runs saved by the first release open with the numbers and predictions that it gave."""
+"""Runs saved in earlier formats open with the numbers and predictions that they had."""
 
 import json
 from pathlib import Path
@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 import bayescheck as bc
+from bayescheck.report.summary import json_text, summary
 
 RUNS = sorted(Path("tests/runs/format-1").iterdir())
 
@@ -26,7 +27,16 @@ def test_a_format_1_run_opens_whole(folder, tmp_path):
         for name, values in expected["predictions"].items():
             np.testing.assert_allclose(found[name], values, rtol=1e-9)
         draws = fit.draws.pooled[:3]
-        log_prior = fit.problem.log_prior(draws)
+        log_prior = fit.problem.model.log_stated_prior(draws)
         assert log_prior - log_prior[0] == pytest.approx(expected["log_prior"], abs=1e-9)
-        log_likelihood = fit.problem.log_likelihood(draws, slice(None)).sum(axis=1)
+        log_likelihood = fit.problem.model.log_likelihood(draws, slice(None)).sum(axis=1)
         assert log_likelihood == pytest.approx(expected["log_likelihood"])
+
+
+@pytest.mark.parametrize(
+    "folder", sorted(Path("tests/runs/format-2").iterdir()), ids=lambda f: f.name
+)
+def test_a_format_2_run_has_the_same_summary(folder):
+    before = json.loads((folder / "summary.json").read_text())
+    after = json.loads(json_text(summary(bc.load(folder))))
+    assert {key: after[key] for key in before} == before
