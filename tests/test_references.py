@@ -61,7 +61,7 @@ def test_importance_sampling_declines_a_funnel():
         width = np.exp(3 * np.tanh(x[:, :1]) + x[:, :1])
         return stats.norm.logpdf(x[:, 0], 0, 3) + stats.norm.logpdf(x[:, 1:], 0, width).sum(axis=1)
 
-    with pytest.raises(DeclinedError, match="PARETO_K|INACCURATE"):
+    with pytest.raises(DeclinedError, match=r"PARETO_K|INACCURATE"):
         numerical_reference(Known(log, 20), np.random.default_rng(1))
 
 

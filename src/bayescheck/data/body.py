@@ -39,7 +39,7 @@ class Body:
         quoted = [self._quoted(*column) for column in zip(positions, table.columns, strict=True)]
         if not skipped and not blank.any():
             return Cells(list(map(Raw, table.columns, quoted)), numbers, self.notes)
-        quoted = [own if isinstance(own, bool) else own[~blank] for own in quoted]
+        quoted = [marks if isinstance(marks, bool) else marks[~blank] for marks in quoted]
         kept = np.setdiff1d(np.arange(numbers.start, numbers.stop), skipped, True)[~blank]
         note = f"Skipped {counted(len(numbers) - len(kept), 'blank or comment row')}."
         arrays = list(map(Raw, table.filter(~blank).columns, quoted))

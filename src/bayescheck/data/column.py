@@ -156,7 +156,9 @@ class Column:
     def level_note(self) -> str:
         """The numerals that became one level."""
         spellings = Counter(self._levels.values())
-        return _merges({text: own for text, own in self._levels.items() if spellings[own] > 1})
+        return _merges(
+            {text: level for text, level in self._levels.items() if spellings[level] > 1}
+        )
 
     def spellings(self, rows: Integers) -> list[str]:
         """How the source spells these cells. An empty one is left out."""
@@ -216,7 +218,7 @@ class Column:
 
     @cached_property
     def _has_odd_levels(self) -> bool:
-        return any(own != levels.number_label(float(own)) for own in self._levels.values())
+        return any(level != levels.number_label(float(level)) for level in self._levels.values())
 
     @cached_property
     def _is_code(self) -> bool:
@@ -292,5 +294,5 @@ def _take(cells: pa.ChunkedArray, rows: Rows) -> pa.ChunkedArray:
 
 
 def _merges(level: Mapping[str, str]) -> str:
-    changes = [f"{quoted(text)} as {quoted(own)}" for text, own in level.items() if text != own]
+    changes = [f"{quoted(text)} as {quoted(name)}" for text, name in level.items() if text != name]
     return listed(changes, 12, str)

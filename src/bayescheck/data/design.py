@@ -136,7 +136,7 @@ def restore_design(formula: str, table: Table, coding: dict[str, Any]) -> Design
 
 def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Coding:
     expressions = dict.fromkeys(expression for term in parsed.terms for expression in term)
-    levels = {e: found for e in expressions if (found := factor_levels(e, table, limits.COLUMNS))}
+    levels = {e: known for e in expressions if (known := factor_levels(e, table, limits.COLUMNS))}
     widths = {e: len(levels[e]) if e in levels else e.width for e in expressions}
     labels = _labels(expressions)
 

@@ -62,7 +62,9 @@ def read_parquet(name: str, file: pa.NativeFile, options: Options) -> Source:
     labels = parquet.schema_arrow.names
     # Parquet keeps a categorical of numbers as plain numbers, and pandas notes what it was.
     noted = (parquet.schema_arrow.pandas_metadata or {}).get("columns", [])
-    factors = {own.get("field_name") for own in noted if own.get("pandas_type") == "categorical"}
+    factors = {
+        entry.get("field_name") for entry in noted if entry.get("pandas_type") == "categorical"
+    }
 
     def fetch(positions: list[int]) -> Cells:
         wanted = [labels[position] for position in positions]
@@ -70,7 +72,9 @@ def read_parquet(name: str, file: pa.NativeFile, options: Options) -> Source:
             table = parquet.read(wanted)
         except (pa.ArrowInvalid, OSError):
             raise damaged from None
-        arrays = [_as_factor(table[own]) if own in factors else table[own] for own in wanted]
+        arrays = [
+            _as_factor(table[column]) if column in factors else table[column] for column in wanted
+        ]
         return Cells([Raw(cells, quoted=True) for cells in arrays], range(1, len(table) + 1))
 
     shown = ["" if label.startswith("__index_level_") else label for label in labels]

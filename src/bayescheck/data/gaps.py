@@ -26,8 +26,8 @@ _AMONG_VALUES = {
 
 
 def without(text: pa.ChunkedArray, words: Collection[str]) -> pa.ChunkedArray:
-    found = pc.is_in(text, pa.array(words, pa.string()))
-    return pc.if_else(found, None, text) if pc.any(found).as_py() else text
+    absent = pc.is_in(text, pa.array(words, pa.string()))
+    return pc.if_else(absent, None, text) if pc.any(absent).as_py() else text
 
 
 def without_markers(text: pa.ChunkedArray, quoted: Booleans | bool) -> pa.ChunkedArray:

@@ -40,7 +40,7 @@ class Levels(NamedTuple):
             alike = {}
         elif self.spelled:
             new = Counter(map(key, set(level.values())))
-            alike = {own: place for own, place in alike.items() if new[own] == 1}
+            alike = {key: place for key, place in alike.items() if new[key] == 1}
         places = [exact.get(name, alike.get(key(name), -1)) for name in names]
         return np.array(places, np.intp)[codes]
 
@@ -57,7 +57,7 @@ class Grouping:
     def levels(self) -> tuple[str, ...]:
         names = [levels.names for levels in self.columns.values()]
         return tuple(
-            ":".join(own[code] for own, code in zip(names, group, strict=True))
+            ":".join(labels[code] for labels, code in zip(names, group, strict=True))
             for group in self.combinations
         )
 
@@ -82,10 +82,10 @@ def group_by(name: str, columns: Sequence[str], table: Table) -> tuple[Grouping,
     """The grouping, and each row's group."""
     labelled = {column: table.labels(column) for column in columns}
     codes = np.zeros(len(table), np.intp)
-    for own, names in labelled.values():
+    for places, names in labelled.values():
         _, first, codes = np.unique(
-            codes * len(names) + own, return_index=True, return_inverse=True
+            codes * len(names) + places, return_index=True, return_inverse=True
         )
-    combinations = np.column_stack([own[first] for own, _ in labelled.values()]).tolist()
+    combinations = np.column_stack([places[first] for places, _ in labelled.values()]).tolist()
     known = {c: Levels(names, table.is_text(c)) for c, (_, names) in labelled.items()}
     return Grouping(name, known, combinations), codes

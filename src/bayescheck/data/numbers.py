@@ -62,7 +62,10 @@ def parse_numbers(text: pa.ChunkedArray, decimal: str | None, usual: str | None)
     doubtful = (point != comma) & ~(np.isnan(point) & np.isnan(comma))
     if not doubtful.any():
         return with_points
-    rule = f"the mark may be for decimals or thousands; pass {option('decimal', 'point')} or {option('decimal', 'comma')}"
+    rule = (
+        f"the mark may be for decimals or thousands; pass {option('decimal', 'point')} "
+        f"or {option('decimal', 'comma')}"
+    )
     return with_points._replace(values=np.where(doubtful, np.inf, point), rule=rule, note="")
 
 

@@ -56,8 +56,8 @@ def _check_is_categorical(values: pd.Series, where: str, spelled: str) -> None:
     if isinstance(values.dtype, pd.StringDtype):
         distinct = values[:1000].unique()
         for kind, pattern in (("times of day or durations", _CLOCK), ("dates", _DATE)):
-            if 2 * len(found := list(filter(pattern.fullmatch, distinct))) > len(distinct):
-                raise InputError(f"{where} holds {kind}, such as {quoted(found[0])}; {advice}")
+            if 2 * len(matching := list(filter(pattern.fullmatch, distinct))) > len(distinct):
+                raise InputError(f"{where} holds {kind}, such as {quoted(matching[0])}; {advice}")
         units = {v: "".join(match.groups()) for v in distinct if (match := _AMOUNT.fullmatch(v))}
         words = [value for value in distinct if units.get(value) != ""]
         one_unit = len(units) == len(distinct) and len(set(units.values()) - {""}) == 1

@@ -63,7 +63,7 @@ class Source:
 
     def also_missing(self, markers: tuple[str, ...]) -> Self:
         options = replace(self.options, missing=self.options.missing + markers)
-        columns = {name: replace(own, options=options) for name, own in self._columns.items()}
+        columns = {name: replace(column, options=options) for name, column in self._columns.items()}
         return replace(self, options=options, _columns=columns)
 
     @property

@@ -41,18 +41,18 @@ def from_json(stored: dict[str, Any], table: Table) -> Coding:
             return of_column(variable["text"], variable["column"])
         return of_call(variable["call"], table.resolve, variable["text"])
 
-    def levels(own: dict[str, Any]) -> Levels:
-        return Levels(tuple(own["names"]), own["spelled"])
+    def levels(entry: dict[str, Any]) -> Levels:
+        return Levels(tuple(entry["names"]), entry["spelled"])
 
-    def grouping(own: dict[str, Any]) -> Grouping:
-        columns = {column: levels(known) for column, known in own["columns"].items()}
-        return Grouping(own["name"], columns, own["combinations"])
+    def grouping(entry: dict[str, Any]) -> Grouping:
+        columns = {column: levels(known) for column, known in entry["columns"].items()}
+        return Grouping(entry["name"], columns, entry["combinations"])
 
     variables = list(map(expression, stored["variables"]))
     pairs = zip(variables, stored["variables"], strict=True)
     return Coding(
         response=variables[0],
-        levels={e: levels(own["levels"]) for e, own in pairs if own["levels"]},
+        levels={e: levels(entry["levels"]) for e, entry in pairs if entry["levels"]},
         products=[
             tuple(Part(variables[i], place) for i, place in product)
             for product in stored["columns"].values()

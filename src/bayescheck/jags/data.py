@@ -127,7 +127,7 @@ class Columns:
         matched = {name: spelled[name] for name in names if name in spelled}
         for name in set(names) - {*matched, *exact}:
             rivals, columns = (
-                [n for n in own if fold(n) == fold(name)] for own in (names, self.keys)
+                [n for n in side if fold(n) == fold(name)] for side in (names, self.keys)
             )
             if len(rivals) == len(columns) == 1:
                 matched[name] = columns[0]

@@ -66,7 +66,7 @@ def notes(builder: Builder) -> list[str]:
         "Missing from the data, and treated as unknown": missing,
         "Summed out of the likelihood, and drawn given the rest": list(builder.sums),
     }
-    sentences = [f"{kind}: {_counted(found)}." for kind, found in kinds.items() if found]
+    sentences = [f"{kind}: {_counted(nodes)}." for kind, nodes in kinds.items() if nodes]
     return sentences + [
         f"The values of {name} are all the same, as in the zeros or ones trick, "
         "so they get no predictive check."

@@ -342,11 +342,11 @@ UNSUPPORTED = (
 
 def distribution(call: Call) -> Distribution:
     """The distribution that a call names, once its arguments have been counted."""
-    found = DISTRIBUTIONS.get(ALIASES.get(call.name, call.name))
+    distribution = DISTRIBUTIONS.get(ALIASES.get(call.name, call.name))
     if call.name in UNSUPPORTED.split():
         raise call.source.error(f"the distribution {call.name} is not supported")
-    if found is None:
+    if distribution is None:
         raise call.source.error(unknown("distribution", call.name, DISTRIBUTIONS))
-    if len(call.arguments) != len(found.domains):
-        raise call.source.error(f"write {call.name}({', '.join(found.domains)})")
-    return found
+    if len(call.arguments) != len(distribution.domains):
+        raise call.source.error(f"write {call.name}({', '.join(distribution.domains)})")
+    return distribution

@@ -104,11 +104,11 @@ def _safe(function: Function, steep: Callable[..., Value | None] = lambda *_: No
         if xp is np:
             return function.apply(xp, *values)
         values = tuple(_conform(*values))
-        found = [pt.isinf(value) for value in values if edges.may_be_infinite(value)]
-        found += [edge for edge in [steep(*values)] if edge is not None]
-        if not found:
+        conditions = [pt.isinf(value) for value in values if edges.may_be_infinite(value)]
+        conditions += [edge for edge in [steep(*values)] if edge is not None]
+        if not conditions:
             return function.apply(xp, *values)
-        edge = reduce(operator.or_, found)
+        edge = reduce(operator.or_, conditions)
         return function.apply(xp, *(edges.guard(value, edge) for value in values))
 
     return Function(apply, function.arity)

@@ -84,9 +84,9 @@ class Graph:
         roots = np.concatenate([np.empty(0, dtype=np.intp), *vertices])
         child = np.concatenate([self.child, np.full(len(roots), self.size)])
         matrix = _matrix(child, np.concatenate([self.parent, roots]), self.size + 1)
-        found = np.zeros(self.size + 1, dtype=bool)
-        found[csgraph.breadth_first_order(matrix, self.size, return_predecessors=False)] = True
-        return found[:-1]
+        reached = np.zeros(self.size + 1, dtype=bool)
+        reached[csgraph.breadth_first_order(matrix, self.size, return_predecessors=False)] = True
+        return reached[:-1]
 
     def plan(self, blocks: list[Block]) -> Plan:
         """Rows form no cycle, but blocks may: break each by splitting, tying or recursion."""

@@ -73,22 +73,22 @@ def _exact_log(p: Value) -> Value | None:
         case ps.Sub(), (one, x) if _is_one(one) and _exact_log(x) is not None:
             return pt.zeros_like(p) + log_complement(x)
         case ps.Mul() | ps.TrueDiv() as made, factors:
-            found = list(map(_exact_log, factors))
-            if all(own is None for own in found):
+            logs = list(map(_exact_log, factors))
+            if all(known is None for known in logs):
                 return None
-            return _log_product(made, factors, found)
-    exact = {part: own for part in carried(p) if (own := _exact_log(part)) is not None}
+            return _log_product(made, factors, logs)
+    exact = {part: known for part in carried(p) if (known := _exact_log(part)) is not None}
     return _arranged(p, lambda x: exact[x] if x in exact else log(x)) if exact else None
 
 
-def _log_product(made: ps.ScalarOp, factors: Sequence[Value], found: list[Value]) -> Value:
+def _log_product(made: ps.ScalarOp, factors: Sequence[Value], logs: list[Value]) -> Value:
     """The factors that have no exact log stay together, since two of them may be negative."""
-    pairs = list(zip(factors, found, strict=True))
+    pairs = list(zip(factors, logs, strict=True))
     if isinstance(made, ps.TrueDiv):
-        top, bottom = (log(factor) if own is None else own for factor, own in pairs)
+        top, bottom = (log(factor) if known is None else known for factor, known in pairs)
         return top - bottom
-    others = [factor for factor, own in pairs if own is None]
-    total = sum(own for own in found if own is not None)
+    others = [factor for factor, known in pairs if known is None]
+    total = sum(known for known in logs if known is not None)
     return total + log(reduce(pt.mul, others)) if others else total
 
 
@@ -100,13 +100,13 @@ def _log_odds(p: Value) -> Value | None:
             if _is_one(top):  # 1 / (1 + exp(-t))
                 return pt.zeros_like(p) - odds.owner.inputs[0]
             return odds.owner.inputs[0] if equal_computations([top], [odds]) else None
-    found = {part: _log_odds(part) for part in carried(p)}
-    if all(t is None for t in found.values()):
+    log_odds = {part: _log_odds(part) for part in carried(p)}
+    if all(t is None for t in log_odds.values()):
         return None
-    for part in found:  # the ends of a row of cumulative probabilities
+    for part in log_odds:  # the ends of a row of cumulative probabilities
         if (numbers := fixed(part)) is not None and np.isin(numbers, (0, 1)).all():
-            found[part] = pt.where(part > 0, np.inf, -np.inf)
-    return None if None in found.values() else _arranged(p, found.__getitem__)
+            log_odds[part] = pt.where(part > 0, np.inf, -np.inf)
+    return None if None in log_odds.values() else _arranged(p, log_odds.__getitem__)
 
 
 def _beside_one(total: Value) -> Value | None:

@@ -103,12 +103,12 @@ class Program:
     @property
     def mentions(self) -> list[Name]:
         """Every use of an array in the text. Loop counters are not arrays."""
-        found = [part for name in self.declarations for part in walk(name)]
+        parts = [part for name in self.declarations for part in walk(name)]
         for relation in self.data + self.model:
             roots = [relation.target, *relation.inputs, *(over for _, over in relation.loops)]
             counters = [Name(counter, (), relation.target.source) for counter, _ in relation.loops]
-            found += [part for root in roots for part in walk(root) if part not in counters]
-        return [part for part in found if isinstance(part, Name)]
+            parts += [part for root in roots for part in walk(root) if part not in counters]
+        return [part for part in parts if isinstance(part, Name)]
 
     @property
     def defined(self) -> set[str]:
@@ -138,10 +138,10 @@ def syntax_error(error: UnexpectedInput, text: str) -> InputError:
     if isinstance(error, UnexpectedToken) and error.token.type == "$END":
         problem = "the text ends too soon; check that every bracket is closed"
     else:
-        found = (
+        token = (
             error.token if isinstance(error, UnexpectedToken) else text[error.pos_in_stream or 0]
         )
-        problem = f"unexpected {str(found)!r}"
+        problem = f"unexpected {str(token)!r}"
         if isinstance(error, UnexpectedToken) and error.token_history == ["if"]:
             problem += "; JAGS has no if statement, so use ifelse(test, a, b)"
     return Source("", error.line, error.column).error(problem)

@@ -27,7 +27,7 @@ def log_above(family: Distribution, x: Value, *parameters: Value) -> Value:
     def own(x: Value, *parameters: Value) -> Value:
         return pm.logccdf(family.dist(list(parameters)), x, warn_rvs=False)
 
-    tail = family.log_survival or own
+    tail = family.log_survival or by_pymc
     return _within_support(family, tail, [x, *parameters], 0.0, -np.inf)
 
 

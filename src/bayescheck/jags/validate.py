@@ -80,8 +80,8 @@ def _parameters(scope: Evaluator, block: Block) -> None:
             raise argument.source.error(problem)
         if (wrong := scope.known(argument, block.counters) & ~domain.holds(value)).any():
             row = int(wrong.argmax())
-            found = "" if domain.rank else f", not {value[row % len(value)]:g}"
-            problem = f"the {name} of {block.call.name} must be {domain.wording}{found}"
+            instead = "" if domain.rank else f", not {value[row % len(value)]:g}"
+            problem = f"the {name} of {block.call.name} must be {domain.wording}{instead}"
             cell = scope.blame(argument, block.counters, wrong)
             raise argument.source.error(f"for {_label(block, wrong)}, {problem}", cell)
     if family is DISTRIBUTIONS["dwish"] and not (values[1] >= width).all():

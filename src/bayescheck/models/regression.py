@@ -35,7 +35,7 @@ class GroupTerm:
 
 @dataclass(frozen=True, eq=False)
 class RegressionModel(Generative):
-    """The layout has the coefficients, the family's scales, each grouping's sd, then the effects."""
+    """The layout has the coefficients, the family's scales, each group sd, then the effects."""
 
     matrix: Floats
     prior: CoefficientPrior

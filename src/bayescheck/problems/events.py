@@ -99,7 +99,8 @@ def read_events(
 ) -> Events:
     if sum(form is not None for form in (waits, times, counts, events)) != 1:
         raise InputError(
-            f"give one of {option('waits')}, {option('times')}, {option('counts')}, or {option('events')} with {option('total_time')}"
+            f"give one of {option('waits')}, {option('times')}, {option('counts')}, or "
+            f"{option('events')} with {option('total_time')}"
         )
     if waits is None:
         refuse(f"goes with {option('waits')}", event=event, censored=censored)
@@ -190,7 +191,8 @@ def _times(table: Table, arguments: dict[str, Any]) -> Events:
     if table.is_numeric(column) and not table.is_time(column):
         if per is not None and unit is None:
             raise InputError(
-                f"column {column!r} holds plain numbers and not dates, so {option('per')} needs {option('unit')}; "
+                f"column {column!r} holds plain numbers and not dates, so "
+                f"{option('per')} needs {option('unit')}; "
                 "a spreadsheet's serial dates are in days"
             )
         instants, scale = table.numbers(column), units(unit, per)
@@ -201,7 +203,8 @@ def _times(table: Table, arguments: dict[str, Any]) -> Events:
         )
         if per is None:
             raise InputError(
-                f"{option('times')} needs {option('per')}, the rate's unit, such as {option('per', 'day')}"
+                f"{option('times')} needs {option('per')}, the rate's "
+                f"unit, such as {option('per', 'day')}"
             )
         instants, scale = table.times(column), units("second", per)
         scale = Units(scale.one, scale.many, scale.factor)

@@ -93,8 +93,8 @@ def _drift(problem: Any, check: Comparison) -> Check:
     text = f"The rate shows no drift {along}."
     if not check.passed:
         text = (
-            f"The rate is not constant: it {'falls' if check.side > 0 else 'rises'} {along}, so one "
-            "rate describes only the average. Fit periods apart, or a Poisson regression on time."
+            f"The rate is not constant: it {'falls' if check.side > 0 else 'rises'} {along}, so "
+            "one rate is only the average. Fit periods apart, or a Poisson regression on time."
         )
     label = f"time at risk so far ({problem.events.units.many})"
     return _drawn(check, text, "Drift", label, "events so far")

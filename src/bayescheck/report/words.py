@@ -46,7 +46,9 @@ OBSTACLES = {
     Obstacle.COSTLY_BY_GROUP: "there are too many rows or coefficients to integrate by group",
     Obstacle.UNSETTLED_BY_GROUP: "quadrature over the groups' effects did not settle",
     Obstacle.FUNNEL: "importance sampling could not reach a funnel or a narrow ridge",
-    Obstacle.PARETO_K: f"importance sampling was unreliable (Pareto k is {{:.2f}}, above {MAX_PARETO_K})",
+    Obstacle.PARETO_K: (
+        f"importance sampling was unreliable (Pareto k is {{:.2f}}, above {MAX_PARETO_K})"
+    ),
     Obstacle.INACCURATE: "the integral was not accurate enough (its own error is {:.2g} sd)",
 }
 SHARED = {
@@ -97,9 +99,8 @@ def explanation(judgement: Judgement) -> str:
     if audit and not audit.passed:
         return (
             f"The audit failed: a fast density strays by {significant(audit.gap, 2)} from the "
-            f"model's plain log prior and likelihood (the limit is {significant(audit.allowed, 2)}). "
-            f"That is a fault in bayescheck, so do not use this answer. {option('sampler', 'nuts')} "
-            "draws without that density."
+            f"model's plain one (the limit is {significant(audit.allowed, 2)}). That is a fault in "
+            f"bayescheck, so do not use this answer. {option('sampler', 'nuts')} draws without it."
         )
     if (test := judgement.agreement) is None:
         return f"The chains mixed, but have no reference: {_obstacle(judgement.decline)}."
@@ -196,8 +197,9 @@ def _advice(symptom: Symptom) -> str:
                 f"{n} {'grows' if sign > 0 else 'falls'}" for n, sign in pairs[:3]
             )
             return (
-                f"The posterior is improper: its probability does not run out as {ways}. No summary "
-                "of it means anything. Give a proper prior, or drop what the data cannot tell."
+                f"The posterior is improper: its probability does not run out as {ways}. No "
+                "summary of it means anything. Give a proper prior, or drop what the data cannot "
+                "tell."
             )
         case Cause.DISCRETE_STUCK:
             return (

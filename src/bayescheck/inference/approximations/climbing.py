@@ -108,8 +108,8 @@ def conjugate(density: LogpFunction, points: Floats, roots: Floats) -> Floats:
     sums = _either_side(density, points, CROSS * (roots[:, i] + roots[:, j])).sum(axis=0)
     bends = np.empty((count, size, size))  # of r_i + r_j, which is c_ii + 2 c_ij + c_jj
     bends[:, i, j] = bends[:, j, i] = (2 * density(points)[:, None] - sums) / CROSS**2
-    own = np.einsum("kii->ki", bends) / 4
-    curvature = (bends - own[:, None] - own[..., None]) / 2
+    diagonal = np.einsum("kii->ki", bends) / 4
+    curvature = (bends - diagonal[:, None] - diagonal[..., None]) / 2
     smooth = (np.abs(curvature) < 1e100).all(axis=(1, 2), keepdims=True)
     values, vectors = np.linalg.eigh(np.where(smooth, curvature, np.eye(size)))
     return (vectors / np.sqrt(np.abs(values).clip(1e-8))[:, None]).mT @ roots

@@ -95,9 +95,9 @@ class Mixture:
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         counts = rng.multinomial(count, self.shares)
         parts = [
-            component.draw(own, rng)
-            for component, own in zip(self.components, counts, strict=True)
-            if own
+            component.draw(number, rng)
+            for component, number in zip(self.components, counts, strict=True)
+            if number
         ]
         return np.concatenate(parts)[rng.permutation(count)]
 
@@ -110,6 +110,6 @@ class Mixture:
         points = np.empty_like(uniforms[:, 1:])
         order = np.argsort(part, kind="stable")
         ends = np.searchsorted(part[order], np.arange(1, len(self.components)))
-        for component, own in zip(self.components, np.split(order, ends), strict=True):
-            points[own] = component.place(uniforms[own])
+        for component, rows in zip(self.components, np.split(order, ends), strict=True):
+            points[rows] = component.place(uniforms[rows])
         return points, self.log_density(points)

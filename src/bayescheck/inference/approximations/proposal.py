@@ -1,10 +1,10 @@
 """A mixture of Student-t distributions q, fitted to a posterior p without MCMC.
 
-It serves as an independence proposal, or as an importance density. Either fails where p/q is large: a
-chain seldom gets there and then sticks, and an integral leaves the place out. So part of q is
-always far wider than the rest (a defensive mixture), and scouts from a mixture that is wider still
-look for probability where q is thin. New components are put there, and all are refitted by weighted EM,
-as in mixture population Monte Carlo.
+It serves as an independence proposal, or as an importance density. Either fails where p/q is large:
+a chain seldom gets there and then sticks, and an integral leaves the place out. So part of q is far
+wider than the rest (Hesterberg, 1995, Technometrics 37), and scouts from a wider mixture still look
+for probability where q is thin. New components are put there, and all are refitted by weighted EM
+(Cappé, Douc, Guillin, Marin and Robert, 2008, Statistics and Computing 18).
 """
 
 from collections.abc import Sequence
@@ -73,8 +73,8 @@ def _complete(density: LogDensity, core: Mixture, rng: np.random.Generator) -> P
     if not isinstance(density, Opaque) or hopeless or not np.isfinite(log_evidence):
         return proposal
     for passes in range(MOST_PASSES, -1, -1):
-        found = shoulders(density, proposal.core.draw(1000, rng), rng)
-        core, uncovered = _with_shoulders(proposal, found, log_evidence)
+        places = shoulders(density, proposal.core.draw(1000, rng), rng)
+        core, uncovered = _with_shoulders(proposal, places, log_evidence)
         if uncovered < MISSED or not passes:
             break
         proposal, log_evidence = _scout(density, core, rng)
@@ -82,11 +82,11 @@ def _complete(density: LogDensity, core: Mixture, rng: np.random.Generator) -> P
 
 
 def _with_shoulders(
-    proposal: Proposal, found: Sequence[Mode], log_evidence: float
+    proposal: Proposal, places: Sequence[Mode], log_evidence: float
 ) -> tuple[Mixture, float]:
     """The core with a component at each place where it is thin, and roughly their probability."""
     core, uncovered = proposal.core, 0.0
-    for place in sorted(found, key=lambda own: -own.log_mass):
+    for place in sorted(places, key=lambda each: -each.log_mass):
         log_mass = place.log_mass + len(place.point) * np.log(2 * np.pi) / 2
         if (share := float(special.expit(log_mass - log_evidence))) < MISSED / 10:
             break
@@ -110,7 +110,7 @@ def mended(
 
 
 def _tails(density: LogDensity, core: Mixture) -> Mixture:
-    """The weightiest component with far heavier tails, and stretched along each axis that may need it."""
+    """The weightiest component with far heavier tails, and stretched along each doubtful axis."""
     component = core.components[int(core.shares.argmax())]
     size = len(component.centre)
     axes = (
@@ -173,15 +173,15 @@ def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tupl
     return best, log_evidence
 
 
-def _evened(own: Floats) -> Floats:
+def _evened(masses: Floats) -> Floats:
     """Shares with some to spare for the light parts, whose masses are only estimates."""
-    return 0.85 * own / own.sum() + 0.15 * special.softmax(np.log(own + 1e-12) / 4)
+    return 0.85 * masses / masses.sum() + 0.15 * special.softmax(np.log(masses + 1e-12) / 4)
 
 
 def _with_patches(
     core: Mixture, points: Floats, missed: Floats, rng: np.random.Generator, most: int = PATCHES
 ) -> Mixture:
-    """New components at points where probability was missed, each shaped like the component nearest to it."""
+    """New components where probability was missed, each shaped like the nearest old one."""
     chosen = points[np.unique(rng.choice(len(points), most, p=missed / missed.sum()))]
     distances = np.array([component.distances(chosen) for component in core.components])
     components = []
@@ -202,12 +202,12 @@ def _em_step(core: Mixture, points: Floats, weights: Floats) -> Mixture:
             components.append(component)
             continue
         held = portion > 1e-3 * portion.max()
-        own, portion = points[held], portion[held] / portion[held].sum()
+        near, portion = points[held], portion[held] / portion[held].sum()
         trust = 1 / (1 + (2 * size + 2) * (portion @ portion))
-        pull = portion * (component.df + size) / (component.df + component.distances(own))
-        centre = component.centre + trust * pull @ (own - component.centre) / pull.sum()
+        pull = portion * (component.df + size) / (component.df + component.distances(near))
+        centre = component.centre + trust * pull @ (near - component.centre) / pull.sum()
         rows = [
-            np.sqrt(trust * pull)[:, None] * (own - centre),
+            np.sqrt(trust * pull)[:, None] * (near - centre),
             np.sqrt(1 - trust) * component.root,
         ]
         components.append(StudentT(centre, np.linalg.qr(np.vstack(rows), mode="r"), component.df))

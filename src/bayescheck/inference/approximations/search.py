@@ -75,8 +75,8 @@ def shoulders(density: Opaque, sample: Floats, rng: np.random.Generator) -> list
         points, rows, logps = climb(density, points, rows, 15 + len(free))
         rows = conjugate(density, points, widen(density, points, rows))
     roots = _fuller(density, points, np.hstack([rows, square[along][:, None]]), square)
-    found = map(Mode, points, _with_steps(density, roots), logps.tolist())
-    return [mode for mode in found if np.isfinite(mode.log_mass)]
+    places = map(Mode, points, _with_steps(density, roots), logps.tolist())
+    return [mode for mode in places if np.isfinite(mode.log_mass)]
 
 
 def _climbers(density: Opaque, effort: int = 1) -> int:
@@ -99,11 +99,11 @@ def _along_scales(density: LogDensity, rng: np.random.Generator) -> Sequence[Mod
         starts = points[[peak for peak in _peaks(points, density(points))[0] if peak][:4]]
     else:  # the other coordinates move with the scales, so these heights would tell nothing
         starts = points[1 : 1 + count // 64]
-    found = [density.mode]
+    modes = [density.mode]
     for start in [*density.other_starts, *starts]:
         with suppress(NoModeError):
-            found.append(find_mode(density, start, steps=30))
-    return weighty(distinct(found))
+            modes.append(find_mode(density, start, steps=30))
+    return weighty(distinct(modes))
 
 
 def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
@@ -203,8 +203,8 @@ def _fuller(density: Opaque, points: Floats, roots: Floats, square: Floats) -> F
     """Each climber's own rows, or the axes if those span more: against a wall, rows collapse."""
     both = widen(density, np.tile(points, (2, 1)), np.concatenate([roots, square]))
     both = within_basin(density, np.tile(points, (2, 1)), both)
-    own, other = np.linalg.slogdet(both[..., ~density.integers])[1].reshape(2, -1)
-    return np.where((own > other)[:, None, None], *np.split(both, 2))
+    kept, other = np.linalg.slogdet(both[..., ~density.integers])[1].reshape(2, -1)
+    return np.where((kept > other)[:, None, None], *np.split(both, 2))
 
 
 def _peaks(points: Floats, logps: Floats) -> tuple[Integers, Floats]:
@@ -229,7 +229,7 @@ def _polished(density: Opaque, modes: Sequence[Mode]) -> list[Mode]:
     rows = conjugate(density, points, np.array([mode.root[:free] for mode in modes]))
     roots = _with_steps(density, within_basin(density, points, widen(density, points, rows)))
     others = (replace(mode, root=root) for mode, root in zip(modes, roots, strict=True))
-    return [max(pair, key=lambda own: own.log_mass) for pair in zip(modes, others, strict=True)]
+    return [max(pair, key=lambda mode: mode.log_mass) for pair in zip(modes, others, strict=True)]
 
 
 def distinct(modes: Sequence[Mode], known: Container[Mode] = ()) -> list[Mode]:

@@ -21,7 +21,9 @@ def calibration_finding(ranks: Calibration) -> Finding:
         "this procedure does not give the model's posterior.",
         "inconclusive": "That is too many failures to vouch for the procedure. Wide priors can "
         "simulate absurd data: give narrower ones, or try another sampler.",
-        "calibrated": f"The ranks of all {counted(len(table), 'quantity', 'quantities')} are uniform.",
+        "calibrated": (
+            f"The ranks of all {counted(len(table), 'quantity', 'quantities')} are uniform."
+        ),
     }[ranks.verdict]
     worst = (
         [-1, *np.argsort(table["p_value"].to_numpy()[:-1], kind="stable")] if ranks.fitted else []
@@ -33,7 +35,8 @@ def calibration_finding(ranks: Calibration) -> Finding:
     ]
     text = (
         "The true value should have a mean rank of 0.5 among the draws, and each curve should stay "
-        f"in its band. A right procedure fails at most {percent(ALARM)} of the time; seed {ranks.seed}."
+        f"in its band. A right procedure fails at most {percent(ALARM)} "
+        f"of the time; seed {ranks.seed}."
     )
     charts = [_chart(ranks, row) for row in worst[:MOST_CHARTS]]
     exhibit = Exhibit("Ranks of the true values", text, charts, cells)

@@ -45,9 +45,9 @@ def _ranking(table: pd.DataFrame) -> str:
 
 def _warnings(scores: Mapping[str, Loo]) -> list[str]:
     return [
-        f"In {name}, Pareto k is above {score.limit:.2g} for {counted(score.unreliable, 'row')} (the "
-        f"worst is number {np.argmax(score.pareto_k) + 1:,} of those used). Such a row sways the fit "
-        "too much to be left out by reweighting, so this elpd is probably too high."
+        f"In {name}, Pareto k is above {score.limit:.2g} for {counted(score.unreliable, 'row')} "
+        f"(the worst is number {np.argmax(score.pareto_k) + 1:,} of those used). Such a row sways "
+        "the fit too much to be left out by reweighting, so this elpd is probably too high."
         for name, score in scores.items()
         if score.unreliable
     ]

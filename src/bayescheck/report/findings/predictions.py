@@ -29,7 +29,9 @@ def predictions_finding(predictions: Predictions) -> Finding:
 def _meaning(problem: BuiltIn, forecast: Forecast) -> str:
     among = f"the trials in column {forecast.column!r}" if forecast.column else "one trial"
     text = {
-        "Rate": "The expected count in each period, a new count, and the chance of at least one event.",
+        "Rate": (
+            "The expected count in each period, a new count, and the chance of at least one event."
+        ),
         "Weibull": "The chance that a wait which starts now ends within the period.",
         "Proportion": f"The expected successes in {among}, and a new count of them.",
         "Regression": f"The expected value of {problem.subject}, and a new observation.",
