@@ -92,9 +92,18 @@ def wrong_whitening(rng: Generator) -> Iterator[Problem]:
 
 @contextmanager
 def lost_jacobian(rng: Generator) -> Iterator[Problem]:
-    """Of the log of each positive parameter."""
-    with _after(Parameter, "unconstrained_logp", lambda _, logp, s: logp - s):
-        yield PROBLEMS[rng.choice([*NORMAL, "negative binomial", "Weibull"])](rng)
+    """Of the log of sigma, a shape or a rate.
+
+    Without that of a group sd the fast density is improper, so the fit falls back on NUTS.
+    """
+
+    def lost(parameter, logp, s):
+        return logp if parameter.name.startswith("sd(") else logp - s
+
+    with _after(Parameter, "unconstrained_logp", lost):
+        yield PROBLEMS[rng.choice(["linear", "linear, groups", "negative binomial", "Weibull"])](
+            rng
+        )
 
 
 @contextmanager

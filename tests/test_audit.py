@@ -99,7 +99,7 @@ def test_a_gross_fault_is_not_taken_for_rounding_error():
 
 
 def test_a_fault_is_caught_where_there_is_no_reference():
-    with faults.lost_jacobian(np.random.default_rng(0)):
+    with faults.wrong_whitening(np.random.default_rng(0)):
         fit = bc.fit(regression("binomial", rows=200, groups=[6, 8]), draws=1000, seed=1)
     assert (fit.verdict, fit.reference) == ("mismatch", None)
 

@@ -187,7 +187,7 @@ def test_few_failures(fitted):
     logp += np.log(rate) / 2 - rate * t.sum() / 600 - 2 * np.log(shape) - 2 / shape
     waits = np.log(2) ** (1 / shape) / rate
     median = np.quantile(waits, 0.5, weights=special.softmax(logp), method="inverted_cdf")
-    assert fit.mcmc["median_wait"].centre == pytest.approx(median, rel=0.05)
+    assert fit.mcmc["median_wait"].median == pytest.approx(median, rel=0.05)
     assert "posterior median" in out
     assert np.isnan([fit.mcmc["mean_wait"].mean, fit.expected["mean_wait"].sd]).all()
 

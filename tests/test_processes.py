@@ -64,21 +64,24 @@ def blas_threads():
 
 
 def test_overlapping_fits_hold_blas_to_one_thread_until_the_last_ends():
-    class Waiting(bc.Proportion):
-        def reference(self, rng):
+    class Waiting(dict):
+        """Closed forms that hold the fit up when it asks for them."""
+
+        def values(self):
             self.inside.set()
             assert self.may_end.wait(60)
-            return super().reference(rng)
+            return super().values()
 
-    problems = [Waiting(successes=3, out_of=9) for _ in range(2)]
+    problems = [bc.Proportion(successes=3, out_of=9) for _ in range(2)]
     before, fits, seen = blas_threads(), [], []
     with ThreadPoolExecutor(2) as pool:
         for problem in problems:
-            problem.inside, problem.may_end = Event(), Event()
+            problem.exact = Waiting(problem.exact)
+            problem.exact.inside, problem.exact.may_end = Event(), Event()
             fits.append(pool.submit(bc.fit, problem, seed=1))
-            assert problem.inside.wait(60)
+            assert problem.exact.inside.wait(60)
         for problem, fit in zip(problems, fits, strict=True):
-            problem.may_end.set()
+            problem.exact.may_end.set()
             fit.result()
             seen.append(blas_threads())
     assert seen == [{1}, before]

@@ -49,7 +49,7 @@ def test_spellings_of_yes(outcome, level):
 
 @pytest.mark.parametrize("outcome", [[1, 2, 2], ["alive", "dead", "dead"]])
 def test_other_codings_ask_which_level_is_a_success(outcome):
-    with pytest.raises(bc.InputError, match="--success"):
+    with pytest.raises(bc.InputError, match="success="):
         bc.Proportion(outcome=outcome)
     assert bc.Proportion(outcome=outcome, success=str(outcome[1])).posterior == bc.Beta(3, 2)
 
@@ -64,7 +64,7 @@ def test_none_or_all(successes, prior):
 def test_successes_cannot_exceed_trials():
     with pytest.raises(bc.InputError, match=r"row 2.*cannot exceed"):
         bc.Proportion(outcome=[1, 5], trials=[4, 4])
-    with pytest.raises(bc.InputError, match="exceeds --out-of"):
+    with pytest.raises(bc.InputError, match="exceeds out_of=4"):
         bc.Proportion(successes=5, out_of=4)
 
 

@@ -110,7 +110,7 @@ def test_a_prior_that_is_not_conjugate_is_checked_by_quadrature():
 
 
 def test_gibbs_is_refused_because_its_check_could_not_fail():
-    with pytest.raises(bc.InputError, match="use --sampler metropolis or nuts"):
+    with pytest.raises(bc.InputError, match="use sampler='metropolis' or sampler='nuts'"):
         bc.fit(bc.Rate(events=3, total_time=2), sampler="gibbs")
 
 
@@ -120,13 +120,13 @@ def test_gibbs_is_refused_because_its_check_could_not_fail():
         ({"waits": [1, -2]}, "row 2.*cannot be negative"),
         ({"counts": [0.2, 1.7, 3.0]}, "row 1.*whole number.*also row 2"),
         ({"counts": [1], "exposure": [0]}, "positive exposure"),
-        ({"waits": [0.0]}, "give --prior"),
-        ({"waits": [1], "per": "hour"}, "needs --unit"),
+        ({"waits": [0.0]}, "give prior="),
+        ({"waits": [1], "per": "hour"}, "needs unit="),
         ({"waits": [1], "unit": "minuts", "per": "hour"}, "did you mean 'minute'"),
         ({"waits": [1], "event": [1], "censored": [0]}, "opposite codings"),
-        ({"waits": [1], "exposure": [1]}, "goes with --counts"),
+        ({"waits": [1], "exposure": [1]}, "goes with counts="),
         ({"waits": [1], "prior": "beta(1, 1)"}, "cannot be the prior of a rate"),
-        ({"times": ["2024-01-01"]}, "needs --per"),
+        ({"times": ["2024-01-01"]}, "needs per="),
         ({"times": [45361.5, 45363], "per": "day"}, "plain numbers and not dates"),
         ({"events": 2.5, "total_time": 1}, "whole number"),
         ({}, "give one of"),

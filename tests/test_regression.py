@@ -140,7 +140,7 @@ def test_a_second_nuts_fit_of_the_same_shape_compiles_nothing():
         ({}, {"priors": {"sigma": "halfnormal(1)", "variance": "halfnormal(1)"}}, "two priors"),
         ({}, {"family": "poison"}, "did you mean 'poisson'"),
         ({}, {"family": "poisson"}, "row 1.*whole number"),
-        ({}, {"trials": "size"}, "does not go with --family normal"),
+        ({}, {"trials": "size"}, "does not go with family='normal'"),
         ({}, {"known_sd": "sise"}, "did you mean 'size'"),
         ({}, {"correlation": np.ones((60, 60))}, "positive definite"),
         ({"y": 9}, {"family": "logistic", "trials": "size"}, "row 1.*cannot exceed"),

@@ -117,7 +117,7 @@ def test_typed_numbers_are_not_parsed_again(saved, workbook):
     book = workbook(data=[["x", "n"], *([cell, 1] for cell in cells)])
     for table in (read_table({"x": cells}, decimal="comma"), saved(book)):
         assert table.complete(["x"]).numbers("x").tolist() == [1.234, 2, 1000.5]
-    with pytest.raises(InputError, match=r"row 2.*--decimal"):
+    with pytest.raises(InputError, match=r"row 2.*decimal="):
         read_table({"x": [1.5, "1,234"]}).numbers("x")
 
 
@@ -264,7 +264,7 @@ def test_one_level_against_several():
 
     assert events(["AA", "Aa", "aa", "b", "c"], "aa").events.count == 1
     assert events(["A", "a"], "a").events.counts.tolist() == [False, True]
-    for third, message in (("NA", "--missing"), ("Y", "may mean 'yes'")):
+    for third, message in (("NA", "missing="), ("Y", "may mean 'yes'")):
         with pytest.raises(InputError, match=f"row 3.*{message}"):
             events(["yes", "maybe", third], "yes")
     with pytest.raises(InputError, match="--success"):

@@ -91,8 +91,8 @@ def test_options_settle_the_layout(saved):
         ('x,y\n1,"a\n2,b\n3,c\n', "row 2: a quote is never closed"),
         ("x,x\n1,2\n", "two columns are named 'x'"),
         ("x,y\n1,2\n\nx,y\n3,4\n", "row 4, column 'x': 'x'"),
-        (b"x,y\n" + b"1,2\n" * 90_000 + b"\xe9,3\n", "--encoding"),
-        (b"\x1f\x8b\x08\x00\x00\x00\x00\x00", "not a table"),
+        (b"x,y\n" + b"1,2\n" * 90_000 + b"\xe9,3\n", "encoding="),
+        (b"\x1f\x8b\x08\x00\x00\x00\x00\x00", "not text"),
     ],
     ids=range(9),
 )

@@ -192,7 +192,7 @@ def test_a_column_never_turns_into_categories_by_accident(cells, message):
         ("y ~ 1/x", r"inside I\(\)"),
         ("y ~ 2*x", r"inside I\(\)"),
         ("y ~ (1 + x|g)", "varying slopes"),
-        ("y ~ offset(x)", "--exposure"),
+        ("y ~ offset(x)", "exposure="),
         ("y ~ log(k)", r"row \d+, column 'k': '0', for which log\(k\) is not a finite"),
         ("y ~ I(log(k) > 0)", "not a finite"),
         ("y ~ poly(k, 2)", "distinct values"),

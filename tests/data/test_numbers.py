@@ -30,7 +30,7 @@ def test_spellings(cells, expected):
     "content", ['x,n\n"1,234",1\n5,2\n', "x;n\n1,234;1\n5;2\n", "x;n\n1.234;1\n"]
 )
 def test_a_mark_in_doubt_asks_for_the_flag(saved, content):
-    with pytest.raises(InputError, match=r"row 2, column 'x'.*--decimal"):
+    with pytest.raises(InputError, match=r"row 2, column 'x'.*decimal="):
         saved(content).numbers("x")
     either = {saved(content, decimal=mark).numbers("x")[0] for mark in ("point", "comma")}
     assert either == {1.234, 1234}
@@ -60,5 +60,5 @@ def test_grouped_numbers_read_back(cents, marks):
 
 def test_an_odd_column_does_not_change_the_mark_of_another(saved):
     assert saved('x,visits\n1.234,"1,2"\n').numbers("x").tolist() == [1.234]
-    with pytest.raises(InputError, match="--decimal"):
+    with pytest.raises(InputError, match="decimal="):
         saved("x;version\n1,234;1.2\n").numbers("x")

@@ -48,7 +48,7 @@ def test_every_source_gives_the_same_columns(table):
 
 def test_several_sheets_ask_for_a_choice(saved, workbook):
     book = workbook(first=[["x", "y"], [1, 2]], second=[["x", "y"], [3, 4], [True, 5]])
-    with pytest.raises(InputError, match="--sheet"):
+    with pytest.raises(InputError, match="sheet="):
         saved(book)
     with pytest.raises(InputError, match="did you mean 'second'"):
         saved(book, sheet="secnd")

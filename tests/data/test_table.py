@@ -76,7 +76,7 @@ def test_outcomes_that_are_all_alike_are_valid(cell, total):
     [([2, 1, 2], "2"), ([1, 2, 1], "1"), (["dead", "alive", "Dead "], "DEAD"), (list("TNT"), "t")],
 )
 def test_other_codings_ask_for_success(cells, success):
-    with pytest.raises(InputError, match="which level means an event with --success"):
+    with pytest.raises(InputError, match="which level means an event with success="):
         column(cells).binary("y", meaning="an event")
     assert column(cells).binary("y", success)[0].tolist() == [True, False, True]
 

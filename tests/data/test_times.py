@@ -62,7 +62,7 @@ def test_the_flag_settles_the_order(order, iso):
         (["2024-02-28", "2024-02-30"], {}, "row 2"),
         (["1 June 2024", "2 Junk 2024"], {}, "row 2"),
         (["2024-01-01 25:00"], {}, "row 1"),
-        (["2024-01-01 10:00Z", "2024-01-01 11:00"], {}, "row 2.*--timezone"),
+        (["2024-01-01 10:00Z", "2024-01-01 11:00"], {}, "row 2.*timezone="),
         (["2024-01-01 10:00 IST"], {}, "write a UTC offset"),
         (["2024-10-27 02:30"], {"timezone": "Europe/Paris"}, "clock change"),
         ([1851.2, 1852.5], {}, "expected a date"),

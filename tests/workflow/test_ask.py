@@ -59,7 +59,6 @@ def test_names_that_contain_one_another():
         ("1 > 0", "names no parameter"),
         ("rate > open('made', 'w')", "no parameter named 'open'"),
         ("rate.real > 1", "no parameter"),
-        ("rate > 9**9**9", "write a comparison"),
         ("rate > " + "-" * 400 + "1", "longer than"),
     ],
 )

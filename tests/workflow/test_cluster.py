@@ -70,5 +70,5 @@ def test_dask_gives_the_same_calibration_though_a_worker_is_killed(dask, fits):
 
 def test_an_address_that_is_not_one():
     pytest.importorskip("distributed")
-    with pytest.raises(bc.InputError, match="check --scheduler"):
+    with pytest.raises(bc.InputError, match="check scheduler="):
         cluster.distribute(abs, [1], "nonsense://")

@@ -78,7 +78,7 @@ def test_an_unseen_group_comes_from_the_population(fits):
         ("poisson", {"x": [0], "exposure": [-1]}, "must be positive"),
         ("counts", {"x": [0]}, "no column 'exposure'"),
         ("waits", {"within": [-1]}, "cannot be negative"),
-        ("proportion", {"within": [1]}, "--out-of"),
+        ("proportion", {"within": [1]}, "out_of="),
         ("waits", None, "give one of"),
     ],
 )

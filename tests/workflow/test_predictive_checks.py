@@ -61,7 +61,7 @@ def test_successes_that_clump_are_overdispersed():
 
 
 def test_censored_wear_is_not_exponential(rows):
-    assert "--family weibull" in complaints(bc.Rate(rows, waits="wear", event="worn"))
+    assert "family='weibull'" in complaints(bc.Rate(rows, waits="wear", event="worn"))
 
 
 def test_a_mixture_is_not_weibull():

@@ -17,7 +17,7 @@ def option(name: str, value: str | int = "") -> str:
     """As the user would type it: `--family weibull` or `family='weibull'`."""
     if _as_flags.get():
         return f"--{name.replace('_', '-')} {value}".rstrip()
-    return f"{KEYWORDS.get(name, name)}={value and repr(value)}"
+    return f"{KEYWORDS.get(name, name)}={repr(value) * (value != '')}"
 
 
 @contextmanager

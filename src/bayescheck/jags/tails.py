@@ -24,7 +24,7 @@ def log_below(family: Distribution, x: Value, *parameters: Value) -> Value:
 def log_above(family: Distribution, x: Value, *parameters: Value) -> Value:
     """log P(X > x)"""
 
-    def own(x: Value, *parameters: Value) -> Value:
+    def by_pymc(x: Value, *parameters: Value) -> Value:
         return pm.logccdf(family.dist(list(parameters)), x, warn_rvs=False)
 
     tail = family.log_survival or by_pymc

@@ -41,7 +41,7 @@ class ConstantModel(Generative):
     @np.errstate(all="ignore")
     def completed(self, values: Floats) -> Floats:
         """Draws, from those of the level and the scales."""
-        values = values.clip(1 / limits.LARGEST, limits.LARGEST)
+        values = values.clip(np.finfo(float).tiny, np.finfo(float).max)
         derived = wait_summaries(*values.T).values() if self.waits else ()
         return np.column_stack([values, *derived]).clip(1 / limits.LARGEST, limits.LARGEST)
 

@@ -96,6 +96,6 @@ class Proportion(ScalarProblem):
 
 def _totals(successes: float, out_of: float) -> Outcome:
     if whole(successes, "successes") > whole(out_of, "out_of"):
-        most = option("out_of", f"{out_of:g}")
+        most = option("out_of", int(out_of))
         raise InputError(f"{option('successes')} is {successes:g}, which exceeds {most}")
     return Outcome("successes", np.array([successes], float), np.array([out_of], float))

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from time import perf_counter
+from typing import Any
 
 from bayescheck.core.errors import InputError, option
 from bayescheck.core.parallel import cores
@@ -29,10 +30,15 @@ def _locally[T, R](work: Callable[[T], R], pieces: Sequence[T]) -> Iterator[R]:
         yield work(piece)
         left = pieces[done:]
         if done > 1 and cores() > 1 and (perf_counter() - began) * len(left) > WORTH_A_POOL:
-            from joblib import Parallel, delayed
-
-            yield from Parallel(cores(), return_as="generator")(map(delayed(work), left))
+            yield from _by_joblib(work, left, n_jobs=cores())
             return
+
+
+def _by_joblib[T, R](work: Callable[[T], R], pieces: Sequence[T], **config: Any) -> Iterator[R]:
+    from joblib import Parallel, delayed, parallel_config
+
+    with parallel_config(**config):
+        yield from Parallel(return_as="generator")(map(delayed(work), pieces))
 
 
 def _on_dask[T, R](work: Callable[[T], R], pieces: Sequence[T], address: str) -> Iterator[R]:
@@ -48,7 +54,6 @@ def _on_dask[T, R](work: Callable[[T], R], pieces: Sequence[T], address: str) ->
         ) from error
     with client:
         try:
-            for future in client.map(work, pieces, pure=False):
-                yield future.result()
+            yield from _by_joblib(work, pieces, backend="dask", client=client, n_jobs=-1)
         except KilledWorker as error:
             raise InputError("Dask's workers kept dying; give them more memory") from error

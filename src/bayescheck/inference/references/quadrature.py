@@ -33,6 +33,7 @@ class Cells:
         cell = np.searchsorted(np.cumsum(self.shares)[:-1], uniforms[:, 0])
         widths = self.widths[cell]
         points, log_stretch = _unfold(self.mode, self.corners[cell] + widths * uniforms[:, 1:])
+        log_stretch += np.linalg.slogdet(2 * np.pi * self.mode.root)[1]
         return points, np.log(self.shares[cell] / widths[:, 0] ** points.shape[1]) - log_stretch
 
 
@@ -42,7 +43,7 @@ def quadrature(target: Target, mode: Mode, rng: np.random.Generator) -> Referenc
 
 
 def _unfold(mode: Mode, cube: Floats) -> tuple[Floats, Floats]:
-    """Points of the unit cube carried into all of space, and the log Jacobian."""
+    """Points of the unit cube carried into all of space, and the log Jacobian, less a constant."""
     tangents = np.tan(np.pi * (cube - 0.5))
     return mode.point + 2 * tangents @ mode.root, np.log1p(tangents**2).sum(axis=1)
 

@@ -1,6 +1,7 @@
 """A regression with its coefficients among the outer parameters: w, and then the log scales."""
 
 from collections.abc import Mapping
+from functools import cached_property
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -66,10 +67,19 @@ class NormalJoint(Joint):
 
     derivatives = Target.derivatives
 
-    def __init__(self, whitened: Whitened, system: Diagonal, peak: Mode) -> None:
-        super().__init__(whitened, peak.point)
-        self.system, self.to_c = system, np.linalg.inv(system.vectors).T
-        self.mode = Mode(peak.point, peak.root, self(peak.point[None]).item())
+    def __init__(
+        self, marginal: Target, whitened: Whitened, system: Diagonal, w: Floats, root: Floats
+    ) -> None:
+        """`w` and `root` are the coefficients' normal distribution at the `marginal`'s start."""
+        super().__init__(whitened, np.append(w, marginal.start))
+        self.marginal, self.system, self.root = marginal, system, root
+        self.to_c = np.linalg.inv(system.vectors).T
+
+    @cached_property
+    def mode(self) -> Mode:
+        """Built on sigma's own mode: with few rows the joint one lies far down a funnel."""
+        root = block_diag(self.root, self.marginal.mode.root) if self.log_scales else self.root
+        return Mode(self.start, root, self(self.start[None]).item())
 
     @property
     def cost(self) -> int:  # type: ignore[override]

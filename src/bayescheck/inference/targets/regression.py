@@ -11,12 +11,10 @@ from functools import cached_property
 from typing import Protocol
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.parallel import blocks, threaded
-from bayescheck.inference.density import Mode
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.blocked import Blocked, feasible
 from bayescheck.inference.targets.diagonal import Diagonal
@@ -123,10 +121,7 @@ class RegressionTarget(Target):
         """With the coefficients outer too, for a model without groups."""
         if not (self.gaussian and isinstance(self.system, Diagonal)):
             return Joint(self.whitened, np.append(self.system.linearisation.w, self.start))
-        # Built on sigma's own mode: with few rows the joint one lies far down a funnel.
-        w, root = self.laplace()
-        root = block_diag(root, self.mode.root) if len(self.start) else root
-        return NormalJoint(self.whitened, self.system, Mode(np.append(w, self.start), root, 0.0))
+        return NormalJoint(self, self.whitened, self.system, *self.laplace())
 
 
 @dataclass(frozen=True, eq=False)

@@ -136,9 +136,13 @@ class Family(ABC):
         return None
 
     def pooled(self, outcome: Outcome) -> "Pooled":
-        """The log likelihood of rows that share one eta, at a cost that does not grow with them."""
+        """The log likelihood of rows that share one eta, merged if they can be."""
         family, row = self.merged(outcome, None) or (self, outcome)
-        return Pooled(lambda eta, **scales: family.total(eta, row.y, row.size, **scales))
+
+        def total(eta: Floats, **scales: Floats) -> Floats:
+            return family.total(eta.repeat(len(row.y), axis=1), row.y, row.size, **scales)
+
+        return Pooled(total, cost=len(row.y))
 
 
 class Pooled(NamedTuple):
