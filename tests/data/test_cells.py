@@ -267,7 +267,7 @@ def test_one_level_against_several():
     for third, message in (("NA", "missing="), ("Y", "may mean 'yes'")):
         with pytest.raises(InputError, match=f"row 3.*{message}"):
             events(["yes", "maybe", third], "yes")
-    with pytest.raises(InputError, match="--success"):
+    with pytest.raises(InputError, match="success="):
         events([0, 1, 2], None)
 
 

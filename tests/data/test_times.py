@@ -56,8 +56,8 @@ def test_the_flag_settles_the_order(order, iso):
 @pytest.mark.parametrize(
     ("cells", "options", "message"),
     [
-        (["03/04/2024", "05/06/2024"], {}, "row 1.*--dates dmy or --dates mdy"),
-        (["24-01-31"], {}, "--dates dmy or --dates ymd"),
+        (["03/04/2024", "05/06/2024"], {}, "row 1.*dates='dmy' or dates='mdy'"),
+        (["24-01-31"], {}, "dates='dmy' or dates='ymd'"),
         (["13/04/2024", "14/04/2024", "04/15/2024"], {}, "row 3"),
         (["2024-02-28", "2024-02-30"], {}, "row 2"),
         (["1 June 2024", "2 Junk 2024"], {}, "row 2"),

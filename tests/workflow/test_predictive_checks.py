@@ -39,7 +39,7 @@ def test_a_right_model_rarely_fails(fits, rows):
         ("normal", lambda x, rng: rng.normal(x, np.exp(x / 2)), "spread of the residuals"),
         ("normal", lambda x, rng: x + rng.standard_t(2, len(x)), "distribution of the residuals"),
         ("logistic", lambda x, rng: rng.random(len(x)) < expit(x**2 - 1), "poorly calibrated"),
-        ("poisson", lambda x, rng: rng.negative_binomial(2, 0.3, len(x)), "--family negbinomial"),
+        ("poisson", lambda x, rng: rng.negative_binomial(2, 0.3, len(x)), "family='negbinomial'"),
         ("poisson", lambda x, rng: rng.binomial(6, 0.7, len(x)), "underdispersed"),
         ("negbinomial", lambda x, rng: rng.poisson(np.exp(1 + x**2 / 4)), "bend away"),
         ("negbinomial", lambda x, rng: rng.poisson(12 * (rng.random(len(x)) < 0.7)), "zeros"),

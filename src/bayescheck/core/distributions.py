@@ -4,7 +4,7 @@ SciPy does the work. A moment that does not exist is NaN.
 """
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import isfinite, log, nan, pi, sqrt
 from typing import Any, ClassVar, Self
 
@@ -14,6 +14,11 @@ from scipy import special, stats
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
+
+
+@lru_cache(256)  # many groups have the same count, and so the same shape
+def _standard_lattice(family: Any, count: int, *shapes: float) -> Floats:
+    return family.ppf((np.arange(count) + 0.5) / count, *shapes)
 
 
 @dataclass(frozen=True)
@@ -73,6 +78,12 @@ class Distribution:
     @np.errstate(all="ignore")
     def quantile(self, p: ArrayLike) -> Floats:
         return self.in_scipy.ppf(p, *self._arguments)
+
+    @np.errstate(all="ignore")
+    def lattice(self, count: int) -> Floats:
+        """The quantile at the middle of each of so many equal shares."""
+        *shapes, location, scale = self._arguments
+        return location + scale * _standard_lattice(self.in_scipy, count, *shapes)
 
     def interval(self, level: float = 0.95) -> tuple[float, float]:
         """The equal-tailed interval that holds `level` of the probability."""

@@ -14,10 +14,10 @@ STRATA = 256
 def closed_form(marginals: Mapping[str, Distribution]) -> Reference:
     """Each marginal on an even lattice of its quantiles, dealt out among the replicates."""
     count = REPLICATES * STRATA
-    lattice = (np.arange(count) + 0.5).reshape(STRATA, REPLICATES).T / count
-    points = np.stack([marginal.quantile(lattice) for marginal in marginals.values()], axis=-1)
+    lattices = (exact.lattice(count).reshape(STRATA, REPLICATES).T for exact in marginals.values())
+    points = np.stack(list(lattices), axis=-1)
     points = np.copysign(np.clip(np.abs(points), 1 / limits.LARGEST, limits.LARGEST), points)
-    weights = np.full(lattice.shape, 1 / count)
+    weights = np.full((REPLICATES, STRATA), 1 / count)
     return Reference(
         Integration.CLOSED_FORM, tuple(marginals), points, weights, marginals, joint=False
     )
