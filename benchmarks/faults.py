@@ -94,7 +94,7 @@ def wrong_whitening(rng: Generator) -> Iterator[Problem]:
 def lost_jacobian(rng: Generator) -> Iterator[Problem]:
     """Of the log of sigma, a shape or a rate.
 
-    Without that of a group sd the fast density is improper, so the fit falls back on NUTS.
+    Without that of a group sd the fast density is improper, and each run is slow.
     """
 
     def lost(parameter, logp, s):

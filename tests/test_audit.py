@@ -12,6 +12,7 @@ from bayescheck.inference.methods import SAMPLERS, integrand
 from bayescheck.inference.targets import batch
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.verdict.audit import audit
+from bayescheck.problems.program import Program
 from benchmarks import faults
 
 ROWS = np.arange(60)
@@ -62,7 +63,7 @@ AWKWARD = {
     "no events, and a vague prior": partial(
         bc.Rate, events=0, total_time=1, prior="gamma(shape=0.01, rate=1)"
     ),
-    "nearly certain": partial(bc.Proportion, successes=1e12, out_of=1e12),
+    "nearly certain": partial(bc.Proportion, successes=1e9, out_of=1e9),
     "nearly never": partial(bc.Proportion, successes=0, out_of=1e12, prior="beta(0.1, 0.1)"),
     "a spike at 1": partial(bc.Proportion, successes=9, out_of=9, prior="beta(0.1, 0.1)"),
     "timestamps": partial(shifted, "y ~ x + (1|g)", x=lambda t: t["x"] + 1.7e9),
@@ -80,6 +81,12 @@ def test_rounding_error_is_no_fault(name):
     for seed in range(3):
         judgement = bc.fit(AWKWARD[name](), seed=seed).judgement
         assert judgement.faults or (judgement.audit.passed and judgement.audit.draws)
+
+
+def test_an_audit_that_rounding_defeats_says_so():
+    fit = bc.fit(bc.Proportion(successes=1e12, out_of=1e12), seed=1)
+    assert fit.verdict == "verified"
+    assert "could not be audited" in fit.explanation
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -122,6 +129,35 @@ def test_a_users_model_is_held_to_pymcs_own_graph(part, monkeypatch):
         monkeypatch.setattr(ProgramTarget, "parameters", lambda self, points, _: points + 0.05)
     fit = bc.fit(model, seed=1)
     assert (fit.verdict, fit.judgement.agreement.agrees) == ("mismatch", True)
+
+
+@pytest.mark.parametrize("factor", [1, 2])
+def test_a_quantity_that_is_only_rounding_error_hides_nothing(factor, monkeypatch):
+    with pm.Model() as model:
+        effects = pm.ZeroSumNormal("a", shape=3)
+        pm.Deterministic("nothing", effects.sum())
+        pm.Normal("y", effects, observed=[1.0, 0, -1])
+    right = ProgramTarget.log
+    monkeypatch.setattr(ProgramTarget, "log", lambda self, points: factor * right(self, points))
+    target, rng = Program(model).target, np.random.default_rng(0)
+    assert audit(target, rng.normal(size=(32, 2)), rng).passed == (factor == 1)
+
+
+def test_probability_where_the_model_has_none_fails(monkeypatch):
+    target, rng = regression("logistic").target.joint, np.random.default_rng(0)
+    monkeypatch.setattr(
+        type(target.model), "log_prior", lambda _, draws: np.full(len(draws), -np.inf)
+    )
+    assert not audit(target, rng.normal(size=(32, 3)), rng).passed
+
+
+@pytest.mark.parametrize("name", ["probit, groups", "negbinomial, groups", "merged"])
+def test_the_plain_likelihood_uses_no_speed_up(name, monkeypatch):
+    target = ORDINARY[name]().target
+    draws = target.centre(target.start[None])
+    for speed_up in ("kernel", "total", "score", "weight", "merged"):
+        monkeypatch.setattr(type(target.model.family), speed_up, None)
+    assert np.isfinite(target.model.log_likelihood(draws)).all()
 
 
 def test_the_methods_paragraph_says_what_is_shared(tmp_path):

@@ -116,10 +116,39 @@ def test_a_jags_model_with_a_discrete_unknown():
     assert_evidence(bc.from_jags(text, {"y": 2.5}), exact)
 
 
-def test_an_improper_prior_has_no_evidence():
+def test_bounded_priors_and_a_simplex():
     with pm.Model() as model:
-        pm.Normal("y", pm.Flat("mu"), observed=[1.0, 2.0])
+        pm.Multinomial("y", 9, pm.Dirichlet("p", [1, 2, 3]), observed=[4, 0, 5])
+        pm.Binomial("k", 6, pm.Uniform("q", 0, 1), observed=2)
+    assert_evidence(model, stats.dirichlet_multinomial.logpmf([4, 0, 5], [1, 2, 3], 9) - np.log(7))
+
+
+def weighted():
+    pm.Potential("tilt", -((mu := pm.Normal("mu")) ** 2))
+    return mu
+
+
+@pytest.mark.parametrize(
+    "mean",
+    [
+        lambda: pm.Flat("mu"),
+        lambda: pm.Normal(
+            "mu", shape=2, transform=pm.distributions.transforms.ordered, initval=[0, 1]
+        ),
+        lambda: pm.Normal("mu", transform=pm.distributions.transforms.log, initval=1),
+        weighted,
+    ],
+    ids=["flat", "ordered", "cut short", "weighted"],
+)
+def test_a_prior_without_its_constant_has_no_evidence(mean):
+    with pm.Model() as model:
+        pm.Normal("y", mean(), observed=[1.0, 2.0])
     fit = bc.fit(model, seed=1)
+    assert (fit.verdict, fit.log_evidence) == ("verified", None)
+
+
+def test_events_in_no_time_have_no_evidence():
+    fit = bc.fit(bc.Rate(events=3, total_time=0, prior="gamma(shape=2, rate=1)"), seed=1)
     assert (fit.verdict, fit.log_evidence) == ("verified", None)
 
 

@@ -61,6 +61,13 @@ def test_bad_input():
         bc.fit("y ~ x")
 
 
+def test_a_reference_for_only_what_is_undefined_is_none():
+    with pm.Model() as model:
+        pm.Deterministic("log_a", pm.math.log(pm.Normal("a")))
+    fit = bc.fit(model, reference={"log_a": bc.Normal(0, 1)}, seed=1)
+    assert (fit.verdict, fit.reference) == ("converged", None)
+
+
 def test_a_value_that_never_changes_is_still_told():
     with pm.Model() as model:
         certain = pm.Bernoulli("k", 0.5, initval=1)

@@ -48,7 +48,7 @@ class Fit(Result):
     @classmethod
     def solving(cls, problem: Problem, settings: Settings) -> Self:
         with stage("Fitting"):
-            solution = solve(problem.target, settings, problem.reference)
+            solution = solve(problem.target, settings, problem.closed_forms)
         seconds = {"read": 0.0, **solution.seconds}
         for step, spent in problem.seconds.items():
             seconds[step] += spent

@@ -1,4 +1,4 @@
-"""Names for the array types used throughout."""
+"""Names for the array types used throughout, and an even choice of rows."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,3 +7,8 @@ type Floats = NDArray[np.float64]
 type Integers = NDArray[np.intp]
 type Booleans = NDArray[np.bool_]
 type Rows = Integers | slice
+
+
+def spaced(rows: Floats, most: int) -> Floats:
+    """At most so many of the rows, as far apart as they can be."""
+    return rows[np.linspace(0, len(rows), min(most, len(rows)), endpoint=False).astype(int)]

@@ -39,6 +39,7 @@ BY_GROUP_COST = 5e6
 SUMMED_LABELS = 12  # of a JAGS node; the graph holds one copy of the likelihood for each
 COVERED_PARAMETERS = 2000  # by one reference
 INTERPRETED_CELLS = 400_000  # of one point of a user's model; more repay compiling
+AUDITED_DRAWS = 32
 TESTED_DRAWS = 1_000_000  # by then the reference's own error is the larger
 
 # Budgets, in points × the cost of a point. One row of a built-in likelihood costs 1.

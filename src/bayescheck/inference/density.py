@@ -32,7 +32,7 @@ class LogDensity(ABC):
     start: Floats
     cost: int = 1  # of one point, in rows of data
     other_starts: Sequence[Floats] = ()  # where the model's structure suggests another mode
-    log_scales: int = 0  # last coordinates, given which the density is known to be log-concave
+    scale_count: int = 0  # last coordinates, given which the density is known to be log-concave
 
     @abstractmethod
     def log(self, points: Floats) -> Floats:

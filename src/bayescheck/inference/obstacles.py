@@ -16,6 +16,7 @@ class Obstacle(Enum):
     SEVERAL_GROUPINGS = auto()
     COSTLY_BY_GROUP = auto()
     UNSETTLED_BY_GROUP = auto()
+    UNDEFINED = auto()  # in some draws, is all that the reference covers
     FUNNEL = auto()
     PARETO_K = auto()  # too high: its value
     INACCURATE = auto()  # its own error, in posterior sds

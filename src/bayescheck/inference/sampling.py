@@ -37,7 +37,7 @@ class Attempt:
     level: float
 
     @cached_property
-    def discrete(self) -> set[str]:
+    def may_be_constant(self) -> set[str]:
         """The columns that are discrete or derived."""
         return {name for name, of in self.form.model.layout.owners.items() if not of.continuous}
 
@@ -51,7 +51,7 @@ class Attempt:
     @cached_property
     def undefined(self) -> Mapping[str, float]:
         """The share of draws in which each derived quantity is NaN, where there are any."""
-        shares = {n: np.isnan(c).mean() for n, c in self.named.items() if n in self.discrete}
+        shares = {n: np.isnan(c).mean() for n, c in self.named.items() if n in self.may_be_constant}
         return {name: float(share) for name, share in shares.items() if share}
 
     @cached_property
@@ -62,7 +62,9 @@ class Attempt:
     @cached_property
     def columns(self) -> Mapping[str, Floats]:
         """Those whose mixing can be judged: not a constant that is discrete or derived."""
-        varying = {n: c for n, c in self.defined.items() if n not in self.discrete or _varies(c)}
+        varying = {
+            n: c for n, c in self.defined.items() if n not in self.may_be_constant or _varies(c)
+        }
         reported = [name for name in self.form.model.layout.names if name in self.defined]
         if not reported:
             raise InputError("every monitored quantity is undefined in some draws; monitor others")
@@ -73,7 +75,7 @@ class Attempt:
     @cached_property
     def mixing(self) -> Mixing:
         divergences = int(np.count_nonzero(self.draws.stats.get("diverging", 0)))
-        return diagnose(self.columns, self.level, divergences, self.discrete)
+        return diagnose(self.columns, self.level, divergences, self.may_be_constant)
 
 
 def _varies(values: Floats) -> bool:
@@ -149,15 +151,15 @@ def _candidates(target: Target, settings: Settings) -> list[tuple[Method, Target
 def _first_plan(layout: Layout, settings: Settings, may_decline: bool) -> Plan:
     room = limits.VALUES // (settings.chains * settings.thin * len(layout.sampled))
     plan = Plan(
-        settings.chains,
-        settings.draws or max(min(8000 // settings.chains, room), 500),
-        settings.warmup,
-        settings.thin,
-        settings.start,
-        settings.jump,
-        settings.one_at_a_time,
-        settings.target_accept or TARGET_ACCEPTS[0],
-        may_decline,
+        chains=settings.chains,
+        draws=settings.draws or max(min(8000 // settings.chains, room), 500),
+        warmup=settings.warmup,
+        thin=settings.thin,
+        start=settings.start,
+        jump=settings.jump,
+        one_at_a_time=settings.one_at_a_time,
+        target_accept=settings.target_accept or TARGET_ACCEPTS[0],
+        may_decline=may_decline,
     )
     advice = f"lower {option('draws')}, {option('thin')} or {option('chains')}"
     if plan.chains * (plan.steps + plan.warmup_or(0)) > limits.ITERATIONS:

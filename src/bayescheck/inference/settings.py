@@ -9,7 +9,7 @@ from typing import Any
 from bayescheck.core import limits
 from bayescheck.core.errors import InputError, option, unknown
 
-SAMPLERS = ("auto", "nuts", "gibbs", "metropolis")
+SAMPLER_NAMES = ("auto", "nuts", "gibbs", "metropolis")
 PROPOSALS = ("independence", "random-walk", "hamiltonian")
 # The least and the most of each whole-number setting.
 BOUNDS = {
@@ -43,8 +43,8 @@ class Settings:
     target_accept: float | None = None
 
     def __post_init__(self) -> None:
-        if self.sampler not in SAMPLERS:
-            raise unknown("sampler", self.sampler, SAMPLERS)
+        if self.sampler not in SAMPLER_NAMES:
+            raise unknown("sampler", self.sampler, SAMPLER_NAMES)
         if self.proposal is not None and self.proposal not in PROPOSALS:
             raise unknown("proposal", self.proposal, PROPOSALS)
         for name, (least, most) in BOUNDS.items():

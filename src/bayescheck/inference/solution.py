@@ -9,14 +9,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution
 from bayescheck.core.estimates import ChainEstimate, Estimate
 from bayescheck.core.layout import Layout
 from bayescheck.core.parallel import serial_blas
 from bayescheck.core.progress import stage
-from bayescheck.inference.methods import integrand, shared
-from bayescheck.inference.obstacles import Decline, DeclinedError
+from bayescheck.inference.methods import integrand, shared, too_large
+from bayescheck.inference.obstacles import Decline, DeclinedError, Obstacle
 from bayescheck.inference.references.base import Evidence, Reference
 from bayescheck.inference.references.closed_form import closed_form
 from bayescheck.inference.references.numerical import numerical_reference
@@ -122,12 +123,13 @@ def solve(
             )
         sampling = generator(settings.seed, "sample")
         attempt, retries, seconds["sample"] = sample(target, settings, sampling, wanted_ess)
-        reference = check().reference
-        reference = reference and reference.of(attempt.defined)
+        reference, form, decline = check()
+        if reference and not (reference := reference.of(attempt.defined)).names:
+            reference, decline = None, Decline(Obstacle.UNDEFINED)
         with stage("Judging the draws"):
-            auditing = generator(settings.seed, "audit")
-            audits, evidence = _audits(target, attempt, check(), auditing)
-            judgement = _judged(attempt, check()._replace(reference=reference), audits, alarm)
+            checked = _Check(reference, form, decline)
+            audits, evidence = _audits(target, attempt, checked, generator(settings.seed, "audit"))
+            judgement = _judged(attempt, checked, audits, alarm)
             judgement = _with_caveats(target, attempt, reference, judgement, probing)
             mcmc, reference, expected = _summaries(target, attempt, reference)
     return Solution(
@@ -155,21 +157,22 @@ def _audits(
     """Of the form that each side used; and the evidence, which needs the reference's constant."""
     if attempt.mixing.faults:
         return [], None
-    audits, evidence, (reference, form, _) = [], None, check
-    if attempt.draws.visited is not None and attempt.form is not form:
+    audits, (reference, form, _), model = [], check, target.model
+    if attempt.draws.visited is not None and not (reference and attempt.form is form):
         audits.append(audit(attempt.form, attempt.draws.visited, rng))
     if reference and form and reference.integral:
-        audits.append(audit(form, reference.integral.visited, rng))
-        if not isinstance(form, ProgramTarget) or form.model.hints.proper or form.drawable.all():
-            evidence = reference.integral.log_mass
-    elif reference and isinstance(target.model, ConstantModel):
-        audits.append(audit_closed_form(target.model, reference.exact, rng))
-        evidence = Evidence(0.0, 0.0)
-    if not (evidence and audits[-1].draws):
+        last, mass = audit(form, reference.integral.visited, rng), reference.integral.log_mass
+    elif reference and isinstance(model, ConstantModel):
+        last, mass = audit_closed_form(model, reference.exact, rng), Evidence(0.0, 0.0)
+    else:
+        # Even under NUTS, a built-in target has set the default priors and ruled out a reference.
+        if not (audits or isinstance(target, ProgramTarget) or too_large(target)):
+            nearby = target.start + rng.normal(0, 0.3, (limits.AUDITED_DRAWS, len(target.start)))
+            audits.append(audit(target, nearby, rng))
         return audits, None
-    return audits, Evidence(
-        evidence.value + audits[-1].constant, hypot(evidence.error, audits[-1].gap)
-    )
+    evidence = Evidence(mass.value + last.constant, hypot(mass.error, last.gap))
+    flat = isinstance(form, ProgramTarget) and not (form.model.hints.proper or form.drawable.all())
+    return [*audits, last], evidence if last.draws and model.normalised and not flat else None
 
 
 def _judged(attempt: Attempt, check: _Check, audits: Sequence[Audit], alarm: float) -> Judgement:

@@ -41,7 +41,7 @@ def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
     unbounded = np.zeros_like(defaults)
     if defaults.any() and leans_on_prior(target):
         separation = Separation.of(
-            target.whitened, np.linalg.inv(target.whitened.rows)[:, defaults]
+            target.whitened, np.linalg.inv(target.whitened.prior_rows)[:, defaults]
         )
         unbounded[defaults] = separation.unbounded() if separation else False
     identified = defaults & ~unbounded
@@ -62,7 +62,7 @@ def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
 def in_prior_units(target: RegressionTarget) -> tuple[Floats, Floats]:
     """The posterior mean of u, and R with R'R its covariance."""
     (w, root), whitened = target.laplace(), target.whitened
-    return whitened.rows @ w - whitened.means, root @ whitened.rows.T
+    return whitened.prior_rows @ w - whitened.prior_means, root @ whitened.prior_rows.T
 
 
 def leans_on_prior(target: RegressionTarget) -> bool:
@@ -79,7 +79,11 @@ def _hidden(target: RegressionTarget, identified: Booleans) -> list[RegressionTa
     wide, sds = Chosen(HalfNormal(3 * sd), default=True), np.where(identified, VAGUE, 1)
     each = (g.sd for g in model.groups)
     bounded = [replace(p, chosen=wide) if p.chosen.default and p.median < sd else p for p in each]
-    vague = replace(whitened, rows=whitened.rows / sds[:, None], means=whitened.means / sds)
+    vague = replace(
+        whitened,
+        prior_rows=whitened.prior_rows / sds[:, None],
+        prior_means=whitened.prior_means / sds,
+    )
     best = regression_target(replace(vague, model=model.with_bounded([*model.scales, *bounded])))
     fits = [best, *best.rivals]
     weighty = compress(fits, shares([fit.mode for fit in fits]) > WEIGHTY) if best.rivals else fits

@@ -10,7 +10,7 @@ import numpy as np
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Rows
 from bayescheck.core.layout import Layout, Variable
-from bayescheck.models.families.waits import wait_summaries
+from bayescheck.models.families.waits import LEAST_TIME, wait_summaries
 from bayescheck.models.model import ALL, Generative, Parameter
 
 if TYPE_CHECKING:
@@ -30,6 +30,11 @@ class ConstantModel(Generative):
     @property
     def bounded(self) -> Sequence[Parameter]:
         return self.level, *self.scales
+
+    @property
+    def normalised(self) -> bool:
+        """Events in no time have no probability."""
+        return not self.outcome.y[self.outcome.size == LEAST_TIME].any()
 
     @cached_property
     def layout(self) -> Layout:  # type: ignore[override]

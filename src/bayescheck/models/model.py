@@ -31,6 +31,11 @@ class Model(ABC):
     # Moments of this order and above do not exist. NaN leaves that to be found from the draws.
     tails: Mapping[str, float]
 
+    @property
+    def normalised(self) -> bool:
+        """Whether the density is known to have its constants, which the evidence needs."""
+        return True
+
     @abstractmethod
     def to_pymc(self) -> "pm.Model": ...
 
@@ -156,8 +161,8 @@ class Generative(Model):
         y = pm.Data(f"{key}: observed", outcome.y.astype(np.int64 if discrete else float))
         size = pm.Data(f"{key}: size", np.array(outcome.size, float))
         eta = eta + pm.math.zeros_like(size)
-        if outcome.mixing is not None:
-            factor = (size * scales.get("sigma", 1.0))[:, None] * outcome.mixing
+        if outcome.correlation_root is not None:
+            factor = (size * scales.get("sigma", 1.0))[:, None] * outcome.correlation_root
             pm.MvNormal(key, eta, chol=factor, observed=y)
         elif outcome.censored is not None:
             upper = pm.Data(f"{key}: limit", _ceilings(outcome))

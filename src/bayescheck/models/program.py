@@ -28,6 +28,7 @@ KNOWN: dict[str, Callable[..., distributions.Distribution]] = {
     "halfnormal": lambda _, scale: distributions.HalfNormal(scale),
     "halfcauchy": lambda *parameters: distributions.HalfCauchy(parameters[-1]),
 }
+WHOLE_TRANSFORMS = ("log", "logodds", "interval", "simplex")  # whose Jacobians have their constants
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Hints:
     initial: Mapping[str, Any] = field(default_factory=dict)  # as `pm.sample` takes `initvals`
     predicted: Sequence[str] = ()  # free variables that no likelihood reads
     unordered: Sequence[str] = ()  # arrays that get sorted, and so may mix in any order
-    proper: bool = False  # whether every prior is known to be
+    proper: bool = False  # whether every prior is known to be, and to be normalised
     scaled: bool | None = None  # whether the posterior is round in the model's coordinates
     unchecked: Sequence[str] = ()  # observed arrays that get no predictive check
     observed: Mapping[str, int] | None = None  # sizes, with data that enter by a potential
@@ -108,6 +109,20 @@ class ProgramModel(Model):
 
     def to_pymc(self) -> "pm.Model":
         return self.given
+
+    @property
+    def normalised(self) -> bool:
+        """A potential may weigh a prior, and a transform that it did not bring may cut it short."""
+        from pymc.distributions.transforms import _default_transform
+
+        def whole(variable: Any) -> bool:
+            given = self.given.rvs_to_transforms[variable]
+            usual = type(_default_transform(variable.owner.op, variable))
+            return given is None or (type(given) is usual and given.name in WHOLE_TRANSFORMS)
+
+        return self.hints.proper or (
+            not self.given.potentials and all(map(whole, self.given.free_RVs))
+        )
 
     @cached_property
     def known_priors(self) -> dict[str, distributions.Distribution]:

@@ -94,22 +94,22 @@ class RegressionModel(Generative):
 
     def log_likelihood(self, draws: Floats, rows: Rows = ALL) -> Floats:
         """With correlated errors, of each row given those before it."""
-        if (mixing := self.outcome.mixing) is None:
+        if (root := self.outcome.correlation_root) is None:
             return super().log_likelihood(draws, rows)
         residuals = (self.outcome.y - self.eta(draws, ALL)) / self.outcome.size
-        size = (self.outcome.size * np.diag(mixing))[rows]
-        innovations = size * (residuals @ self._unmixing[rows].T)
+        size = (self.outcome.size * np.diag(root))[rows]
+        innovations = size * (residuals @ self._decorrelating[rows].T)
         return self.family.logpdf(0 * innovations, innovations, size, **self.scales_of(draws))
 
     @cached_property
-    def _unmixing(self) -> Floats:
-        return np.linalg.inv(np.asarray(self.outcome.mixing, float))
+    def _decorrelating(self) -> Floats:
+        return np.linalg.inv(np.asarray(self.outcome.correlation_root, float))
 
     def simulate(self, draws: Floats, rows: Rows, rng: np.random.Generator) -> Floats:
-        if (mixing := self.outcome.mixing) is None:
+        if (root := self.outcome.correlation_root) is None:
             return super().simulate(draws, rows, rng)
         (means, simulated), size = self.predict(draws, ALL, rng), self.outcome.size
-        return (means + (simulated - means) / size @ mixing.T * size)[:, rows]
+        return (means + (simulated - means) / size @ root.T * size)[:, rows]
 
     def to_pymc(self) -> "pm.Model":
         import pymc as pm

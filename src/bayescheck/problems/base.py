@@ -67,7 +67,7 @@ class Problem(ABC):
         return self.model.layout.names
 
     @property
-    def reference(self) -> Mapping[str, Distribution]:
+    def closed_forms(self) -> Mapping[str, Distribution]:
         """The closed forms that the chains are tested against. With none, one is integrated."""
         return self.exact
 

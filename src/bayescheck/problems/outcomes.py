@@ -86,7 +86,9 @@ def _real(
     if correlation is not None:
         if design.groups or table.rows_dropped:
             raise InputError("a correlation matrix needs complete rows, and no (1|group)")
-        outcome = replace(outcome, mixing=cholesky(correlation, len(y), "the correlation matrix"))
+        outcome = replace(
+            outcome, correlation_root=cholesky(correlation, len(y), "the correlation matrix")
+        )
         if not np.allclose(np.diag(correlation), 1):
             raise InputError("a correlation matrix has ones on its diagonal")
         facts.append("The errors have a known correlation matrix.")

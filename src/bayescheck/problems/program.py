@@ -54,7 +54,7 @@ class Program(Problem):
         return ProgramTarget(self.model)
 
     @property
-    def reference(self) -> Mapping[str, Distribution]:
+    def closed_forms(self) -> Mapping[str, Distribution]:
         return self._given
 
     def specification(self) -> dict[str, Any]:

@@ -45,12 +45,14 @@ OBSTACLES = {
     Obstacle.SEVERAL_GROUPINGS: "these groups' effects cannot be integrated one at a time",
     Obstacle.COSTLY_BY_GROUP: "there are too many rows or coefficients to integrate by group",
     Obstacle.UNSETTLED_BY_GROUP: "quadrature over the groups' effects did not settle",
+    Obstacle.UNDEFINED: "all that it would cover is undefined in some draws",
     Obstacle.FUNNEL: "importance sampling could not reach a funnel or a narrow ridge",
     Obstacle.PARETO_K: (
         f"importance sampling was unreliable (Pareto k is {{:.2f}}, above {MAX_PARETO_K})"
     ),
     Obstacle.INACCURATE: "the integral was not accurate enough (its own error is {:.2g} sd)",
 }
+UNAUDITED = "A fast density could not be audited, since rounding error hides too much."
 SHARED = {
     Shared.NOTHING: "no more than the model",
     Shared.WHITENING: "the whitened coordinates and the family's fast likelihood",
@@ -116,6 +118,7 @@ def explanation(judgement: Judgement) -> str:
         f"The chains mixed and agree with {against} on all {test.tests:,} tests. "
         f"A bias of {test.detectable:.2f} posterior sd would have been caught."
     )
+    text += f" {UNAUDITED}" * bool(audit and not audit.draws)
     if unchecked := judgement.unchecked:
         return (
             f"In part: the reference covers {judgement.judged - len(unchecked):,} of "
@@ -285,5 +288,5 @@ def _shared(judgement: Judgement) -> str:
             f"{significant(audit.gap, 1)}, where {significant(audit.allowed, 2)} was allowed."
         )
     elif audit:
-        parts.append("The densities were not audited: floating point cannot hold these parameters.")
+        parts.append(UNAUDITED)
     return " ".join(parts)

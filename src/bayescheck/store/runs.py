@@ -170,6 +170,7 @@ def _result(manifest: Manifest, problem: Problem, values: np.ndarray, tree: xr.D
         exact = {name: parse_prior(text) for name, text in saved.exact.items()}
         points, weights = (np.asarray(tree["reference"][name]) for name in ("points", "weights"))
         reference = Reference(saved.method, saved.names, points, weights, exact, saved.joint)
+    # An inconclusive fit always has a cause, so these are enough to give its verdict again.
     symptoms = [Symptom(Cause(cause)) for cause in manifest.words.causes]
     return Result(
         problem=problem,

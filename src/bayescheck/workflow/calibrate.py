@@ -15,7 +15,7 @@ import pandas as pd
 from scipy import special
 
 from bayescheck.core import limits
-from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.arrays import Floats, Integers, spaced
 from bayescheck.core.errors import InputError
 from bayescheck.core.parallel import blocks, serial_blas
 from bayescheck.inference.sampling import sample
@@ -30,7 +30,6 @@ from bayescheck.models.constant import ConstantModel
 from bayescheck.models.model import ALL, Generative
 from bayescheck.models.regression import RegressionModel
 from bayescheck.workflow.cluster import distribute
-from bayescheck.workflow.runs import spaced
 
 SIMULATIONS = 200
 RANKS = 100  # 99 draws leave this many places for the truth

@@ -31,7 +31,7 @@ def compare(fits: Mapping[str, Solved] | Sequence[Solved]) -> tuple[pd.DataFrame
 
 def _require_same_outcomes(problems: Mapping[str, BuiltIn]) -> None:
     for name, problem in problems.items():
-        if len(problem.model.outcome.y) < 2 or problem.model.outcome.mixing is not None:
+        if len(problem.model.outcome.y) < 2 or problem.model.outcome.correlation_root is not None:
             raise InputError(f"{name} has no independent rows to leave out")
     (first, problem), *others = problems.items()
     for name, rival in others:

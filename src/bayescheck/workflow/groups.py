@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from bayescheck.core.arrays import spaced
 from bayescheck.core.errors import InputError, option
 from bayescheck.core.parallel import blocks
 from bayescheck.core.priors import Chosen
@@ -20,7 +21,6 @@ from bayescheck.workflow.ask import ask, check_question
 from bayescheck.workflow.cluster import distribute
 from bayescheck.workflow.contrasts import MOST_CONTRASTED, PAIRINGS, contrasts
 from bayescheck.workflow.question import parse_question
-from bayescheck.workflow.runs import spaced
 
 MANY = 200  # fits, beyond which each starts with short chains
 SHORT = 2000  # draws in all

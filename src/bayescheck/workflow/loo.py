@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescheck.core import limits
-from bayescheck.core.arrays import Floats
+from bayescheck.core.arrays import Floats, spaced
 from bayescheck.core.parallel import blocks, serial_blas, threaded
 from bayescheck.problems.base import built_in
-from bayescheck.workflow.runs import Solved, spaced
+from bayescheck.workflow.runs import Solved
 
 MOST_DRAWS, FEWEST_DRAWS = 4000, 1000
 EVEN = 2.0  # if no draw weighs more than this many average ones, there is no tail to smooth

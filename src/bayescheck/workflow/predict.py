@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from bayescheck.core import limits
-from bayescheck.core.arrays import Floats
+from bayescheck.core.arrays import Floats, spaced
 from bayescheck.core.errors import InputError
 from bayescheck.core.parallel import blocks, serial_blas, threaded
 from bayescheck.data import TableLike, read_table
 from bayescheck.inference.solution import generator
 from bayescheck.problems.base import BuiltIn, Forecast, built_in
-from bayescheck.workflow.runs import Solved, require_sound, spaced
+from bayescheck.workflow.runs import Solved, require_sound
 
 FEWEST_DRAWS = 1000
 

@@ -12,12 +12,12 @@ import pandas as pd
 from scipy import special
 
 from bayescheck.core import limits
-from bayescheck.core.arrays import Floats
+from bayescheck.core.arrays import Floats, spaced
 from bayescheck.core.estimates import three_shares
 from bayescheck.core.parallel import serial_blas
 from bayescheck.inference.references.base import weighted_quantile
 from bayescheck.problems.base import built_in
-from bayescheck.workflow.runs import Solved, require_sound, spaced
+from bayescheck.workflow.runs import Solved, require_sound
 
 POWERS = (0.99, 1.01)
 THRESHOLD = 0.05  # ArviZ's

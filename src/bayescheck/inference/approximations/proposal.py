@@ -59,7 +59,7 @@ def fit_proposal(
         component, efficiency = fit_student(density, modes[0], rng, lightest)
         core, log_concave = (
             Mixture.of(component),
-            not (density.log_scales or isinstance(density, Opaque)),
+            not (density.scale_count or isinstance(density, Opaque)),
         )
         if (log_concave and efficiency > 0.7) or len(component.centre) > limits.SCOUTED_UNKNOWNS:
             return Proposal(core, _tails(density, core), efficiency)
@@ -68,30 +68,30 @@ def fit_proposal(
 
 def _complete(density: LogDensity, core: Mixture, rng: np.random.Generator) -> Proposal:
     """Scouts find what is near. A shape that is not known may also have shoulders that are not."""
-    proposal, log_evidence = _scout(density, core, rng)
+    proposal, log_integral = _scout(density, core, rng)
     hopeless = proposal.efficiency < HOPELESS and len(density.start) > FEW
-    if not isinstance(density, Opaque) or hopeless or not np.isfinite(log_evidence):
+    if not isinstance(density, Opaque) or hopeless or not np.isfinite(log_integral):
         return proposal
     for passes in range(MOST_PASSES, -1, -1):
         places = shoulders(density, proposal.core.draw(1000, rng), rng)
-        core, uncovered = _with_shoulders(proposal, places, log_evidence)
+        core, uncovered = _with_shoulders(proposal, places, log_integral)
         if uncovered < MISSED or not passes:
             break
-        proposal, log_evidence = _scout(density, core, rng)
+        proposal, log_integral = _scout(density, core, rng)
     return replace(proposal, uncovered=uncovered)
 
 
 def _with_shoulders(
-    proposal: Proposal, places: Sequence[Mode], log_evidence: float
+    proposal: Proposal, places: Sequence[Mode], log_integral: float
 ) -> tuple[Mixture, float]:
     """The core with a component at each place where it is thin, and roughly their probability."""
     core, uncovered = proposal.core, 0.0
     for place in sorted(places, key=lambda each: -each.log_mass):
         log_mass = place.log_mass + len(place.point) * np.log(2 * np.pi) / 2
-        if (share := float(special.expit(log_mass - log_evidence))) < MISSED / 10:
+        if (share := float(special.expit(log_mass - log_integral))) < MISSED / 10:
             break
         log_q = core.joined(proposal.tails, DEFENSIVE).log_density(place.point[None]).item()
-        if place.logp - log_evidence - log_q > np.log(STICKY):
+        if place.logp - log_integral - log_q > np.log(STICKY):
             component = StudentT(place.point, place.root, HEAVIEST)
             core = core.joined(Mixture.of(component), np.clip(share, 0.02, 0.9))
             uncovered += share
@@ -116,7 +116,7 @@ def _tails(density: LogDensity, core: Mixture) -> Mixture:
     axes = (
         size
         if isinstance(density, Opaque) and size <= limits.SCOUTED_UNKNOWNS
-        else density.log_scales
+        else density.scale_count
     )
     stretched = []
     for column in component.root.T[size - axes :]:
@@ -141,7 +141,7 @@ def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tupl
         np.clip(limits.SCOUTS / density.cost, 256, 1024 + 256 * size + 16 * len(core.components))
     )
     best, stale = Proposal(core, _tails(density, core), 0.0), 0
-    log_evidence = -np.inf
+    log_integral = -np.inf
     for _ in range(MOST_ROUNDS):
         tried = Proposal(core, _tails(density, core), 0.0)
         wider = [
@@ -155,11 +155,11 @@ def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tupl
         if not np.isfinite(log_weights).any():
             break
         weights = special.softmax(log_weights)
-        log_evidence = special.logsumexp(log_weights, b=1 / count)
-        ratios = np.exp((logps - log_evidence - log_q).clip(max=500))
+        log_integral = special.logsumexp(log_weights, b=1 / count)
+        ratios = np.exp((logps - log_integral - log_q).clip(max=500))
         tried = replace(tried, efficiency=min(float(1 / (weights @ ratios)), 1))
         if weights[ratios > STICKY].sum() < MISSED and tried.efficiency > 0.5:
-            return tried, log_evidence
+            return tried, log_integral
         stale = 0 if tried.efficiency > 1.1 * best.efficiency else stale + 1
         # A mixture that seemed a little better had not yet met all that this one has.
         best = tried if tried.efficiency > 0.8 * best.efficiency else best
@@ -170,7 +170,7 @@ def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tupl
         for _ in range(2):
             core = _em_step(core, points, np.minimum(weights, count**-0.5))
         count = max(count, min(2 * count, int(limits.REFITS / density.cost), 4096 + 256 * size))
-    return best, log_evidence
+    return best, log_integral
 
 
 def _evened(masses: Floats) -> Floats:

@@ -44,7 +44,7 @@ def find_modes(density: LogDensity, rng: np.random.Generator) -> Sequence[Mode]:
     if isinstance(density, Opaque):
         with stage("Searching for modes"):
             return _search(density, rng)
-    return _along_scales(density, rng) if density.log_scales else [density.mode]
+    return _along_scales(density, rng) if density.scale_count else [density.mode]
 
 
 def shares(modes: Sequence[Mode]) -> Floats:
@@ -94,8 +94,10 @@ def _along_scales(density: LogDensity, rng: np.random.Generator) -> Sequence[Mod
     """Newton's method from other scales. A prior in conflict with the data makes a second mode."""
     size, count = len(density.start), int(np.clip(limits.SEARCH / 10 / density.cost, 8, 256))
     points = np.tile(density.mode.point, (count, 1))
-    points[1:, -density.log_scales :] += rng.uniform(-REACH, REACH, (count - 1, density.log_scales))
-    if size == density.log_scales:
+    points[1:, -density.scale_count :] += rng.uniform(
+        -REACH, REACH, (count - 1, density.scale_count)
+    )
+    if size == density.scale_count:
         starts = points[[peak for peak in _peaks(points, density(points))[0] if peak][:4]]
     else:  # the other coordinates move with the scales, so these heights would tell nothing
         starts = points[1 : 1 + count // 64]

@@ -30,7 +30,7 @@ def importance_sampling(target: Target, proposal: Proposal, rng: np.random.Gener
         points = nodes.points.reshape(len(weights), -1)[heavy]
         proposal = mended(target, proposal, points, weights[heavy], rng)
     if not reliable:
-        raise DeclinedError(Obstacle.PARETO_K, k)
+        raise DeclinedError(Obstacle.PARETO_K, np.inf if np.isnan(k) else k)
     return nodes.reference(target, Integration.IMPORTANCE, rng, k)
 
 

@@ -26,7 +26,6 @@ AIM = 0.003
 TOLERATED = 0.02
 NEGLIGIBLE = 1e-20  # a weight
 BITS = 30
-VISITED = 32  # points that are kept for the audit
 MOST_SOBOL = 1000  # latent variates; any more are plain random
 
 # From uniform variates, one more than the density has dimensions, to points and their log density.
@@ -70,7 +69,7 @@ class Nodes:
             float(special.logsumexp(self.log_ratios, b=1 / count)),
             hypot(masses.std(ddof=1) / REPLICATES**0.5, target.error),
         )
-        visited = points[_evenly(weights, VISITED)]
+        visited = points[_evenly(weights, limits.AUDITED_DRAWS)]
         integral = Integral(log_mass, self.error, visited, target.latent, target.nodes, pareto_k)
         values = values.reshape(*weights.shape, -1)
         return Reference(method, names, values, weights, integral=integral)

@@ -9,8 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from bayescheck.core.arrays import Floats
 
-AUDITED = 32  # points that are kept for the audit
-
 
 class Algorithm(Enum):
     GIBBS = auto()
@@ -69,7 +67,3 @@ class Draws:
     def pooled(self) -> Floats:
         """All chains together, one draw a row."""
         return self.values.reshape(-1, self.values.shape[-1])
-
-
-def some_points(points: Floats) -> Floats:
-    return points[np.linspace(0, len(points) - 1, AUDITED).astype(int)]

@@ -9,12 +9,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayescheck.core.arrays import Floats
+from bayescheck.core import limits
+from bayescheck.core.arrays import Floats, spaced
 from bayescheck.core.distributions import InverseGamma
 from bayescheck.inference.approximations.search import find_modes
 from bayescheck.inference.density import Plain
 from bayescheck.inference.obstacles import DeclinedError, Obstacle
-from bayescheck.inference.samplers.base import Algorithm, Draws, Plan, some_points
+from bayescheck.inference.samplers.base import Algorithm, Draws, Plan
 from bayescheck.inference.samplers.metropolis import independence_metropolis
 from bayescheck.inference.targets.diagonal import Diagonal
 from bayescheck.inference.targets.regression import RegressionTarget
@@ -43,7 +44,7 @@ def gibbs(target: RegressionTarget, plan: Plan, rng: np.random.Generator) -> Dra
     if others and plan.may_decline:
         raise DeclinedError(Obstacle.SEVERAL_MODES)
     assert isinstance(system, Diagonal)
-    prior = variance_prior(target.model.scales[0], mode.point[0], system.rows)
+    prior = variance_prior(target.model.scales[0], mode.point[0], system.row_count)
     starts = np.exp(2 * (mode.point + 3 * mode.root[0] * rng.standard_normal(plan.chains)))
     c, variances, accepted = map(
         plan.kept, _sweeps(system, prior, starts, warmup + plan.steps, rng)
@@ -55,7 +56,7 @@ def gibbs(target: RegressionTarget, plan: Plan, rng: np.random.Generator) -> Dra
         Algorithm.METROPOLIS_WITHIN_GIBBS if prior.remainder else Algorithm.GIBBS,
         warmup,
         {"sigma": float(accepted.mean())} if prior.remainder else {},
-        visited=some_points(points),
+        visited=spaced(points, limits.AUDITED_DRAWS),
     )
 
 
@@ -84,7 +85,7 @@ def _sweeps(
     """
     unit = np.exp(2 * system.linearisation.log_scales.item())  # the variance in the weights
     coefficients = rng.standard_normal((sweeps, len(variance), system.size))
-    variances = rng.standard_gamma(prior.shape + system.rows / 2, (sweeps, len(variance)))
+    variances = rng.standard_gamma(prior.shape + system.row_count / 2, (sweeps, len(variance)))
     slack, accepted = rng.standard_exponential(variances.shape), np.ones(variances.shape)
     held = prior.remainder(np.log(variance)) if prior.remainder else variance
     for sweep, c in enumerate(coefficients):

@@ -10,11 +10,12 @@ from math import ceil, cos, exp, pi, sin
 
 import numpy as np
 
-from bayescheck.core.arrays import Floats
+from bayescheck.core import limits
+from bayescheck.core.arrays import Floats, spaced
 from bayescheck.core.progress import stage
 from bayescheck.inference.approximations.mixture import Mixture, StudentT
 from bayescheck.inference.density import Plain
-from bayescheck.inference.samplers.base import Algorithm, Draws, Plan, some_points
+from bayescheck.inference.samplers.base import Algorithm, Draws, Plan
 from bayescheck.inference.samplers.metropolis import Independence, Path, advance
 from bayescheck.inference.targets.regression import Conditional, RegressionTarget
 
@@ -56,7 +57,7 @@ def hamiltonian_metropolis(target: RegressionTarget, plan: Plan, rng: np.random.
             tick(1)
     updates = ("coefficients", "scales") if proposal else ("all",)
     acceptance = dict(zip(updates, np.mean(rates, axis=0).tolist(), strict=False))
-    points = some_points(np.concatenate(visited[warmup:]))
+    points = spaced(np.concatenate(visited[warmup:]), limits.AUDITED_DRAWS)
     return Draws(np.stack(kept, axis=1), Algorithm.HAMILTONIAN, warmup, acceptance, visited=points)
 
 

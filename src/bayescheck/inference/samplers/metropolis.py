@@ -12,7 +12,7 @@ from typing import Protocol
 import numpy as np
 
 from bayescheck.core import limits
-from bayescheck.core.arrays import Booleans, Floats, Integers
+from bayescheck.core.arrays import Booleans, Floats, Integers, spaced
 from bayescheck.core.errors import InputError, unknown
 from bayescheck.core.progress import stage
 from bayescheck.inference.approximations.mixture import Mixture
@@ -20,7 +20,7 @@ from bayescheck.inference.approximations.proposal import fit_proposal, mended
 from bayescheck.inference.approximations.search import find_modes
 from bayescheck.inference.density import LogDensity, Mode
 from bayescheck.inference.obstacles import DeclinedError, Obstacle
-from bayescheck.inference.samplers.base import Algorithm, Draws, Plan, some_points
+from bayescheck.inference.samplers.base import Algorithm, Draws, Plan
 from bayescheck.inference.targets.base import Target
 
 WORTH_A_CHAIN = 5.0  # how far a mode's log mass may be below the greatest
@@ -129,7 +129,10 @@ def draws_at(
     flat = points.reshape(-1, points.shape[-1])
     values = target.parameters(flat, rng.standard_normal((len(flat), target.latent)))
     return Draws(
-        values.reshape(*points.shape[:2], -1), algorithm, warmup, visited=some_points(flat)
+        values.reshape(*points.shape[:2], -1),
+        algorithm,
+        warmup,
+        visited=spaced(flat, limits.AUDITED_DRAWS),
     )
 
 

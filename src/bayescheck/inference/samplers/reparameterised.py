@@ -24,7 +24,7 @@ def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":
 
     model, whitened, about = target.model, target.whitened, target.relinearised()
     z, weights, variances = whitened.z, about.weights, np.exp(2 * target.start[len(model.scales) :])
-    curvature = z.T * weights @ z + whitened.rows.T @ whitened.rows
+    curvature = z.T * weights @ z + whitened.prior_rows.T @ whitened.prior_rows
     largest, by_group = max(model.groups, key=lambda g: len(g.levels), default=None), []
     for group, variance in zip(model.groups, variances, strict=True):
         sums = indicator(group.codes, len(group.levels)) * weights

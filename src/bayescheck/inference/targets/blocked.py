@@ -61,7 +61,7 @@ class Blocked:
         # however small the noise is beside the effects.
         within, means = self._within()
         norms = np.diag(within) + self.information @ means**2
-        norms[:width] += np.vecdot(whitened.rows.T, whitened.rows.T)
+        norms[:width] += np.vecdot(whitened.prior_rows.T, whitened.prior_rows.T)
         values, vectors = np.linalg.eigh(within / np.sqrt(np.outer(norms, norms)))
         values[values < 1e-14 * len(values)] = 0
         vectors /= np.sqrt(norms)[:, None]
@@ -83,8 +83,8 @@ class Blocked:
         outer = (self.means[:, :, None] * self.means[:, None, :]).reshape(len(kinds), -1)
         self.between, self.alike = indicator(kinds, len(self.distinct)) @ outer, np.bincount(kinds)
         placed = np.column_stack([vectors, -self.origin])
-        rows = whitened.rows @ placed[:width]
-        rows[:, -1] += whitened.means - whitened.rows @ linearisation.w
+        rows = whitened.prior_rows @ placed[:width]
+        rows[:, -1] += whitened.prior_means - whitened.prior_rows @ linearisation.w
         self.prior = rows.T @ rows
         self.prior[-1, -1] += 1
         self.kept = self.grouping[self.grouping != self.largest]
@@ -156,7 +156,7 @@ class Factored:
     noise: Floats
     variance: Floats
     log_volume: Floats
-    log_evidence: Floats
+    log_integral: Floats
 
     @cached_property
     def _inverse(self) -> Floats:

@@ -23,7 +23,7 @@ class ConstantTarget(Target):
         self.model, self.names = model, model.layout.names
         self.outer = tuple(parameter.name for parameter in model.bounded)
         self.pooled = model.merged().family.pooled(model.merged().outcome)
-        self.cost, self.log_scales = self.pooled.cost, len(self.outer) * bool(model.scales)
+        self.cost, self.scale_count = self.pooled.cost, len(self.outer) * bool(model.scales)
         self.start = self._guess()
 
     def _guess(self) -> Floats:

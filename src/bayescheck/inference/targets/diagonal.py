@@ -23,10 +23,17 @@ class Diagonal:
     sums = ()  # by group, of which there are none
 
     def __init__(self, whitened: Whitened, linearisation: Linearisation) -> None:
-        self.linearisation, self.size, self.rows = linearisation, whitened.width, len(whitened.z)
+        self.linearisation, self.size, self.row_count = (
+            linearisation,
+            whitened.width,
+            len(whitened.z),
+        )
         self.cost = self.cells = self.size
         z, y, weight = _independent(whitened, linearisation)
-        rows, means = whitened.rows, whitened.means - whitened.rows @ linearisation.w
+        rows, means = (
+            whitened.prior_rows,
+            whitened.prior_means - whitened.prior_rows @ linearisation.w,
+        )
         gram = weight * (z.T @ z)
         shares, self.vectors = linalg.eigh(gram, gram + rows.T @ rows)
         self.information, rows = shares.clip(0), rows @ self.vectors
@@ -52,7 +59,7 @@ class Diagonal:
         return (self.fit / noise[:, None] + self.pull) / precision, precision
 
     def log_likelihood(self, c: Floats, log_sigma: Floats) -> Floats:
-        return -self.rows * log_sigma - self.squares(c).clip(0) * np.exp(-2 * log_sigma) / 2
+        return -self.row_count * log_sigma - self.squares(c).clip(0) * np.exp(-2 * log_sigma) / 2
 
     def given(self, log_sds: Floats, log_sigma: Floats) -> "Independent":
         return Independent(self, log_sigma, *self.moments(np.exp(2 * log_sigma)))
@@ -72,7 +79,7 @@ class Independent:
         return -np.log(self.precision).sum(axis=1) / 2
 
     @property
-    def log_evidence(self) -> Floats:
+    def log_integral(self) -> Floats:
         system, mean = self.system, self.mean
         prior = np.vecdot(system.pull - system.precision * mean / 2, mean)
         return system.log_likelihood(mean, self.log_sigma) + prior + self.log_volume
@@ -94,6 +101,6 @@ def _independent(whitened: Whitened, linearisation: Linearisation) -> tuple[Floa
     z, y, weights = whitened.z, linearisation.residuals, linearisation.weights
     if np.ptp(weights):
         z, y, weights = z * np.sqrt(weights)[:, None], y * np.sqrt(weights), np.ones(1)
-    if (mixing := whitened.model.outcome.mixing) is not None:
-        z, y = (linalg.solve_triangular(mixing, part, lower=True) for part in (z, y))
+    if (root := whitened.model.outcome.correlation_root) is not None:
+        z, y = (linalg.solve_triangular(root, part, lower=True) for part in (z, y))
     return z, y, float(weights[0])

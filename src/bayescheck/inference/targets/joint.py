@@ -19,11 +19,11 @@ class Joint(Target):
     def __init__(self, whitened: Whitened, start: Floats) -> None:
         self.whitened, self.model, self.start = whitened, whitened.model, start
         self.names = self.outer = self.model.layout.names[: len(start)]
-        self.log_scales = len(start) - whitened.width
+        self.scale_count = len(start) - whitened.width
 
     @property
     def cost(self) -> int:  # type: ignore[override]
-        return len(self.whitened.merged.z) * (1 + self.whitened.width // 30 + 8 * self.log_scales)
+        return len(self.whitened.merged.z) * (1 + self.whitened.width // 30 + 8 * self.scale_count)
 
     def split(self, points: Floats) -> tuple[Floats, Floats]:
         return points[..., : self.whitened.width], points[..., self.whitened.width :]
@@ -40,7 +40,7 @@ class Joint(Target):
         whitened, (w, log_scales) = self.whitened, self.split(point)
         gradient, curvature = whitened.merged.derivatives(w, whitened.scales(log_scales[None]))
         gradient += whitened.prior_gradient(w)
-        curvature += whitened.rows.T @ whitened.rows
+        curvature += whitened.prior_rows.T @ whitened.prior_rows
         if not len(log_scales):
             return gradient, curvature
         along = Plain(lambda s: self.log(np.hstack([np.tile(w, (len(s), 1)), s])), log_scales)
@@ -59,7 +59,7 @@ class Joint(Target):
 
     @property
     def axes(self) -> Floats:
-        return block_diag(np.linalg.inv(self.whitened.to_user).T, np.eye(self.log_scales))
+        return block_diag(np.linalg.inv(self.whitened.to_user).T, np.eye(self.scale_count))
 
 
 class NormalJoint(Joint):
@@ -78,7 +78,7 @@ class NormalJoint(Joint):
     @cached_property
     def mode(self) -> Mode:
         """Built on sigma's own mode: with few rows the joint one lies far down a funnel."""
-        root = block_diag(self.root, self.marginal.mode.root) if self.log_scales else self.root
+        root = block_diag(self.root, self.marginal.mode.root) if self.scale_count else self.root
         return Mode(self.start, root, self(self.start[None]).item())
 
     @property

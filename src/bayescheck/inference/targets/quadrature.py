@@ -37,7 +37,7 @@ class ByGroup(Joint):
 
     @property
     def cost(self) -> int:  # type: ignore[override]
-        return len(self.z) * (self.nodes + 6) * (4 * self.log_scales - 2)
+        return len(self.z) * (self.nodes + 6) * (4 * self.scale_count - 2)
 
     def _integrands(self, w: Floats, log_scales: Floats) -> tuple[Callable, Callable]:
         """Functions of u (point, group): the effects, and each group's log of width × f."""

@@ -31,7 +31,7 @@ class Gaussian(Protocol):
         """log det A, less the log sds of the effects' priors."""
 
     @property
-    def log_evidence(self) -> Floats:
+    def log_integral(self) -> Floats:
         """The log integral over x of its prior times the linearised likelihood."""
 
     @property
@@ -64,7 +64,7 @@ class RegressionTarget(Target):
         self.model, self.names = whitened.model, whitened.model.layout.names
         self.outer = tuple(parameter.name for parameter in self.model.bounded)
         self.gaussian, self.feasible = self.model.family.gaussian, feasible(self.model)
-        self.latent, self.cost, self.log_scales = system.size, system.cost, len(start)
+        self.latent, self.cost, self.scale_count = system.size, system.cost, len(start)
         self.other_starts = [rival.start for rival in rivals]
         if isinstance(system, Blocked):  # the scales come between the coefficients and the effects
             self.separate = slice(
@@ -87,7 +87,7 @@ class RegressionTarget(Target):
     def log(self, points: Floats) -> Floats:
         if not self.gaussian:
             return self.log_joint(points, np.zeros((len(points), self.latent)))
-        evidence = self._in_blocks(points, lambda given, _: given.gaussian.log_evidence)
+        evidence = self._in_blocks(points, lambda given, _: given.normal.log_integral)
         return evidence + self.whitened.log_scale_prior(points)
 
     def log_joint(self, points: Floats, variates: Floats) -> Floats:
@@ -101,7 +101,7 @@ class RegressionTarget(Target):
     def laplace(self) -> tuple[Floats, Floats]:
         """Roughly the posterior mean of w, and a root of its covariance, at the starting scales."""
         given = self.given(self.start[None])
-        return given.unknowns(np.zeros((1, self.latent)))[0][0], given.gaussian.root
+        return given.unknowns(np.zeros((1, self.latent)))[0][0], given.normal.root
 
     def relinearised(self) -> Linearisation:
         """About the centre, at the starting scales."""
@@ -130,11 +130,11 @@ class Conditional:
 
     target: RegressionTarget
     log_scales: Floats
-    gaussian: Gaussian
+    normal: Gaussian
 
     def unknowns(self, variates: Floats) -> tuple[Floats, Floats]:
         """w, and the effects."""
-        x, w = self.gaussian.transform(variates), self.target.system.linearisation.w
+        x, w = self.normal.transform(variates), self.target.system.linearisation.w
         return w + x[:, : len(w)], x[:, len(w) :]
 
     @cached_property
@@ -154,7 +154,7 @@ class Conditional:
         prior = target.whitened.log_prior(w, self.log_scales)
         prior -= np.vecdot(effects * self._precisions, effects) / 2
         likelihood = self._likelihood(target.model.family.total, w, effects)
-        return likelihood + prior + self.gaussian.log_volume
+        return likelihood + prior + self.normal.log_volume
 
     def gradient(self, variates: Floats) -> Floats:
         target, (w, effects) = self.target, self.unknowns(variates)
@@ -162,7 +162,7 @@ class Conditional:
         by_w = scores @ target.whitened.z + target.whitened.prior_gradient(w)
         gradient = np.hstack([by_w, *((sums @ scores.T).T for sums in target.system.sums)])
         gradient[:, w.shape[1] :] -= effects * self._precisions
-        return self.gaussian.pull_back(gradient)
+        return self.normal.pull_back(gradient)
 
     def parameters(self, variates: Floats) -> Floats:
         w, effects = self.unknowns(variates)

@@ -35,13 +35,13 @@ class Linearisation:
 
 @dataclass(frozen=True, eq=False)
 class Whitened:
-    """Under the prior, `rows @ w - means` is standard normal."""
+    """Under the prior, `prior_rows @ w - prior_means` is standard normal."""
 
     model: RegressionModel
     z: Floats
     to_user: Floats
-    rows: Floats
-    means: Floats
+    prior_rows: Floats
+    prior_means: Floats
 
     @classmethod
     def of(cls, model: RegressionModel) -> Self:
@@ -65,11 +65,11 @@ class Whitened:
         return sum((p.unconstrained_logp(s) for p, s in pairs), np.zeros(len(log_scales)))
 
     def log_prior(self, w: Floats, log_scales: Floats) -> Floats:
-        gaps = w @ self.rows.T - self.means
+        gaps = w @ self.prior_rows.T - self.prior_means
         return self.log_scale_prior(log_scales) - np.vecdot(gaps, gaps) / 2
 
     def prior_gradient(self, w: Floats) -> Floats:
-        return (self.means - w @ self.rows.T) @ self.rows
+        return (self.prior_means - w @ self.prior_rows.T) @ self.prior_rows
 
     def parameters(self, w: Floats, log_scales: Floats, effects: Floats) -> Floats:
         """A single row of w or of the scales stands for every row of the effects."""

@@ -13,12 +13,12 @@ into the evidence. Chib (1995, JASA 90, 1313) uses the same identity at one poin
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from math import nan
+from math import inf, nan
 
 import numpy as np
 
 from bayescheck.core import limits
-from bayescheck.core.arrays import Floats
+from bayescheck.core.arrays import Floats, spaced
 from bayescheck.core.distributions import Distribution
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
@@ -26,7 +26,8 @@ from bayescheck.models.constant import ConstantModel
 from bayescheck.models.model import Generative
 
 TOLERANCE = 0.01  # of the log density: 1% of a probability
-FEWEST, MOST = 4, 32  # draws
+FEWEST = 4  # draws
+USELESS = 1.0  # an allowance for rounding, with which a fault would pass
 EACH = 4  # draws of the variates at one point, whose determinant they share
 STEP = 1e-4  # of a difference
 JITTERS, MARGIN = 3, 10  # repeats that measure the rounding error, and the allowance for it
@@ -38,7 +39,7 @@ type Gaps = Callable[[Floats, Floats], tuple[Floats, Floats]]
 
 @dataclass(frozen=True)
 class Audit:
-    """With no `draws`, floating point could not hold the parameters, and nothing was checked."""
+    """With no `draws`, rounding error hid everything, and nothing was checked."""
 
     draws: int
     gap: float  # from the constant, at the draw that came nearest to failing
@@ -54,38 +55,44 @@ def audit(target: Target, points: Floats, rng: np.random.Generator) -> Audit:
     """At as many of the points as the budget allows."""
     model, each = target.model, EACH if target.latent else 1
     if isinstance(target, ProgramTarget):
-        points = _spaced(points, target.cost)
-        return _judged(lambda at, _: _program_gaps(target, at), points, points[:, None, :0], rng)
+        return _audit_program(target, _affordable(points, target.cost), rng)
     assert isinstance(model, Generative)
     dense = len(target.start) + target.latent - len(target.names[target.separate])
-    points = _spaced(points, len(model.outcome.y) + dense * (dense + target.latent), each)
+    points = _affordable(points, len(model.outcome.y) + dense * (dense + target.latent), each)
     variates = rng.standard_normal((len(points), each, target.latent))
-    return _judged(lambda at, u: _gaps(target, model, at, u), points, variates, rng)
+    return _constancy(lambda at, u: _gaps(target, model, at, u), points, variates, rng)
 
 
 def audit_closed_form(
     model: ConstantModel, exact: Mapping[str, Distribution], rng: np.random.Generator
 ) -> Audit:
     """The gap of a normalised posterior is the log evidence itself."""
-    posterior, shares = exact[model.level.name], (np.arange(MOST)[:, None] + 0.5) / MOST
+    posterior, shares = (
+        exact[model.level.name],
+        (np.arange(limits.AUDITED_DRAWS)[:, None] + 0.5) / limits.AUDITED_DRAWS,
+    )
 
     def gaps(at: Floats, _: Floats) -> tuple[Floats, Floats]:
         draws = model.completed(posterior.quantile(at))
         return _plain(model, draws) - posterior.log_density(draws[:, 0]), np.zeros(len(at))
 
-    shares = _spaced(shares, len(model.outcome.y))
-    return _judged(gaps, shares, shares[:, None, :0], rng)
+    shares = _affordable(shares, len(model.outcome.y))
+    return _constancy(gaps, shares, shares[:, None, :0], rng)
 
 
-def _spaced(points: Floats, cost: int, each: int = 1) -> Floats:
-    count = max(np.clip(limits.AUDIT // cost, FEWEST, MOST) // each, 2)
-    return points[np.linspace(0, len(points) - 1, int(count)).astype(int)]
+def _affordable(points: Floats, cost: int, each: int = 1) -> Floats:
+    count = max(np.clip(limits.AUDIT // cost, FEWEST, limits.AUDITED_DRAWS) // each, 2)
+    return spaced(points, int(count))
 
 
 @np.errstate(all="ignore")
-def _judged(gaps_at: Gaps, points: Floats, variates: Floats, rng: np.random.Generator) -> Audit:
+def _constancy(gaps_at: Gaps, points: Floats, variates: Floats, rng: np.random.Generator) -> Audit:
     """Rounding error changes with the least move of a point, and a fault does not."""
     gaps, noise = gaps_at(points, variates)
+    if (
+        np.isinf(gaps) & np.isfinite(noise)
+    ).any():  # one density has probability, and the other none
+        return Audit(len(gaps), inf, TOLERANCE)
     usable = np.isfinite(gaps + noise)
     if usable.any() and np.ptp(gaps[usable]) > TOLERANCE:
         for _ in range(JITTERS):
@@ -99,6 +106,8 @@ def _judged(gaps_at: Gaps, points: Floats, variates: Floats, rng: np.random.Gene
     constant = float(np.median(gaps[noise <= np.median(noise)]))
     gaps, allowed = np.abs(gaps - constant), TOLERANCE + MARGIN * noise.clip(np.median(noise))
     worst = np.argmax(gaps / allowed)
+    if gaps[worst] <= allowed[worst] and allowed.min() > USELESS:
+        return Audit(0, nan, nan)
     return Audit(len(gaps), float(gaps[worst]), float(allowed[worst]), constant)
 
 
@@ -113,9 +122,9 @@ def _gaps(
     size, each = points.shape[1], variates.shape[1]
     moves = STEP * np.vstack([np.eye(size), -np.eye(size)])
     moved = (points[:, None] + moves).reshape(2 * size * len(points), size)
-    outer = target.outer_values(moved).reshape(len(points), 2, size, size) if size else None
     log_volume, noise = np.zeros((2, len(points)))
-    if outer is not None:
+    if size:
+        outer = target.outer_values(moved).reshape(len(points), 2, size, size)
         log_volume, noise = _log_determinant(outer[:, 0], outer[:, 1])
         log_volume -= size * np.log(2 * STEP)
     if target.latent:
@@ -140,7 +149,7 @@ def _latent_volume(target: Target, point: Floats) -> tuple[float, float]:
     log_volume, noise = _log_determinant(values[None, :count, dense], values[None, -1:, dense])
     moved, centre = values[-2:, separate]
     widths = np.abs(moved - centre)
-    noise += ROUNDING * (np.abs(centre) / widths).sum()
+    noise += (ROUNDING * np.abs(centre) / widths).sum()
     return log_volume.item() + np.log(widths).sum(), noise.item()
 
 
@@ -153,10 +162,18 @@ def _log_determinant(ends: Floats, starts: Floats) -> tuple[Floats, Floats]:
     return logs, noise
 
 
-def _program_gaps(target: ProgramTarget, points: Floats) -> tuple[Floats, Floats]:
-    """The plain form is PyMC's own graph. A parameter that differs counts in posterior sds."""
-    (logps, plain), fast = target.by_pymc(points), target.centre(points)
-    units = np.nan_to_num(plain.std(axis=0)) + 1e-4 * np.abs(plain)
-    strays = np.nan_to_num(np.abs(fast - plain) / units, posinf=1).max(axis=1)
-    strays *= (-1) ** np.arange(len(points))  # so that a constant shift shows too
-    return logps - target(points) + strays, np.zeros(len(points))
+@np.errstate(all="ignore")
+def _audit_program(target: ProgramTarget, points: Floats, rng: np.random.Generator) -> Audit:
+    """The plain form is PyMC's own graph. The parameters are compared too, in posterior sds."""
+    logps, plain = target.by_pymc(points)
+    sizes = np.abs(np.nan_to_num(plain, posinf=0, neginf=0))
+    # A quantity may be nothing but rounding error, as is the sum of effects that add to 0.
+    units = np.nan_to_num(plain.std(axis=0)) + 1e-4 * sizes + 1e-10 * sizes.max() + 1e-300
+    strays = np.where(np.isfinite(plain), np.abs(target.centre(points) - plain) / units, 0)
+    if not strays.max() <= TOLERANCE:
+        return Audit(len(points), float(np.nan_to_num(strays.max(), nan=inf)), TOLERANCE)
+
+    def gaps(at: Floats, _: Floats) -> tuple[Floats, Floats]:
+        return (logps if at is points else target.by_pymc(at)[0]) - target(at), np.zeros(len(at))
+
+    return _constancy(gaps, points, points[:, None, :0], rng)

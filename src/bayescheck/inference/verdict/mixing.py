@@ -77,13 +77,13 @@ def diagnose(
     columns: Mapping[str, Floats],
     level: float,
     divergences: int = 0,
-    discrete: Collection[str] = (),
+    may_be_constant: Collection[str] = (),
 ) -> Mixing:
-    """Judge draws (chain, draw) by name. The `discrete` ones, or derived ones, may stay still."""
+    """Judge draws (chain, draw) by name. What is discrete or derived may be constant."""
     summaries = threaded(lambda chains: summarise(chains, level), columns.values())
     estimates = dict(zip(columns, summaries, strict=True))
     faults = []
-    moving = (name for name in columns if name not in discrete)
+    moving = (name for name in columns if name not in may_be_constant)
     stuck = next((name for name in moving if not (np.ptp(columns[name], axis=1) > 0).all()), None)
     if stuck is not None:
         faults.append(Fault(Diagnostic.NEVER_MOVED, stuck))

@@ -45,7 +45,9 @@ class Outcome:
     y: Floats
     size: Floats
     censored: Booleans | None = None  # where the true value is only known to exceed y
-    mixing: Floats | None = None  # the Cholesky factor of a known correlation between rows
+    correlation_root: Floats | None = (
+        None  # the Cholesky factor of a known correlation between rows
+    )
 
     def __getitem__(self, rows: Rows) -> Self:
         censored = None if self.censored is None else self.censored[rows]
@@ -111,7 +113,8 @@ class Family(ABC):
         """1 or -1 for a row whose likelihood rises for ever with eta or with -eta; else 0."""
         return None
 
-    # The rest are speed-ups. The audit holds each density that uses them to `logpdf`.
+    # The rest are speed-ups. The audit holds each density that uses them to `logpdf`, so that
+    # must call none of them.
 
     def kernel(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
         """`logpdf`, less any terms that hold no parameter."""

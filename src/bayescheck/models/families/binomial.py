@@ -23,8 +23,10 @@ class Binomial(Family):
     title = "Binomial"
 
     def logpdf(self, eta: Floats, y: Floats, size: Floats) -> Floats:
-        log_ways = -np.log1p(size) - special.betaln(y + 1.0, size - y + 1) if size.max() > 1 else 0
-        return self.kernel(eta, y, size) + log_ways
+        if (size == 1).all():
+            return self.log_chance(eta * (2.0 * y - 1))
+        log_ways = -np.log1p(size) - special.betaln(y + 1.0, size - y + 1)
+        return log_ways + y * self.log_chance(eta) + (size - y) * self.log_chance(-eta)
 
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any) -> Any:
         return pm.Binomial.dist(size.astype("int64"), getattr(pm.math, self.pymc_chance)(eta))
@@ -43,9 +45,6 @@ class Binomial(Family):
 
     def directions(self, y: Floats, size: Floats) -> Floats:
         return (y == size).astype(float) - (y == 0)
-
-    def kernel(self, eta: Floats, y: Floats, size: Floats) -> Floats:
-        return y * self.log_chance(eta) + (size - y) * self.log_chance(-eta)
 
     def merged(self, outcome: Outcome, kinds: Integers | None) -> tuple[Family, Outcome]:
         return self, added(outcome, kinds)
@@ -68,7 +67,9 @@ class Logistic(Binomial):
     title = "Logistic"
 
     def __init__(self) -> None:
-        super().__init__(Link("logit", special.logit, _expit), special.log_expit, "invlogit")
+        super().__init__(
+            Link("logit", special.logit, _expit), lambda eta: -_softplus(-eta), "invlogit"
+        )
 
     def kernel(self, eta: Floats, y: Floats, size: Floats) -> Floats:
         return y * eta - size * _softplus(eta)

@@ -8,12 +8,18 @@ from scipy import special
 
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.distributions import Distribution, Gamma
-from bayescheck.models.families.base import Outcome, Typical
+from bayescheck.models.families.base import Family, Outcome, Typical
 from bayescheck.models.families.poisson import Poisson, poisson_counts
 
 
 class NegativeBinomial(Poisson):
     title, name, levels_off = "Negative binomial", "negative binomial", True
+
+    def logpdf(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
+        counts, which = np.unique(y, return_inverse=True)
+        by_count = _rising(counts, shape) - special.gammaln(counts + 1)
+        excess = np.log1p(size * np.exp(eta) / shape)
+        return by_count[:, which] + y * (eta + np.log(size)) - (y + shape) * excess
 
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any, shape: Any) -> Any:
         return pm.NegativeBinomial.dist(mu=size * pm.math.exp(eta), alpha=shape)
@@ -32,10 +38,7 @@ class NegativeBinomial(Poisson):
     def default_scales(self, unit: float) -> dict[str, Distribution]:
         return {"shape": Gamma(shape=0.5, rate=0.01)}  # 95% from 0.05 to 250, nearly Poisson
 
-    def kernel(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
-        counts, which = np.unique(y, return_inverse=True)
-        excess = np.log1p(self.expected(eta, size) / shape)
-        return _rising(counts, shape)[:, which] + y * eta - (y + shape) * excess
+    kernel = Family.kernel  # not the Poisson's
 
     def total(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
         counts, repeats = np.unique(y, return_counts=True)

@@ -20,9 +20,9 @@ def poisson_counts(means: Floats, rng: np.random.Generator) -> Floats:
 class Poisson(Family):
     title, name, support = "Poisson", "Poisson", Support.COUNTS
 
-    def logpdf(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
+    def logpdf(self, eta: Floats, y: Floats, size: Floats) -> Floats:
         constant = special.xlogy(y, size) - special.gammaln(y + 1)
-        return self.kernel(eta, y, size, **scales) + constant
+        return y * eta - size * np.exp(eta) + constant
 
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any) -> Any:
         return pm.Poisson.dist(size * pm.math.exp(eta))

@@ -35,7 +35,7 @@ def regression_checks(
     problem: "Regression", draws: Floats, rng: np.random.Generator
 ) -> list[Comparison]:
     model, family = problem.model, problem.model.family
-    if model.outcome.mixing is not None:
+    if model.outcome.correlation_root is not None:
         return []
     rows, draws = some_rows(len(model.matrix), rng), some_draws(draws, rng, ROW_REPLICATES)
     outcome, table = model.outcome[rows], problem.design.table.take(rows)
