@@ -14,15 +14,18 @@ INSTALL := $(UV) pip install --quiet --compile-bytecode
 SOURCE := $(shell find src -type f ! -name '*.pyc')
 ANALYSES := $(filter-out publish,$(basename $(notdir $(wildcard analyses/*.py))))
 
-.PHONY: all setup test lint jags calibrate bench package lock clean help $(ANALYSES)
+.PHONY: all setup test slow lint jags calibrate bench package lock clean help $(ANALYSES)
 
 all: $(READY) ## Set up, run every analysis and write reports/index.html
 	@$(MAKE) --no-print-directory --jobs=$$(getconf _NPROCESSORS_ONLN) reports/index.html
 
 setup: $(READY) ## Make the environment in .venv
 
-test: $(READY) ## Run the tests
-	$(PYTHON) -m pytest -n auto --dist worksteal -rs
+test: $(READY) ## Run the tests, but for those of `slow` and `jags`
+	$(PYTHON) -m pytest -n auto --dist worksteal -rs -k "not real_jags" -m "not slow"
+
+slow: $(READY) ## Run the tests that sweep many models or compile them
+	$(PYTHON) -m pytest -n auto --dist worksteal -rs -m slow
 
 lint: $(READY) ## Run ruff on all code and mypy on the source
 	$(PYTHON) -m ruff check .

@@ -341,6 +341,7 @@ def test_a_slab_under_a_spike():
 
 
 @pytest.mark.parametrize("groups", [4, 8, 12])
+@pytest.mark.slow
 def test_a_reference_reaches_the_neck_of_a_funnel_or_declines(groups):
     rng = np.random.default_rng(5)
     errors = rng.uniform(1, 2, groups)
@@ -368,6 +369,7 @@ def test_a_funnel_that_holds_nothing_does_not_hide_the_mode():
 
 
 @pytest.mark.parametrize("run", [62, 218, 511])
+@pytest.mark.slow
 def test_many_small_modes_add_up(run):
     """Of a frequency: hundreds of narrow peaks, dozens of ridges, a peak 4 prior sd out."""
     assert calibration.judged("periodic", 2027, run) == ("verified", True)

@@ -22,6 +22,7 @@ def python(*words, **environment):
     return done.stdout
 
 
+@pytest.mark.slow
 def test_nuts_draws_the_same_whether_or_not_its_code_was_cached(tmp_path):
     """With fast math, this model's draws differ between the two."""
     script = """

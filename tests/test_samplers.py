@@ -30,7 +30,9 @@ PROBLEMS = {
     "poisson groups": partial(regression, "poisson", groups=[8]),
 }
 CASES = [
-    (name, sampler.name, sampler.proposal)
+    pytest.param(
+        name, sampler.name, sampler.proposal, marks=[pytest.mark.slow] * (sampler.name == "nuts")
+    )
     for name, make in PROBLEMS.items()
     for target in [make().target]
     for sampler in {(m.name, m.proposal): m for m in SAMPLERS if m.form(target)}.values()

@@ -110,11 +110,13 @@ def test_one_chain_is_judged_by_its_halves():
 
 
 @pytest.mark.parametrize("case", calibration.RUNS["default"])
+@pytest.mark.slow
 def test_correct_runs_are_verified(case):
     runs = max(calibration.RUNS["default"][case] // 60, 2)
     assert {calibration.verdict(case, "default", 0, n) for n in range(runs)} == {"verified"}
 
 
 @pytest.mark.parametrize("case", FAULTS)
+@pytest.mark.slow
 def test_planted_faults_are_caught(case):
     assert {calibration.caught(case, 0, n) for n in range(6)} <= {"agreement", "audit"}

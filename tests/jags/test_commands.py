@@ -93,6 +93,7 @@ def test_observations_are_counted_when_their_labels_are_summed_out(fitted):
 @pytest.mark.parametrize(
     ("name", "right"), [("recapture", {"phi": 0.661, "p": 0.559}), ("spike", {"g": 0.54})]
 )
+@pytest.mark.slow
 def test_discrete_unknowns_end_right(fitted, name, right):
     with pytensor.config.change_flags(mode="NUMBA"):
         fit, _ = fitted(*case(name), "--monitor", ",".join(right))
@@ -103,6 +104,7 @@ def test_discrete_unknowns_end_right(fitted, name, right):
 
 @pytest.mark.usefixtures("hasty_nuts")
 @pytest.mark.parametrize("name", [*EXAMPLES, *TWINS])
+@pytest.mark.slow
 def test_every_example_runs_and_opens_again(fitted, tmp_path, name):
     text, data, *_ = EXAMPLES.get(name) or ((MODELS / f"{name}.jags").read_text(), TWINS[name])
     (tmp_path / "model.jags").write_text(text)

@@ -51,19 +51,17 @@ def test_dask_gives_the_same_groups(dask, rows):
 def test_dask_gives_the_same_calibration_though_a_worker_is_killed(dask, fits):
     fit = fits["proportion"]
 
-    def states(dask_scheduler):
-        return [task.state for task in dask_scheduler.tasks.values()]
+    def tasks(dask_scheduler):
+        return dask_scheduler.n_tasks
 
-    def count(state):
-        return dask.run_on_scheduler(states).count(state)
-
+    before = dask.run_on_scheduler(tasks)
     victim = next(iter(dask.run(os.getpid).values()))
     with ThreadPoolExecutor(1) as thread:
         running = thread.submit(fit.calibrate, 200, scheduler=dask.scheduler.address)
-        while count("memory") < 10 and not running.done():
+        while dask.run_on_scheduler(tasks) < before + 8 and not running.done():
             time.sleep(0.01)
         os.kill(victim, signal.SIGKILL)
-        assert count("processing") > 0
+        assert not running.done()
         assert running.result(timeout=120).json() == fit.calibrate(200).json()
     assert victim not in dask.run(os.getpid).values()
 

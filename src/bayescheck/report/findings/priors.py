@@ -69,8 +69,9 @@ def sensitivity_finding(sensitivity: Sensitivity, level: float) -> Finding:
 def _diagnosis(table: pd.DataFrame) -> str:
     conflict, weak = (listed(list(table.index[table["diagnosis"] == d]), 5) for d in Diagnosis)
     parts = [
-        f"The posterior of {conflict} moves with both the prior and the data: they conflict, "
-        "or the data are too few to outweigh the prior. Check that it says what you believe."
+        f"The posterior of {conflict} moves with both the prior and the data: they are in "
+        "conflict, or the data are too few to outweigh the prior. Check that it says what you "
+        "believe."
     ] * bool(conflict)
     parts += [f"The data say little about {weak}: the answer is mostly the prior's."] * bool(weak)
     return " ".join(parts) or "A somewhat stronger or weaker prior would hardly change the answer."
