@@ -99,6 +99,13 @@ def test_a_fault_that_both_sides_share_is_a_mismatch_that_says_so(seed, tmp_path
     assert bc.load(tmp_path).verdict == "mismatch"
 
 
+def test_a_closed_form_that_is_slightly_wrong_fails():
+    problem = bc.Rate(events=100, total_time=50, prior="gamma(shape=4, rate=3)")
+    problem.exact = {"rate": bc.Gamma(shape=104.2, rate=53)}
+    fit = bc.fit(problem, seed=1)
+    assert (fit.verdict, fit.judgement.audit.passed) == ("mismatch", False)
+
+
 def test_a_gross_fault_is_not_taken_for_rounding_error():
     with faults.wrong_whitening(np.random.default_rng(0)):
         problem = bc.Regression("y ~ 1", simulated(rows=300_000).assign(y=lambda t: t["y"] + 100))

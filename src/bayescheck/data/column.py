@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from bayescheck.core.arrays import Booleans, Integers
+from bayescheck.core.arrays import Booleans, Integers, Rows
 from bayescheck.core.errors import option
 from bayescheck.data import gaps, levels
 from bayescheck.data.numbers import (
@@ -28,8 +28,6 @@ from bayescheck.data.numbers import (
 from bayescheck.data.options import Options
 from bayescheck.data.times import NOT_A_TIME, parse_times, plain_times, resembles_times
 from bayescheck.data.words import listed, quoted, tidy
-
-type Rows = Integers | slice
 
 MOST_SPELLINGS = 100_000  # that are searched for merges to tell of
 

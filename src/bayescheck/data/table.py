@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from bayescheck.core.arrays import Booleans, Floats, Integers
+from bayescheck.core.arrays import Booleans, Floats, Integers, Rows
 from bayescheck.core.errors import InputError, option, unknown
 from bayescheck.core.text import counted
 from bayescheck.data import levels
-from bayescheck.data.column import Column, Raw, Rows
+from bayescheck.data.column import Column, Raw
 from bayescheck.data.gaps import MARKERS
 from bayescheck.data.numbers import Parsed
 from bayescheck.data.outliers import far_values

@@ -67,10 +67,8 @@ def audit_closed_form(
     model: ConstantModel, exact: Mapping[str, Distribution], rng: np.random.Generator
 ) -> Audit:
     """The gap of a normalised posterior is the log evidence itself."""
-    posterior, shares = (
-        exact[model.level.name],
-        (np.arange(limits.AUDITED_DRAWS)[:, None] + 0.5) / limits.AUDITED_DRAWS,
-    )
+    posterior = exact[model.level.name]
+    shares = (np.arange(limits.AUDITED_DRAWS)[:, None] + 0.5) / limits.AUDITED_DRAWS
 
     def gaps(at: Floats, _: Floats) -> tuple[Floats, Floats]:
         draws = model.completed(posterior.quantile(at))
@@ -89,9 +87,7 @@ def _affordable(points: Floats, cost: int, each: int = 1) -> Floats:
 def _constancy(gaps_at: Gaps, points: Floats, variates: Floats, rng: np.random.Generator) -> Audit:
     """Rounding error changes with the least move of a point, and a fault does not."""
     gaps, noise = gaps_at(points, variates)
-    if (
-        np.isinf(gaps) & np.isfinite(noise)
-    ).any():  # one density has probability, and the other none
+    if (np.isinf(gaps) & np.isfinite(noise)).any():  # only one of the two has probability there
         return Audit(len(gaps), inf, TOLERANCE)
     usable = np.isfinite(gaps + noise)
     if usable.any() and np.ptp(gaps[usable]) > TOLERANCE:
