@@ -79,6 +79,25 @@ class Plain(LogDensity):
         return self.function(points)
 
 
+class Held(LogDensity):
+    """A density of all its coordinates but one, which stays as it is in `point`."""
+
+    def __init__(self, density: LogDensity, point: Floats, axis: int) -> None:
+        self.density, self.axis, self.value = density, axis, point[axis]
+        self.start = np.delete(point, axis)
+
+    def whole(self, points: Floats) -> Floats:
+        return np.insert(points, self.axis, self.value, axis=-1)
+
+    def log(self, points: Floats) -> Floats:
+        return self.density(self.whole(points))
+
+    def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
+        gradient, curvature = self.density.derivatives(self.whole(point))
+        free = np.arange(len(gradient)) != self.axis
+        return gradient[free], curvature[np.ix_(free, free)]
+
+
 class Opaque(LogDensity):
     """A density of whose shape nothing is known, such as that of a user's model.
 

@@ -18,7 +18,7 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.approximations.mixture import Mixture, StudentT
 from bayescheck.inference.approximations.pilot import HEAVIEST, fit_student
-from bayescheck.inference.approximations.search import shares, shoulders
+from bayescheck.inference.approximations.search import ridge, shares, shoulders
 from bayescheck.inference.density import LogDensity, Mode, Opaque
 
 FEW = 6  # dimensions, in which even a poor start can be mended
@@ -67,13 +67,15 @@ def fit_proposal(
 
 
 def _complete(density: LogDensity, core: Mixture, rng: np.random.Generator) -> Proposal:
-    """Scouts find what is near. A shape that is not known may also have shoulders that are not."""
+    """Scouts find what is near. Shoulders, which may not be, are sought by climbing."""
     proposal, log_integral = _scout(density, core, rng)
     hopeless = proposal.efficiency < HOPELESS and len(density.start) > FEW
-    if not isinstance(density, Opaque) or hopeless or not np.isfinite(log_integral):
+    if hopeless or not np.isfinite(log_integral):
         return proposal
+    places = ridge(density) if density.scale_count < len(density.start) else []
     for passes in range(MOST_PASSES, -1, -1):
-        places = shoulders(density, proposal.core.draw(1000, rng), rng)
+        if isinstance(density, Opaque):
+            places = shoulders(density, proposal.core.draw(1000, rng), rng)
         core, uncovered = _with_shoulders(proposal, places, log_integral)
         if uncovered < MISSED or not passes:
             break
@@ -134,14 +136,14 @@ def _tails(density: LogDensity, core: Mixture) -> Mixture:
 def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tuple[Proposal, float]:
     """Patch and refit until fresh scouts find nothing missed, or the mixture stops improving.
 
-    The scouts' estimate of the density's log integral comes too.
+    A mixture that needed mending must pass twice running, since one round often overlooks the tip
+    of a ridge. The scouts' estimate of the density's log integral comes too.
     """
     size = len(density.start)
-    count = int(
-        np.clip(limits.SCOUTS / density.cost, 256, 1024 + 256 * size + 16 * len(core.components))
-    )
+    most = 1024 + 256 * size + 16 * len(core.components)
+    count = int(np.clip(limits.SCOUTS / density.cost, 256, most))
     best, stale = Proposal(core, _tails(density, core), 0.0), 0
-    log_integral = -np.inf
+    log_integral, passed = -np.inf, True
     for _ in range(MOST_ROUNDS):
         tried = Proposal(core, _tails(density, core), 0.0)
         wider = [
@@ -158,8 +160,10 @@ def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tupl
         log_integral = special.logsumexp(log_weights, b=1 / count)
         ratios = np.exp((logps - log_integral - log_q).clip(max=500))
         tried = replace(tried, efficiency=min(float(1 / (weights @ ratios)), 1))
-        if weights[ratios > STICKY].sum() < MISSED and tried.efficiency > 0.5:
+        covers = weights[ratios > STICKY].sum() < MISSED and tried.efficiency > 0.5
+        if covers and passed:
             return tried, log_integral
+        passed = covers
         stale = 0 if tried.efficiency > 1.1 * best.efficiency else stale + 1
         # A mixture that seemed a little better had not yet met all that this one has.
         best = tried if tried.efficiency > 0.8 * best.efficiency else best
@@ -188,7 +192,7 @@ def _with_patches(
     for centre, nearest in zip(chosen, distances.argmin(axis=0), strict=True):
         near = core.components[nearest]
         root = np.linalg.qr(np.vstack([0.7 * near.root, 0.3 * (centre - near.centre)]), mode="r")
-        components.append(StudentT(centre, root, 2 * HEAVIEST))
+        components.append(StudentT(centre, root, HEAVIEST))
     return core.joined(Mixture.of(*components), float(np.clip(missed.sum(), 0.05, 0.5)))
 
 

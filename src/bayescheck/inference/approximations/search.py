@@ -7,6 +7,7 @@ which one of them misses shows as a disagreement.
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 from scipy import special
@@ -22,7 +23,7 @@ from bayescheck.inference.approximations.climbing import (
     widen,
     within_basin,
 )
-from bayescheck.inference.density import LogDensity, Mode, Opaque, find_mode
+from bayescheck.inference.density import Held, LogDensity, Mode, Opaque, find_mode
 from bayescheck.inference.obstacles import NoModeError, Obstacle
 
 NEGLIGIBLE = 10.0  # a mode whose log mass is this far below the greatest is dropped
@@ -37,6 +38,7 @@ SHOULDERS = (16, 96)
 DECADES = (-2, 6)  # of the distances at which points are scattered
 STRETCHES = (1, 1, 1, 1, 1, 2, 2, 3)  # of a prior's draws about their median, equally likely
 REACH = 10.0  # of the search along a log scale
+RIDGE_STEPS = 24  # each way
 
 
 def find_modes(density: LogDensity, rng: np.random.Generator) -> Sequence[Mode]:
@@ -77,6 +79,28 @@ def shoulders(density: Opaque, sample: Floats, rng: np.random.Generator) -> list
     roots = _fuller(density, points, np.hstack([rows, square[along][:, None]]), square)
     places = map(Mode, points, _with_steps(density, roots), logps.tolist())
     return [mode for mode in places if np.isfinite(mode.log_mass)]
+
+
+def ridge(density: LogDensity) -> list[Mode]:
+    """Steps from the mode along each scale, with the other coordinates at their peak given it.
+
+    A negative binomial with few events has two regimes: a tiny shape that frees the coefficients,
+    and a large one that pins them. No draw about the first will hit the second.
+    """
+    mode, places, size = density.mode, [], len(density.start)
+    for axis, sign in product(range(size - density.scale_count, size), (-1, 1)):
+        point, step = mode.point, sign * min(2 * np.linalg.norm(mode.root[:, axis]), 1)
+        with suppress(NoModeError):
+            for _ in range(RIDGE_STEPS):
+                held = Held(density, point + step * np.eye(size)[axis], axis)
+                peak = find_mode(held, held.start, steps=30)
+                before, point = point, held.whole(peak.point)
+                along = (point - before) / np.sqrt(2 * np.pi)  # so that its mass is one step's
+                root = np.vstack([np.insert(peak.root, axis, 0, axis=1), along])
+                places.append(Mode(point, root, peak.logp))
+                if places[-1].log_mass < mode.log_mass - 1.5 * NEGLIGIBLE:
+                    break
+    return places
 
 
 def _climbers(density: Opaque, effort: int = 1) -> int:

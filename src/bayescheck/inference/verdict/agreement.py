@@ -24,7 +24,7 @@ from bayescheck.inference.references.base import Reference, expectation, weighte
 FALSE_ALARM = 4e-4  # nominal; the margin below 1 in 1,000 covers the t approximation
 POWER = 0.99
 KNOTS = np.linspace(-3, 3, 25)
-TAIL = special.ndtri(0.95)
+TAIL = special.ndtri(0.975)  # where the usual interval ends
 ALL_PAIRS_UP_TO = 24  # parameters; those beyond are paired with their neighbours
 
 
