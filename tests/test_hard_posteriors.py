@@ -16,11 +16,14 @@ from bayescheck.inference.approximations import search
 from bayescheck.inference.obstacles import DeclinedError
 from bayescheck.inference.references.numerical import numerical_reference
 from bayescheck.inference.samplers import metropolis
+from bayescheck.inference.solution import generator
 from bayescheck.inference.verdict.blind_spots import blind_spots
 from bayescheck.inference.verdict.propriety import improprieties
 from bayescheck.problems.program import Program
 from benchmarks import calibration
+from benchmarks.faults import distorting
 from benchmarks.hard_models import HARD_MODELS
+from benchmarks.random_problems import PROBLEMS
 
 CASES = Path("tests/cases/verdict")
 Y = np.random.default_rng(0).normal(1, 2, 8)
@@ -373,3 +376,32 @@ def test_a_funnel_that_holds_nothing_does_not_hide_the_mode():
 def test_many_small_modes_add_up(run):
     """Of a frequency: hundreds of narrow peaks, dozens of ridges, a peak 4 prior sd out."""
     assert calibration.judged("periodic", 2027, run) == ("verified", True)
+
+
+def test_the_tips_of_a_bent_ridge():
+    assert calibration.judged("polynomial", 2027, 118) == ("verified", True)
+
+
+def test_an_interval_that_is_too_short_is_a_mismatch():
+    """The outer 2.5% on one side are drawn in, which leaves the 5% point where it was."""
+
+    def shorten(chains):
+        inner, outer = np.quantile(chains, [0.96, 0.988])
+        return np.where((inner < chains) & (chains < outer), inner, chains)
+
+    with distorting(shorten, 0):
+        fit = bc.fit(bc.Proportion(successes=17, out_of=24), seed=1)
+    assert (fit.verdict, fit.words.worst) == ("mismatch", "upper tail of proportion")
+
+
+@pytest.mark.parametrize("seed", [0, 1, 863957102])
+def test_a_negative_binomials_second_regime(seed):
+    """With two events, a few per cent of the posterior is nearly Poisson.
+
+    The share and its error are those of 300,000 iterations of JAGS 4.3.1.
+    """
+    rng = calibration.generator("negative binomial default", 2027, 186)
+    target = PROBLEMS["negative binomial"](rng).target.joint
+    reference = numerical_reference(target, generator(seed, "reference"))
+    share = np.vdot(reference.weights, reference.column("shape") > 1)
+    assert abs(share - 0.0363) < STANDARD_ERRORS * 0.0024

@@ -4,6 +4,7 @@ import ast
 import re
 import sys
 import tomllib
+from collections import Counter
 from graphlib import TopologicalSorter
 from itertools import chain
 from pathlib import Path
@@ -51,6 +52,13 @@ def test_only_the_command_line_spells_a_flag():
         docstrings = {node.value for node in ast.walk(tree) if isinstance(node, ast.Expr)}
         texts = (n for n in ast.walk(tree) if isinstance(n, ast.Constant) and n not in docstrings)
         assert [n.value for n in texts if re.search("--[a-z]", str(n.value))] == [], file
+
+
+def test_one_name_has_one_meaning():
+    nodes = [node for file in ROOT.rglob("*.py") for node in ast.parse(file.read_text()).body]
+    names = Counter(node.name for node in nodes if isinstance(node, ast.ClassDef))
+    names.update(node.name.id for node in nodes if isinstance(node, ast.TypeAlias))
+    assert [name for name, count in names.items() if count > 1 and name[0] != "_"] == []
 
 
 def _is_ours(node):

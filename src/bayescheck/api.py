@@ -5,7 +5,7 @@ from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,7 @@ from bayescheck.core.distributions import Distribution
 from bayescheck.core.errors import InputError, option
 from bayescheck.core.progress import shown, stage
 from bayescheck.data import TableLike
-from bayescheck.inference.settings import Settings, fresh_seed
+from bayescheck.inference.settings import Settings
 from bayescheck.inference.solution import solve
 from bayescheck.problems.base import BuiltIn, Problem, built_in
 from bayescheck.problems.program import Program
@@ -172,13 +172,13 @@ def fit(
         problem = Program(problem, reference)
     elif reference is not None:
         raise InputError("reference= is for a PyMC model; this problem brings its own")
-    settings = Settings(
+    settings = Settings.given(
         sampler=sampler,
         chains=chains,
         draws=draws,
         warmup=warmup,
         thin=thin,
-        seed=fresh_seed() if seed is None else seed,
+        seed=seed,
         level=level,
         proposal=proposal,
         start=start,
@@ -195,30 +195,18 @@ def fit_groups(
     by: str,
     *,
     ask: Sequence[str] = (),
-    sampler: str = "auto",
-    chains: int = 4,
-    draws: int | None = None,
-    warmup: int | None = None,
-    thin: int = 1,
-    seed: int | None = None,
-    level: float = 0.95,
     scheduler: str | None = None,
     progress: bool = False,
+    **settings: Any,
 ) -> Finding:
-    """Fit and verify a `Rate` or a `Proportion` in each group of its table's column `by`."""
-    seed = fresh_seed() if seed is None else seed
-    settings = Settings(
-        sampler=sampler,
-        chains=chains,
-        draws=draws,
-        warmup=warmup,
-        thin=thin,
-        seed=seed,
-        level=level,
-    )
+    """Fit and verify a `Rate` or a `Proportion` in each group of its table's column `by`.
+
+    The `settings` are those of `fit`, such as `seed`.
+    """
     texts = [ask] if isinstance(ask, str) else ask
     with shown(progress):
-        return groups_finding(groups.fit_groups(problem, by, settings, texts, scheduler))
+        fits = groups.fit_groups(problem, by, Settings.given(**settings), texts, scheduler)
+        return groups_finding(fits)
 
 
 def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> Finding:

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from bayescheck.jags import from_jags, read_data
+from bayescheck.jags import from_jags
+from bayescheck.jags.data import numeric
 from bayescheck.models.program import hints_of, view
 
 needs_jags = pytest.mark.skipif(
@@ -44,7 +45,7 @@ def run_jags(text, data, monitor, *, draws=1, warmup=20, inits=None):
         (folder / "script").write_text("\n".join(script))
         done = subprocess.run(["jags", "script"], cwd=folder, capture_output=True, timeout=60)
         assert (folder / "state.R").exists(), (done.stdout + done.stderr).decode()
-        state = {k: v for k, v in read_data(folder / "state.R").items() if not k.startswith(".")}
+        state = {k: v for k, v in numeric(folder / "state.R").items() if not k.startswith(".")}
         if not monitor:
             return {}, state
         labels = (folder / "CODAindex.txt").read_text().split()[::3]

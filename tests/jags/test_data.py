@@ -14,7 +14,8 @@ from scipy import stats
 from bayescheck.cli.flags import build_parser
 from bayescheck.cli.model_file import read_model
 from bayescheck.core.errors import InputError
-from bayescheck.jags import from_jags, read_data
+from bayescheck.jags import from_jags
+from bayescheck.jags.data import numeric
 from bayescheck.jags.rdump import read_dump
 
 CASES = Path(__file__).parents[1] / "cases" / "jags"
@@ -50,12 +51,12 @@ def test_the_forms_that_r_writes(tmp_path):
         "n": 3,
         "x.y": [-0.01, np.nan, 1, np.nan, -np.inf],
     }
-    np.testing.assert_equal(read_data(written(tmp_path, "data.txt", text)), expected)
+    np.testing.assert_equal(numeric(written(tmp_path, "data.txt", text)), expected)
 
 
 def test_json_runs_along_the_rows_and_null_is_missing(tmp_path):
     path = written(tmp_path, "data.json", '{"M": [[1, null], ["NA", true]], "about": "text"}')
-    np.testing.assert_equal(read_data(path), {"M": [[1, np.nan], [np.nan, 1]]})
+    np.testing.assert_equal(numeric(path), {"M": [[1, np.nan], [np.nan, 1]]})
 
 
 @pytest.mark.usefixtures("uncompiled")
@@ -87,7 +88,7 @@ def test_bad_data_is_refused_with_its_place(tmp_path, name, text, message):
 
 def test_a_missing_file_is_refused(tmp_path):
     with pytest.raises(InputError, match=r"absent\.json"):
-        read_data(tmp_path / "absent.json")
+        numeric(tmp_path / "absent.json")
 
 
 def command(folder, model, data, *flags):
@@ -133,7 +134,7 @@ def test_table_flags_apply_and_the_reading_is_told(tmp_path):
     for words in ("site == 'a'", "decimal comma", "'-99' stood for no value", "rows, 3."):
         assert words in notes
     assert problem.model.observations(problem.pymc_model().observed_RVs[0]).tolist() == [2.5, 1.5]
-    with pytest.raises(InputError, match=r"a\.json is not a table, so --header-row does not apply"):
+    with pytest.raises(InputError, match=r"header_row= is for a table, and a\.json is not one"):
         command(tmp_path, LINE, ("a.json", '{"N": 1}'), "--header-row", 2)
 
 

@@ -7,9 +7,9 @@ from jags.examples import EXAMPLES
 
 from bayescheck.core.errors import InputError
 from bayescheck.jags import from_jags
-from bayescheck.jags.syntax import Call, Name, Number, Source, parse
+from bayescheck.jags.syntax import Call, Name, Number, Span, parse
 
-NOWHERE = Source("", 0, 0)
+NOWHERE = Span("", 0, 0)
 # For each operator: its precedence, and the least precedence that needs no brackets on each side.
 INFIX = {"||": (1, 1, 2), "&&": (2, 2, 3), "%*%": (7, 7, 8), ":": (8, 9, 9), "^": (10, 11, 9)}
 INFIX |= dict.fromkeys(["<", "<=", ">", ">=", "==", "!="], (4, 5, 5))

@@ -14,12 +14,12 @@ from typing import Any
 
 from bayescheck.api import Fit, load
 from bayescheck.cli.flags import table_options
-from bayescheck.cli.output import Failures, check_output, finish, say
+from bayescheck.cli.output import Failures, check_output, emit, finish
 from bayescheck.core.errors import InputError, refuse
 from bayescheck.core.folders import check_folder
 from bayescheck.core.progress import stage
 from bayescheck.data import Table, read_table
-from bayescheck.inference.settings import Settings, fresh_seed
+from bayescheck.inference.settings import Settings
 from bayescheck.problems.base import Problem
 from bayescheck.report.findings.base import SavedFinding
 from bayescheck.report.findings.groups import groups_finding
@@ -87,7 +87,7 @@ def report(arguments: Namespace) -> int:
         return finish(finding, arguments)
     fit = open_run(arguments.run).asking(*arguments.ask)
     if not arguments.json:
-        say(opening_text(fit.problem, fit.settings.level) + "\n\n", arguments.out)
+        emit(opening_text(fit.problem, fit.settings.level) + "\n\n", arguments.out)
     return _finish(fit, (), arguments.json, arguments.out)
 
 
@@ -124,10 +124,9 @@ def _settings(arguments: Namespace) -> Settings:
     jumps = dict(arguments.jump or ())
     if "" in jumps and len(jumps) > 1:
         raise InputError("give one --jump for all parameters, or one NAME=SD for each")
-    return Settings(
-        **_picked(arguments, "sampler chains draws warmup thin level proposal"),
+    return Settings.given(
+        **_picked(arguments, "sampler chains draws warmup thin seed level proposal"),
         **_picked(arguments, "one_at_a_time target_accept"),
-        seed=fresh_seed() if arguments.seed is None else arguments.seed,
         start=dict(arguments.start or ()) or None,
         jump=jumps.get("", jumps or None),
     )
@@ -151,7 +150,7 @@ def _fit(problem: Problem, settings: Settings, began: float, arguments: Namespac
     if not arguments.json:  # whose notes may need the mode, which counts as sampling
         with stage("Looking the model over"):
             opening = opening_text(problem, settings.level)
-        say(opening + "\n\n", arguments.out)
+        emit(opening + "\n\n", arguments.out)
     problem.seconds = {"read": read, "sample": perf_counter() - began - read}
     fit = replace(Fit.solving(problem, settings), command=_command(arguments, settings.seed))
     return _finish(fit, arguments.ask, arguments.json, arguments.out)
@@ -169,12 +168,12 @@ def _finish(fit: Fit, questions: Sequence[str], as_json: bool, folder: Path | No
     with failures.put_off(), stage("Checking the model"):
         text = _closing(fit, as_json)
     with failures.put_off():  # first, so that the answer is not lost if the disk is full
-        say(text or _closing(replace(fit, saved_checks=()), as_json), folder)
+        emit(text or _closing(replace(fit, saved_checks=()), as_json), folder)
     if folder:
         with stage("Writing the report"):
             page = fit.save(folder)
         if not as_json:
-            say(f"Report: {page}\n", folder)
+            emit(f"Report: {page}\n", folder)
     failures.raise_first()
     return 0 if fit.judgement.sound else 1
 

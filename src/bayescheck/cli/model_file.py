@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from bayescheck.cli.flags import table_options
-from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.errors import InputError, refuse, unknown
 from bayescheck.core.precision import precision
 from bayescheck.core.text import read_text
 from bayescheck.jags import from_jags
@@ -64,8 +64,7 @@ def _data(arguments: Namespace) -> Data | None:
     options = table_options(arguments)
     if arguments.data:
         return open_data(arguments.data, **options)
-    if options:
-        raise InputError(f"--{next(iter(options)).replace('_', '-')} needs a table, from --data")
+    refuse("needs a table, from --data", **options)
     return None
 
 

@@ -30,7 +30,7 @@ class Failures:
             raise self.errors[0]
 
 
-def say(text: str, folder: Path | None) -> None:
+def emit(text: str, folder: Path | None) -> None:
     """Print. If the reader has left, the command goes on only if it has a folder to write."""
     try:
         print(text, end="", flush=True)
@@ -59,11 +59,11 @@ def finish(finding: Finding, arguments: Namespace) -> int:
             if arguments.csv
             else f"{finding!r}\n"
         )
-        say(text, folder)
+        emit(text, folder)
     if folder:
         with stage("Writing the report"):
             page = finding.save(folder)
         if not (arguments.json or arguments.csv):
-            say(f"Report: {page}\n", folder)
+            emit(f"Report: {page}\n", folder)
     failures.raise_first()
     return 0 if finding.sound else 1

@@ -14,7 +14,7 @@ import numpy as np
 
 from bayescheck.core.arrays import Floats
 
-type Link = tuple[ast.expr, ast.cmpop, ast.expr]
+type Compared = tuple[ast.expr, ast.cmpop, ast.expr]
 
 OPERATORS: dict[type, Callable[..., Floats]] = {
     **{ast.Add: np.add, ast.Sub: np.subtract, ast.Mult: np.multiply, ast.Div: np.divide},
@@ -75,7 +75,7 @@ def is_condition(node: ast.expr) -> bool:
     return negated or isinstance(node, ast.Compare | ast.BoolOp)
 
 
-def links(node: ast.Compare) -> list[Link]:
+def links(node: ast.Compare) -> list[Compared]:
     """The comparisons in a chain such as 18 <= age < 65."""
     pairs = zip(pairwise([node.left, *node.comparators]), node.ops, strict=True)
     return [(left, test, right) for (left, right), test in pairs]

@@ -1,6 +1,6 @@
 """Bytes as text, and numbers and lists as a sentence has them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import floor, isfinite, log10
 from pathlib import Path
 
@@ -61,6 +61,12 @@ def counted(count: float, noun: str, plural: str = "") -> str:
     return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
 
 
-def listed(parts: Sequence[str], most: int = 6) -> str:
-    """The first few, and how many more there are."""
-    return ", ".join(parts[:most]) + f" and {len(parts) - most:,} more" * (len(parts) > most)
+def listed(parts: Sequence[str], most: int = 6, show: Callable[[str], str] = str) -> str:
+    """The first few as a sentence lists them, and how many more there are."""
+    shown = [*map(show, parts[:most]), *[f"{len(parts) - most:,} more"] * (len(parts) > most)]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def quoted(text: str) -> str:
+    """A value as an error shows it: on one line, and short."""
+    return repr(text if len(text) <= 40 else text[:37] + "...")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.text import listed
 from bayescheck.data import Table
 from bayescheck.data.expressions import Expression, State
 from bayescheck.data.formula import Term
@@ -22,7 +23,7 @@ class Part(NamedTuple):
 
 
 type Product = tuple[Part, ...]
-type Block = dict[Expression, range]  # the design columns are all products of one place from each
+type Places = dict[Expression, range]  # the design columns are all products of one place from each
 
 
 @dataclass(frozen=True)
@@ -69,14 +70,14 @@ class Coding:
             return expression.evaluate(table, self.states)
         column, known = expression.columns[0], self.levels[expression].names
         codes = self.levels[expression].codes(table, column)
-        listed = ", ".join(map(repr, known[:8])) + ", ..." * (len(known) > 8)
-        table.require(codes >= 0, column, f"not a level that the fit saw ({listed})")
+        seen = listed(known, 8, repr)
+        table.require(codes >= 0, column, f"not a level that the fit saw ({seen})")
         return codes
 
 
-def blocks(
+def spans_of(
     terms: Sequence[Term], widths: Mapping[Expression, int], factors: set[Expression]
-) -> Iterator[tuple[Term, Block]]:
+) -> Iterator[tuple[Term, Places]]:
     """Each term's columns, leaving out what earlier terms span.
 
     With all its levels a factor spans two pieces, the constant and its contrasts. So a term spans

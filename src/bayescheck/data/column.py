@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 
 from bayescheck.core.arrays import Booleans, Integers, Rows
 from bayescheck.core.errors import option
+from bayescheck.core.text import listed, quoted
 from bayescheck.data import gaps, levels
 from bayescheck.data.numbers import (
     NOT_A_NUMBER,
@@ -27,7 +28,7 @@ from bayescheck.data.numbers import (
 )
 from bayescheck.data.options import Options
 from bayescheck.data.times import NOT_A_TIME, parse_times, plain_times, resembles_times
-from bayescheck.data.words import listed, quoted, tidy
+from bayescheck.data.words import tidy
 
 MOST_SPELLINGS = 100_000  # that are searched for merges to tell of
 
@@ -147,7 +148,8 @@ class Column:
         words = _commonest_first(np.bincount(codes[codes >= 0]), spellings[:MOST_SPELLINGS])
         readings = [_merges(levels.merge(words))]
         if kept := [word for word in words if word in gaps.MARKERS]:
-            readings.append(f"{listed(kept)} as text, not as missing (see {option('missing')})")
+            shown = listed(kept, show=quoted)
+            readings.append(f"{shown} as text, not as missing (see {option('missing')})")
         return ", and ".join(filter(None, readings))
 
     @property
@@ -293,4 +295,4 @@ def _take(cells: pa.ChunkedArray, rows: Rows) -> pa.ChunkedArray:
 
 def _merges(level: Mapping[str, str]) -> str:
     changes = [f"{quoted(text)} as {quoted(name)}" for text, name in level.items() if text != name]
-    return listed(changes, 12, str)
+    return listed(changes, 12)

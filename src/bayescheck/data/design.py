@@ -14,7 +14,7 @@ from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.errors import InputError
 from bayescheck.core.text import counted
 from bayescheck.data import Table, stored
-from bayescheck.data.coding import Block, Coding, Part, Product, blocks, margins
+from bayescheck.data.coding import Coding, Part, Places, Product, margins, spans_of
 from bayescheck.data.expressions import Expression
 from bayescheck.data.formula import Formula, Term, parse_formula, variables_in
 from bayescheck.data.grouping import Grouping, Groups, Levels, group_by
@@ -140,7 +140,7 @@ def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Cod
     widths = {e: len(levels[e]) if e in levels else e.width for e in expressions}
     labels = _labels(expressions)
 
-    def name(e: Expression, place: int, block: Block) -> str:
+    def name(e: Expression, place: int, block: Places) -> str:
         if e.is_logical and len(block[e]) == 1:
             return labels[e]
         if e in levels:
@@ -150,7 +150,7 @@ def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Cod
     products: list[Product] = []
     names: list[str] = []
     spans: dict[Term, list[int]] = {}
-    for term, block in blocks(parsed.terms, widths, set(levels)):
+    for term, block in spans_of(parsed.terms, widths, set(levels)):
         start, stop = len(products), len(products) + prod(map(len, block.values()))
         if stop > limits.COLUMNS:
             raise InputError(f"the formula needs more than the limit of {limits.COLUMNS:,} columns")

@@ -17,10 +17,10 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError, option, unknown
 from bayescheck.core.expressions import FUNCTIONS, OPERATORS, evaluate, is_condition, links, members
+from bayescheck.core.text import quoted
 from bayescheck.data import Table
 from bayescheck.data.grouping import Levels
 from bayescheck.data.levels import named, yes_no_pair
-from bayescheck.data.words import quoted
 
 type State = dict[str, Any]  # what a transform learnt from the fitted rows, as plain JSON
 

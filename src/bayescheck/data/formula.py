@@ -16,10 +16,10 @@ from formulaic.parser.types import Token
 
 from bayescheck.core import limits
 from bayescheck.core.errors import InputError
+from bayescheck.core.text import quoted
 from bayescheck.data import Table
 from bayescheck.data.expansion import expand
 from bayescheck.data.expressions import Expression, of_call, of_column
-from bayescheck.data.words import quoted
 
 type Term = tuple[Expression, ...]  # a product; the intercept is the empty one
 

@@ -46,7 +46,7 @@ def find_header(name: str, rows: Sequence[Row], given: int | None) -> int:
     above = max((place for place in filled if place < wide[0]), default=wide[0])
     # A row of numbers is data under a short header, unless it is years or the like under a title.
     is_title = extent(rows[above]) == 1 and width > 2
-    if not any(map(is_word, rows[wide[0]])) and not is_title and rows[wide[0]][0].strip():
+    if not any(map(is_label, rows[wide[0]])) and not is_title and rows[wide[0]][0].strip():
         return above
     return wide[0]
 
@@ -65,7 +65,7 @@ def is_value(cell: str) -> bool:
     return _VALUE.fullmatch(cell.strip()) is not None
 
 
-def is_word(cell: str) -> bool:
+def is_label(cell: str) -> bool:
     return cell.strip() not in ("", *MARKERS) and not is_value(cell)
 
 
@@ -73,7 +73,7 @@ def _names_columns(row: Row, below: Sequence[Row]) -> bool:
     """Whether the row is all words, and unlike the values or repeated levels under it."""
     cells = [cell for later in below for cell in later if cell.strip()]
     names = [cell for cell in row if cell.strip()]
-    if not all(map(is_word, names)) or set(names) & set(cells):
+    if not all(map(is_label, names)) or set(names) & set(cells):
         return False
     return any(map(is_value, cells)) or len(set(cells)) < len(cells) / 2
 

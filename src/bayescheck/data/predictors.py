@@ -5,11 +5,12 @@ import re
 import pandas as pd
 
 from bayescheck.core.errors import InputError
+from bayescheck.core.text import listed, quoted
 from bayescheck.data import Table
 from bayescheck.data.coding import Coding
 from bayescheck.data.expressions import Expression
 from bayescheck.data.levels import alike_groups, named
-from bayescheck.data.words import find, listed, quoted
+from bayescheck.data.words import find
 
 _CLOCK = re.compile(r"(?i)(\d+ days?,? )?\d+:\d\d(:\d\d([.,]\d+)?)? ?([ap]\.?m\.?)?")
 _DATE = re.compile(r"\d\d?([-/.])\d\d?\1\d{4}\b.*|\d\d/\d\d/\d\d")
@@ -80,5 +81,7 @@ def factor_notes(coding: Coding) -> tuple[str, ...]:
     every += [pair for grouping in coding.groupings for pair in grouping.columns.items()]
     for column, (names, _) in every:
         if alike := next((group for group in alike_groups(names) if len(group) > 1), None):
-            notes.append(f"Levels of {column!r} such as {listed(alike)} were kept apart.")
+            notes.append(
+                f"Levels of {column!r} such as {listed(alike, show=quoted)} were kept apart."
+            )
     return tuple(dict.fromkeys(notes))

@@ -8,10 +8,9 @@ import numpy as np
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError, option
 from bayescheck.core.expressions import evaluate, is_condition, names_in
-from bayescheck.core.text import counted
+from bayescheck.core.text import counted, listed, quoted
 from bayescheck.data.expressions import Expression, of_call
 from bayescheck.data.table import Table
-from bayescheck.data.words import listed, quoted
 
 
 def select(table: Table, where: str) -> Table:
@@ -38,7 +37,8 @@ def select(table: Table, where: str) -> Table:
     if undecided := int(np.count_nonzero(np.isnan(truth))):
         rows = table.take(np.flatnonzero(np.isnan(truth)))
         spellings = [text for column in condition.columns for text in rows.gaps(column)]
-        written = f" (written {listed(list(dict.fromkeys(spellings)))})" if spellings else ""
+        spelled = listed(list(dict.fromkeys(spellings)), show=quoted)
+        written = f" (written {spelled})" if spelled else ""
         note += f" Of the others, {undecided:,} had no value{written} to decide it by."
     return table.keeping(keep, *table.readings(condition.columns), note)
 

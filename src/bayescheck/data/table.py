@@ -10,14 +10,14 @@ import pyarrow as pa
 
 from bayescheck.core.arrays import Booleans, Floats, Integers, Rows
 from bayescheck.core.errors import InputError, option, unknown
-from bayescheck.core.text import counted
+from bayescheck.core.text import counted, listed, quoted
 from bayescheck.data import levels
 from bayescheck.data.column import Column, Raw
 from bayescheck.data.gaps import MARKERS
 from bayescheck.data.numbers import Parsed
 from bayescheck.data.outliers import far_values
 from bayescheck.data.source import Source
-from bayescheck.data.words import find, listed, quoted, tidy
+from bayescheck.data.words import find, tidy
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +74,7 @@ class Table:
                 keep &= ~missing
                 rows = counted(int(missing.sum()), "row")
                 spellings = self.gaps(name)
-                written = f" (written {listed(spellings, 12)})" if spellings else ""
+                written = f" (written {listed(spellings, 12, quoted)})" if spellings else ""
                 notes.append(f"Dropped {rows} with no value in column {name!r}{written}.")
                 if not keep.any():
                     others = "" if missing.all() else " and in the other columns in use"
@@ -182,8 +182,8 @@ class Table:
                 self._refuse_third_level(column, codes, names, _ask_for_success(meaning))
         meant = self._meant(column, codes, names, success, meaning)
         rest = [name for name in names if name not in meant]
-        sides = f": {listed(meant)} against {listed(rest, 12)}" * (len(names) > 2)
-        return np.array([name in meant for name in names])[codes], meant[0], sides
+        sides = f": {listed(meant, 6, quoted)} against {listed(rest, 12, quoted)}"
+        return np.isin(names, meant)[codes], meant[0], sides * (len(names) > 2)
 
     def _meant(
         self,
@@ -199,7 +199,8 @@ class Table:
             return [name for name in names if levels.truth(name) == says] or [pair[says]]
         folded = {name.casefold() for name in names}
         if success is None:
-            raise InputError(f"{where} holds {listed(names, 4)}; {_ask_for_success(meaning)}")
+            held = listed(names, 4, quoted)
+            raise InputError(f"{where} holds {held}; {_ask_for_success(meaning)}")
         # The level may be absent from a group's rows, but not from the whole column.
         known = self._column(column).every_level if len(folded) < 2 else names
         text = tidy(str(success))
@@ -225,8 +226,8 @@ class Table:
             numbers = [str(self._source.rows.row_numbers[place]) for place in places]
             shown = list(map(levels.number_label, far))
             remarks.append(
-                f"Column {name!r} has {listed(shown, show=str)} in row{'s' * (len(places) > 1)} "
-                f"{listed(numbers, 10, str)}, far from its other values ({rest.min():g} to "
+                f"Column {name!r} has {listed(shown)} in row{'s' * (len(places) > 1)} "
+                f"{listed(numbers, 10)}, far from its other values ({rest.min():g} to "
                 f"{rest.max():g}). If that stands for a missing value, pass "
                 f"{' '.join(f'{option("missing", text)}' for text in shown)}."
             )

@@ -10,7 +10,7 @@ import numpy as np
 from bayescheck.core.arrays import Floats
 from bayescheck.data.column import Column, Raw
 from bayescheck.data.frames import to_cells
-from bayescheck.data.layout import Row, is_value, is_word
+from bayescheck.data.layout import Row, is_label, is_value
 from bayescheck.data.source import Source
 
 _LABEL = re.compile(r"(?i)(?:(?P<total>(?:grand |sub)?totals?|sum|summe|gesamt)|average|mean):?")
@@ -19,7 +19,7 @@ CHANCE = 0.05  # of a row of data lying as near to the columns' means as a round
 
 def label(row: Row, others: Sequence[Row]) -> str | None:
     """The word, such as Total, that this row alone has and that may mark it as a summary."""
-    first = next((cell.strip() for cell in row if is_word(cell)), "")
+    first = next((cell.strip() for cell in row if is_label(cell)), "")
     if not (_LABEL.fullmatch(first) and others and any(map(is_value, row))):
         return None
     return None if any(first == cell.strip() for other in others for cell in other) else first
@@ -39,7 +39,7 @@ def sort_out(closing: Sequence[Sequence[Any]], above: Source) -> tuple[int, tupl
     columns = [_numbers(read(raw)) for raw in above.fetch(places).arrays] if places else []
     kept, notes = 0, []
     for count, row in enumerate(closing, 1):
-        word = next(str(cell).strip() for cell in row if is_word(str(cell)))
+        word = next(str(cell).strip() for cell in row if is_label(str(cell)))
         cells = [read(to_cells([row[place]])) for place in places]
         if kept == count - 1 and not _is_summary(word, cells, columns):
             kept = count

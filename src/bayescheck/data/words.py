@@ -1,7 +1,7 @@
-"""Names and values in text meant for people."""
+"""Names as people type them."""
 
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from bayescheck.core.errors import unknown
 
@@ -24,16 +24,3 @@ def find(kind: str, name: str, known: Sequence[str]) -> str:
         if len(alike := {one for one in known if simplify(one) == simplify(name)}) == 1:
             return alike.pop()
     raise unknown(kind, name, known)
-
-
-def listed(values: Sequence[str], most: int = 6, show: Callable[[str], str] | None = None) -> str:
-    """The first few values, as a sentence lists them."""
-    shown = list(map(show or quoted, values[:most]))
-    if len(values) > most:
-        shown.append(f"{len(values) - most:,} more")
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
-
-
-def quoted(text: str) -> str:
-    """A value as an error shows it: on one line, and short."""
-    return repr(text if len(text) <= 40 else text[:37] + "...")

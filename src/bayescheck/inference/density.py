@@ -113,12 +113,12 @@ class Opaque(LogDensity):
         """Points from the priors; NaN in the coordinates whose prior cannot be drawn from."""
 
 
+@np.errstate(all="ignore")
 def find_mode(density: LogDensity, point: Floats, steps: int = 200) -> Mode:
     """Newton's method with step halving, using the true curvature."""
     logp = float(density(point[None])[0])
     for _ in range(steps):
-        with np.errstate(all="ignore"):
-            gradient, curvature = density.derivatives(point)
+        gradient, curvature = density.derivatives(point)
         if not (np.isfinite(logp) and np.isfinite(gradient + curvature).all()):
             break
         root, concave = _inverse_root(curvature)

@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any
+from typing import Any, Self
 
 from bayescheck.core import limits
 from bayescheck.core.errors import InputError, option, unknown
@@ -21,10 +21,6 @@ BOUNDS = {
 }
 
 
-def fresh_seed() -> int:
-    return secrets.randbelow(10**9)
-
-
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """None leaves a choice to the fit. Only then may it draw more, or change sampler."""
@@ -34,13 +30,18 @@ class Settings:
     draws: int | None = None
     warmup: int | None = None
     thin: int = 1
-    seed: int = field(default_factory=fresh_seed)
+    seed: int = field(default_factory=lambda: secrets.randbelow(10**9))
     level: float = 0.95
     proposal: str | None = None
     start: Mapping[str, float] | None = None
     jump: Any = None  # an sd; one for each parameter, by name or in order; or their covariance
     one_at_a_time: bool = False
     target_accept: float | None = None
+
+    @classmethod
+    def given(cls, **choices: Any) -> Self:
+        """With the default for each choice that is None."""
+        return cls(**{name: value for name, value in choices.items() if value is not None})
 
     def __post_init__(self) -> None:
         if self.sampler not in SAMPLER_NAMES:

@@ -171,8 +171,7 @@ def _audits(
             audits.append(audit(target, nearby, rng))
         return audits, None
     evidence = Evidence(mass.value + last.constant, hypot(mass.error, last.gap))
-    flat = isinstance(form, ProgramTarget) and not (form.model.hints.proper or form.drawable.all())
-    return [*audits, last], evidence if last.draws and model.normalised and not flat else None
+    return [*audits, last], evidence if last.draws and target.has_evidence else None
 
 
 def _judged(attempt: Attempt, check: _Check, audits: Sequence[Audit], alarm: float) -> Judgement:

@@ -46,7 +46,7 @@ def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
         unbounded[defaults] = separation.unbounded() if separation else False
     identified = defaults & ~unbounded
     identified[model.prior.standard.collinear] = False
-    fits, changed = [target, *_hidden(target, identified)], set[str]()
+    fits, changed = [target, *_modes_under_vague_priors(target, identified)], set[str]()
     for _ in range(MOST_ROUNDS):
         factors = np.array([_stretches(fit, identified, unbounded) for fit in fits]).max(axis=0)
         modes = np.exp(np.array([fit.start for fit in fits]).max(axis=0))
@@ -71,7 +71,9 @@ def leans_on_prior(target: RegressionTarget) -> bool:
     return bool(np.linalg.norm(root, 2) ** 2 > 0.02 or np.abs(mean).max() > STRAINED)
 
 
-def _hidden(target: RegressionTarget, identified: Booleans) -> list[RegressionTarget]:
+def _modes_under_vague_priors(
+    target: RegressionTarget, identified: Booleans
+) -> list[RegressionTarget]:
     """At each mode that vague priors would give weight to, if the defaults may be hiding one."""
     whitened, model = target.whitened, target.model
     if not (sd := max(free_sd(fit) or 0 for fit in (target, *target.rivals))):

@@ -1,6 +1,5 @@
 """JAGS model text to a PyMC model. JAGS itself is not needed, and the text is never executed."""
 
-from bayescheck.jags.data import read_data
 from bayescheck.jags.translate import from_jags
 
-__all__ = ["from_jags", "read_data"]
+__all__ = ["from_jags"]

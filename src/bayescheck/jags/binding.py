@@ -5,7 +5,7 @@ import numpy as np
 from bayescheck.core.errors import InputError
 from bayescheck.data.words import fold
 from bayescheck.jags.data import Columns, Data
-from bayescheck.jags.syntax import ModelError, Program
+from bayescheck.jags.syntax import ModelError, Script
 
 ROW_COUNTS = ("N", "n")
 
@@ -13,7 +13,7 @@ ROW_COUNTS = ("N", "n")
 class Binding:
     """Data fixes a node only under the node's own name. A loose match would change the model."""
 
-    def __init__(self, program: Program, data: Data) -> None:
+    def __init__(self, program: Script, data: Data) -> None:
         self.data, self.defined = data, program.defined
         mentions = program.mentions
         names = {mention.name for mention in mentions}

@@ -12,10 +12,10 @@ import numpy as np
 import pandas as pd
 
 from bayescheck.core.arrays import Floats
-from bayescheck.core.errors import InputError
-from bayescheck.core.text import read_text
+from bayescheck.core.errors import InputError, refuse
+from bayescheck.core.text import listed, quoted, read_text
 from bayescheck.data import Table, TableLike, read_table
-from bayescheck.data.words import fold, listed
+from bayescheck.data.words import fold
 from bayescheck.jags.rdump import read_dump
 
 type Data = Entries | Columns
@@ -25,17 +25,10 @@ DUMP = re.compile(r"(\s|#.*)*+(list\(|[\"'`]?[\w.]+[\"'`]?\s*(<-|=))")
 NEVER_DUMPS = (".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".gz")
 
 
-def read_data(
-    path: str | os.PathLike[str], wanted: Collection[str] | None = None
-) -> dict[str, Floats]:
-    """The wanted arrays of a JSON file, an R dump or a table; or all that are numeric."""
-    return numeric(open_data(path), wanted)
-
-
-def numeric(data: Data, wanted: Collection[str] | None = None) -> dict[str, Floats]:
-    if wanted is None:
-        return {key: data.numbers(key) for key in data.keys if not data.is_text(key)}
-    return {name: data.numbers(key) for name, key in data.match(wanted).items()}
+def numeric(source: DataLike) -> dict[str, Floats]:
+    """Every array that is not text."""
+    data = open_data(source)
+    return {key: data.numbers(key) for key in data.keys if not data.is_text(key)}
 
 
 def open_data(source: DataLike, **options: Any) -> Data:
@@ -50,9 +43,7 @@ def open_data(source: DataLike, **options: Any) -> Data:
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
     if content is not None:
-        if options:
-            flag = "--" + next(iter(options)).replace("_", "-")
-            raise InputError(f"{name or 'the data'} is not a table, so {flag} does not apply")
+        refuse(f"is for a table, and {name or 'the data'} is not one", **options)
         return Entries(name, content)
     table = read_table(source, **options)
     if not len(table):
@@ -140,7 +131,9 @@ class Columns:
         notes += [f"Column {key!r} was used as {n}." for n, key in matched.items() if n != key]
         for key in used:
             if spellings := table.gaps(key):
-                notes.append(f"In column {key!r}, {listed(spellings, 12)} stood for no value.")
+                notes.append(
+                    f"In column {key!r}, {listed(spellings, 12, quoted)} stood for no value."
+                )
             if (present := table.present(key)).any():
                 notes += table.take(np.flatnonzero(present)).remarks([key])
         return list(dict.fromkeys(notes))

@@ -46,7 +46,7 @@ class WeibullRV(SymbolicRandomVariable):
         return cls(inputs=inputs, outputs=[next_rng, wait ** (1 / shape)])(*inputs)
 
 
-class Bernoulli(pm.Bernoulli):
+class StableBernoulli(pm.Bernoulli):
     rv_op = BernoulliRV()
 
     def logp(value: Value, p: Value) -> Value:
@@ -54,7 +54,7 @@ class Bernoulli(pm.Bernoulli):
         return _where_possible(term, value, 1, p)
 
 
-class Binomial(pm.Binomial):
+class StableBinomial(pm.Binomial):
     rv_op = BinomialRV()
 
     def logp(value: Value, n: Value, p: Value) -> Value:
@@ -63,7 +63,7 @@ class Binomial(pm.Binomial):
         return _where_possible(binomln(n, value) + successes + failures, value, n, p)
 
 
-class Dirichlet(pm.Dirichlet):
+class StableDirichlet(pm.Dirichlet):
     rv_op = DirichletRV()
 
     def logp(value: Value, a: Value) -> Value:
@@ -76,7 +76,7 @@ class Dirichlet(pm.Dirichlet):
         return pt.where(possible.all(axis=-1) & used.any(axis=-1), term, -np.inf)
 
 
-class StudentT(pm.StudentT):
+class StableStudentT(pm.StudentT):
     rv_op = StudentTRV()
 
     def logp(value: Value, nu: Value, mu: Value, sigma: Value) -> Value:
@@ -87,7 +87,7 @@ class StudentT(pm.StudentT):
         return pt.where((nu > 0) & (sigma > 0), term, -np.inf)
 
 
-class Weibull(PositiveContinuous):
+class StableWeibull(PositiveContinuous):
     """By its rate. The scale, rate^(-1 / shape), swamps the other terms when the shape is small."""
 
     rv_type = WeibullRV

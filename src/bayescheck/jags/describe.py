@@ -8,16 +8,16 @@ from bayescheck.core.text import counted
 from bayescheck.jags.build import Builder
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.nodes import Block
-from bayescheck.jags.syntax import Call, Expression
+from bayescheck.jags.syntax import Call, Expr
 
 DUMMY_VALUES = {"dpois": 0, "dexp": 0, "dbern": 1, "dbin": 1, "dbinom": 1}
 
 
 @dataclass(frozen=True)
-class Term:
+class Argument:
     """A parameter: a number where the data fixes one, otherwise its text."""
 
-    expression: Expression
+    expression: Expr
     number: float | None
 
     def __format__(self, form: str) -> str:
@@ -40,11 +40,11 @@ def priors(scope: Evaluator, blocks: list[Block]) -> list[tuple[str, str]]:
 
 
 def _prior(scope: Evaluator, parts: list[Block]) -> tuple[str, str]:
-    def term(expression: Expression) -> Term:
+    def term(expression: Expr) -> Argument:
         values = np.concatenate([scope.value(expression, b.counters).ravel() for b in parts])
         fixed = all(scope.known(expression, block.counters).all() for block in parts)
         scalar = scope.value(expression, parts[0].counters).ndim == 1
-        return Term(expression, values[0] if fixed and scalar and np.ptp(values) == 0 else None)
+        return Argument(expression, values[0] if fixed and scalar and np.ptp(values) == 0 else None)
 
     block = parts[0]
     written = block.call.source.text

@@ -14,7 +14,13 @@ import pymc as pm
 import pytensor.tensor as pt
 
 from bayescheck.core.errors import unknown
-from bayescheck.jags.densities import Bernoulli, Binomial, Dirichlet, StudentT, Weibull
+from bayescheck.jags.densities import (
+    StableBernoulli,
+    StableBinomial,
+    StableDirichlet,
+    StableStudentT,
+    StableWeibull,
+)
 from bayescheck.jags.edges import Value, fixed, guard, is_regular
 from bayescheck.jags.syntax import Call
 
@@ -22,7 +28,7 @@ type Limits = tuple[Value | None, Value | None]
 
 
 @dataclass(frozen=True)
-class Distribution:
+class JagsDistribution:
     parameters: str  # "name:domain" for each, in JAGS's order; the domains are DOMAINS's keys
     pymc: Callable[..., tuple[Any, dict[str, Value]]]  # the PyMC class and its arguments
     meaning: str  # in plain words; {1:sd} is the second parameter, a precision, as an sd
@@ -149,41 +155,41 @@ def _apportion(weights: Value, size: Value) -> Value:
 
 
 DISTRIBUTIONS = {
-    "dnorm": Distribution(
+    "dnorm": JagsDistribution(
         "mean:real precision:+",
         lambda mu, tau: (pm.Normal, {"mu": mu, "sigma": tau**-0.5}),
         "normal with mean {0} and sd {1:sd}",
         _first,
     ),
-    "dt": Distribution(
+    "dt": JagsDistribution(
         "centre:real precision:+ degrees:+",
-        lambda mu, tau, k: (StudentT, {"nu": k, "mu": mu, "sigma": tau**-0.5}),
+        lambda mu, tau, k: (StableStudentT, {"nu": k, "mu": mu, "sigma": tau**-0.5}),
         "Student t with centre {0}, scale {1:sd} and degrees of freedom {2}",
         _first,
         log_survival=_mirrored("dt"),
     ),
-    "dlogis": Distribution(
+    "dlogis": JagsDistribution(
         "centre:real rate:+",
         lambda mu, tau: (pm.Logistic, {"mu": mu, "s": 1 / tau}),
         "logistic with centre {0} and scale {1:inverse}",
         _first,
         log_survival=lambda x, mu, tau: -pt.softplus(tau * (x - mu)),
     ),
-    "ddexp": Distribution(
+    "ddexp": JagsDistribution(
         "centre:real rate:+",
         lambda mu, tau: (pm.Laplace, {"mu": mu, "b": 1 / tau}),
         "Laplace with centre {0} and scale {1:inverse}",
         _first,
         log_survival=_mirrored("ddexp"),
     ),
-    "dunif": Distribution(
+    "dunif": JagsDistribution(
         "lower:real upper:real",
         lambda a, b: (pm.Uniform, {"lower": a, "upper": b}),
         "uniform between {0} and {1}",
         lambda a, b: (a + b) / 2,
         lambda a, b: (a, b),
     ),
-    "dbeta": Distribution(
+    "dbeta": JagsDistribution(
         "a:+ b:+",
         lambda a, b: (pm.Beta, {"alpha": a, "beta": b}),
         "beta with shapes {0} and {1}",
@@ -191,7 +197,7 @@ DISTRIBUTIONS = {
         _unit,
         log_survival=lambda x, a, b: pt.log(pt.betainc(b, a, 1 - x)),
     ),
-    "dgamma": Distribution(
+    "dgamma": JagsDistribution(
         "shape:+ rate:+",
         lambda shape, rate: (pm.Gamma, {"alpha": shape, "beta": rate}),
         "gamma with shape {0} and rate {1}",
@@ -199,7 +205,7 @@ DISTRIBUTIONS = {
         _positive,
         log_survival=lambda x, shape, rate: pt.log(pt.gammaincc(shape, rate * x)),
     ),
-    "dexp": Distribution(
+    "dexp": JagsDistribution(
         "rate:+",
         lambda rate: (pm.Exponential, {"lam": rate}),
         "exponential with rate {0}, so mean {0:inverse}",
@@ -207,7 +213,7 @@ DISTRIBUTIONS = {
         _positive,
         log_survival=lambda x, rate: -rate * x,
     ),
-    "dchisqr": Distribution(
+    "dchisqr": JagsDistribution(
         "degrees:+",
         lambda k: (pm.Gamma, {"alpha": k * 0.5, "beta": 0.5}),
         "chi-squared with degrees of freedom {0}",
@@ -215,22 +221,22 @@ DISTRIBUTIONS = {
         _positive,
         log_survival=lambda x, k: pt.log(pt.gammaincc(k / 2, x / 2)),
     ),
-    "dlnorm": Distribution(
+    "dlnorm": JagsDistribution(
         "mean:real precision:+",
         lambda mu, tau: (pm.LogNormal, {"mu": mu, "sigma": tau**-0.5}),
         "log-normal, whose log has mean {0} and sd {1:sd}",
         lambda mu, _: np.exp(mu),
         _positive,
     ),
-    "dweib": Distribution(
+    "dweib": JagsDistribution(
         "shape:+ rate:+",
-        lambda v, rate: (Weibull, {"power": v, "rate": rate}),
+        lambda v, rate: (StableWeibull, {"power": v, "rate": rate}),
         "Weibull with survival function exp(-{1} * x^{0})",
         lambda v, rate: rate ** (-1 / v),
         _positive,
         log_survival=lambda x, v, rate: -rate * x**v,
     ),
-    "dpar": Distribution(
+    "dpar": JagsDistribution(
         "shape:+ minimum:+",
         lambda alpha, c: (pm.Pareto, {"alpha": alpha, "m": c}),
         "Pareto with shape {0} and minimum {1}",
@@ -238,24 +244,24 @@ DISTRIBUTIONS = {
         lambda _, c: (c, None),
         log_survival=lambda x, alpha, c: alpha * pt.log(c / x),
     ),
-    "dbern": Distribution(
+    "dbern": JagsDistribution(
         "probability:unit",
-        lambda p: (Bernoulli, {"p": p}),
+        lambda p: (StableBernoulli, {"p": p}),
         "1 with probability {0}, otherwise 0",
         lambda p: p >= 0.5,
         _unit,
         discrete=True,
     ),
-    "dbin": Distribution(
+    "dbin": JagsDistribution(
         "probability:unit trials:count",
-        lambda p, n: (Binomial, {"n": n.astype("int64"), "p": p}),
+        lambda p, n: (StableBinomial, {"n": n.astype("int64"), "p": p}),
         "binomial with probability {0} in {1} trials",
         lambda p, n: np.round(p * n),
         lambda _, n: (0.0, n),
         discrete=True,
         log_survival=lambda x, p, n: pt.log(pt.betainc(x + 1, n - x, p)),
     ),
-    "dpois": Distribution(
+    "dpois": JagsDistribution(
         "mean:0+",
         lambda mean: (pm.Poisson, {"mu": _off_zero(mean)}),
         "Poisson with mean {0}",
@@ -264,7 +270,7 @@ DISTRIBUTIONS = {
         discrete=True,
         log_survival=lambda x, mean: pt.log(pt.gammainc(x + 1, mean)),
     ),
-    "dnegbin": Distribution(
+    "dnegbin": JagsDistribution(
         "probability:+unit size:0+",
         _negative_binomial,
         "negative binomial: the failures before {1} successes of probability {0}",
@@ -273,7 +279,7 @@ DISTRIBUTIONS = {
         discrete=True,
         log_survival=lambda x, p, r: pt.where(r > 0, pt.log(pt.betainc(x + 1, r, 1 - p)), -np.inf),
     ),
-    "dcat": Distribution(
+    "dcat": JagsDistribution(
         "weights:weights",
         lambda weights: (pm.Categorical, {"p": _off_zero(_from_one(weights))}),
         "one of 1, 2, ... with probabilities in proportion to {0}",
@@ -281,7 +287,7 @@ DISTRIBUTIONS = {
         lambda weights: (1.0, weights.shape[-1]),
         discrete=True,
     ),
-    "dmulti": Distribution(
+    "dmulti": JagsDistribution(
         "weights:weights trials:count",
         _multinomial,
         "multinomial in {1} trials with probabilities in proportion to {0}",
@@ -290,36 +296,36 @@ DISTRIBUTIONS = {
         discrete=True,
         rank=1,
     ),
-    "ddirch": Distribution(
+    "ddirch": JagsDistribution(
         "weights:weights",
-        lambda alpha: (Dirichlet, {"a": alpha}),
+        lambda alpha: (StableDirichlet, {"a": alpha}),
         "Dirichlet with weights {0}",
         _shares,
         _unit,
         rank=1,
     ),
-    "dmnorm": Distribution(
+    "dmnorm": JagsDistribution(
         "mean:vector precision:matrix",
         lambda mu, omega: (pm.MvNormal, {"mu": mu, "tau": omega}),
         "multivariate normal with mean {0} and covariance the inverse of {1}",
         _first,
         rank=1,
     ),
-    "dmnorm.vcov": Distribution(
+    "dmnorm.vcov": JagsDistribution(
         "mean:vector covariance:matrix",
         lambda mu, sigma: (pm.MvNormal, {"mu": mu, "cov": sigma}),
         "multivariate normal with mean {0} and covariance {1}",
         _first,
         rank=1,
     ),
-    "dmt": Distribution(
+    "dmt": JagsDistribution(
         "centre:vector precision:matrix degrees:+",
         lambda mu, omega, k: (pm.MvStudentT, {"nu": _from_two(k), "mu": mu, "tau": omega}),
         "multivariate t with centre {0}, scale the inverse of {1} and degrees of freedom {2}",
         _first,
         rank=1,
     ),
-    "dwish": Distribution(
+    "dwish": JagsDistribution(
         "R:matrix degrees:count",  # PyMC would cut fractional degrees to a whole number
         lambda r, k: (pm.Wishart, {"nu": k, "V": pt.linalg.inv(r)}),
         "Wishart with degrees of freedom {1} and mean {1} times the inverse of {0}",
@@ -340,7 +346,7 @@ UNSUPPORTED = (
 )
 
 
-def distribution(call: Call) -> Distribution:
+def distribution(call: Call) -> JagsDistribution:
     """The distribution that a call names, once its arguments have been counted."""
     distribution = DISTRIBUTIONS.get(ALIASES.get(call.name, call.name))
     if call.name in UNSUPPORTED.split():

@@ -13,7 +13,7 @@ from bayescheck.jags.distributions import Limits
 from bayescheck.jags.edges import Value
 from bayescheck.jags.functions import FUNCTIONS, STRUCTURAL, is_known, reshape, shape_of, with_rank
 from bayescheck.jags.nodes import Array, Block, Counters
-from bayescheck.jags.syntax import Call, Cell, Expression, ModelError, Name, Number
+from bayescheck.jags.syntax import Call, Cell, Expr, ModelError, Name, Number
 
 
 class Unresolved(ModelError):
@@ -51,7 +51,7 @@ class Evaluator:
         """A value, made ready to combine with tensors."""
         return value
 
-    def value(self, expression: Expression, counters: Counters) -> Value:
+    def value(self, expression: Expr, counters: Counters) -> Value:
         """Rows (or 1, if all are alike) first, then the JAGS value's axes."""
         match expression:
             case Number(value):
@@ -109,14 +109,14 @@ class Evaluator:
             upper = upper if greatest is None else np.fmin(upper, greatest)
         return lower, upper
 
-    def ranked(self, expression: Expression, counters: Counters, rank: int) -> Value:
+    def ranked(self, expression: Expr, counters: Counters, rank: int) -> Value:
         value = self.value(expression, counters)
         try:
             return with_rank(value, rank)
         except InputError as error:
             raise expression.source.error(f"{expression.source.text}: {error}") from None
 
-    def reads(self, expression: Expression, counters: Counters) -> Iterator[Read]:
+    def reads(self, expression: Expr, counters: Counters) -> Iterator[Read]:
         if isinstance(expression, Name) and (expression.indices or expression.name not in counters):
             for index in filter(None, expression.indices):
                 yield from self.reads(index, counters)
@@ -125,14 +125,14 @@ class Evaluator:
             for argument in expression.arguments:
                 yield from self.reads(argument, counters)
 
-    def known(self, expression: Expression, counters: Counters) -> Booleans:
+    def known(self, expression: Expr, counters: Counters) -> Booleans:
         """The rows in which an expression rests on data alone."""
         rows = np.ones(1, dtype=bool)
         for read in self.reads(expression, counters):
             rows = rows & read.array.known[read.elements].all(axis=1)
         return rows
 
-    def blame(self, expression: Expression, counters: Counters, wrong: Booleans) -> Cell | None:
+    def blame(self, expression: Expr, counters: Counters, wrong: Booleans) -> Cell | None:
         """The one element of the data that an expression reads in the first row that is wrong."""
         row = int(wrong.reshape(len(wrong), -1).any(axis=1).argmax())
         cells = {
@@ -143,7 +143,7 @@ class Evaluator:
         }
         return cells.pop() if len(cells) == 1 else None
 
-    def integers(self, expression: Expression, counters: Counters) -> Integers:
+    def integers(self, expression: Expr, counters: Counters) -> Integers:
         """A size, a loop's range or a fixed index, as a matrix of rows."""
         source = expression.source
         if not (known := self.known(expression, counters)).all():

@@ -19,7 +19,7 @@ from scipy import special
 
 from bayescheck.core.errors import InputError, unknown
 from bayescheck.jags import edges, logs, tails
-from bayescheck.jags.distributions import ALIASES, DISTRIBUTIONS, Distribution
+from bayescheck.jags.distributions import ALIASES, DISTRIBUTIONS, JagsDistribution
 from bayescheck.jags.edges import Value
 from bayescheck.jags.syntax import Call
 
@@ -231,7 +231,7 @@ def _interval(_: Any, x: Value, cuts: Value) -> Value:
     return (reached < 1).sum(axis=1).astype("float64")
 
 
-def _log_density(family: Distribution, x: Value, *parameters: Value) -> Value:
+def _log_density(family: JagsDistribution, x: Value, *parameters: Value) -> Value:
     def term(x: Value, *parameters: Value) -> Value:
         return pm.logp(family.dist(list(parameters)), x)
 
@@ -245,7 +245,7 @@ def _pnorm(xp: Any, x: Value, mean: Value, precision: Value) -> Value:
     return special.ndtr(z) if xp is np else _call("phi", xp, z)
 
 
-def _quantile(family: Distribution, p: Value, *parameters: Value) -> Value:
+def _quantile(family: JagsDistribution, p: Value, *parameters: Value) -> Value:
     if family.rank:
         raise NotImplementedError
     valid, usable = family.made_valid(parameters)
@@ -253,7 +253,7 @@ def _quantile(family: Distribution, p: Value, *parameters: Value) -> Value:
 
 
 def _of_distribution(
-    quantity: Callable[..., Value], family: Distribution, xp: Any, x: Value, *parameters: Value
+    quantity: Callable[..., Value], family: JagsDistribution, xp: Any, x: Value, *parameters: Value
 ) -> Value:
     ranks = [domain.rank for domain in family.domains.values()]
     values = map(with_rank, (x, *parameters), (family.rank, *ranks))

@@ -19,7 +19,7 @@ SHALLOW = 8  # a recursion of at most this many levels is written out level by l
 
 
 @dataclass(frozen=True)
-class Plan:
+class BuildOrder:
     """Blocks in building order, and how the loops that feed on themselves are broken."""
 
     order: list[Block]
@@ -88,7 +88,7 @@ class Graph:
         reached[csgraph.breadth_first_order(matrix, self.size, return_predecessors=False)] = True
         return reached[:-1]
 
-    def plan(self, blocks: list[Block]) -> Plan:
+    def plan(self, blocks: list[Block]) -> BuildOrder:
         """Rows form no cycle, but blocks may: break each by splitting, tying or recursion."""
         tied: set[Block] = set()
         recursions: list[dict[Block, Integers]] = []
@@ -99,7 +99,9 @@ class Graph:
                 outside = [p for block in members for p in parents[block] if p not in members]
                 cut |= dict.fromkeys(members, outside)
             if not (cycle := _first_cycle(cut)):
-                return Plan(list(TopologicalSorter(cut).static_order()), parents, tied, recursions)
+                return BuildOrder(
+                    list(TopologicalSorter(cut).static_order()), parents, tied, recursions
+                )
             free = [block for block in cycle if block.free]
             if free and not any(map(_has_moving_support, free)):
                 tied.update(free)

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayescheck.core.arrays import Booleans, Floats, Integers
-from bayescheck.jags.distributions import Distribution, distribution
+from bayescheck.jags.distributions import JagsDistribution, distribution
 from bayescheck.jags.syntax import Call, Relation
 
 type Counters = dict[str, Integers]  # each loop counter's value in each row
@@ -61,7 +61,7 @@ class Block:
         return self.relation.value
 
     @property
-    def family(self) -> Distribution:
+    def family(self) -> JagsDistribution:
         return distribution(self.call)
 
     @property

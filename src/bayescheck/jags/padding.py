@@ -6,7 +6,7 @@ Other ranges whose length varies within a loop cost one block for each length.
 from collections.abc import Collection
 from dataclasses import replace
 
-from bayescheck.jags.syntax import Call, Expression, Name, Number, Relation, walk
+from bayescheck.jags.syntax import Call, Expr, Name, Number, Relation, walk
 
 NEUTRAL = {"sum": 0.0, "mean": 0.0, "prod": 1.0}
 
@@ -15,11 +15,11 @@ def padded(relation: Relation) -> Relation:
     return replace(relation, value=_rewrite(relation.value, [name for name, _ in relation.loops]))
 
 
-def _rewrite(expression: Expression, counters: Collection[str]) -> Expression:
+def _rewrite(expression: Expr, counters: Collection[str]) -> Expr:
     if not isinstance(expression, Call):
         return expression
 
-    def call(name: str, *arguments: Expression) -> Call:
+    def call(name: str, *arguments: Expr) -> Call:
         return Call(name, arguments, expression.source)
 
     match expression:
@@ -38,9 +38,9 @@ def _rewrite(expression: Expression, counters: Collection[str]) -> Expression:
     return call(expression.name, *(_rewrite(part, counters) for part in expression.arguments))
 
 
-def _is_counter(part: Expression | None, counters: Collection[str]) -> bool:
+def _is_counter(part: Expr | None, counters: Collection[str]) -> bool:
     return isinstance(part, Name) and part.name in counters
 
 
-def _is_scalar(index: Expression | None, counters: Collection[str]) -> bool:
+def _is_scalar(index: Expr | None, counters: Collection[str]) -> bool:
     return isinstance(index, Number) or _is_counter(index, counters)

@@ -8,7 +8,7 @@ import numpy as np
 from lark import Lark, Token, Transformer, UnexpectedInput
 
 from bayescheck.core.errors import InputError
-from bayescheck.jags.syntax import Source, syntax_error
+from bayescheck.jags.syntax import Span, syntax_error
 
 WORDS = {"TRUE": 1.0, "T": 1.0, "FALSE": 0.0, "F": 0.0}
 WORDS |= dict.fromkeys(["NA", "NA_real_", "NA_integer_", "NaN"], np.nan)
@@ -31,7 +31,7 @@ def _parser() -> Lark:
 
 
 def _refusal(token: Token, problem: str) -> InputError:
-    return Source("", token.line or 1, token.column or 1).error(problem)
+    return Span("", token.line or 1, token.column or 1).error(problem)
 
 
 class _Values(Transformer):

@@ -16,7 +16,7 @@ from bayescheck.jags.edges import Value
 from bayescheck.jags.functions import STRUCTURAL, is_single, reshape, shape_of
 from bayescheck.jags.nodes import Block, groups
 from bayescheck.jags.symbolic import Symbolic
-from bayescheck.jags.syntax import Call, Expression, Name
+from bayescheck.jags.syntax import Call, Expr, Name
 
 type Step = Callable[[Sequence[Value], Value], Value]  # of this step's inputs, and the state
 
@@ -63,7 +63,7 @@ class Recursion:
             for block in self.levels
         }
 
-    def _step(self, block: Block, expression: Expression) -> Step:
+    def _step(self, block: Block, expression: Expr) -> Step:
         reads = list(self.scope.reads(expression, block.counters))
         ours = [
             r

@@ -14,7 +14,7 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Booleans, Integers
 from bayescheck.jags import variables
 from bayescheck.jags.edges import Value, guarded, not_finite
-from bayescheck.jags.graph import Graph, Plan
+from bayescheck.jags.graph import BuildOrder, Graph
 from bayescheck.jags.nodes import Block
 from bayescheck.jags.symbolic import Symbolic
 
@@ -26,7 +26,7 @@ class Sum:
     children: dict[Block, Integers]  # observed blocks, and the row of z that each row reads
 
 
-def find_sums(graph: Graph, plan: Plan, informed: Booleans) -> dict[Block, Sum]:
+def find_sums(graph: Graph, plan: BuildOrder, informed: Booleans) -> dict[Block, Sum]:
     """`informed` marks the vertices that the data depends on."""
     relevant = [block for block in plan.order if informed[graph.rows(block)[0]]]
     taken = plan.tied | {block for members in plan.recursions for block in members}

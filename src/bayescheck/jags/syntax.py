@@ -27,7 +27,7 @@ class ModelError(InputError):
 
 
 @dataclass(frozen=True)
-class Source:
+class Span:
     """A stretch of the model text, and where it starts."""
 
     text: str
@@ -41,7 +41,7 @@ class Source:
 @dataclass(frozen=True)
 class Number:
     value: float | Floats
-    source: Source = field(compare=False)
+    source: Span = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,8 @@ class Name:
     """`x`, or `x[i, ]`, in which an empty index is None."""
 
     name: str
-    indices: tuple["Expression | None", ...]
-    source: Source = field(compare=False)
+    indices: tuple["Expr | None", ...]
+    source: Span = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -58,11 +58,11 @@ class Call:
     """A function, an operator or a distribution, with its arguments."""
 
     name: str
-    arguments: tuple["Expression", ...]
-    source: Source = field(compare=False)
+    arguments: tuple["Expr", ...]
+    source: Span = field(compare=False)
 
 
-type Expression = Number | Name | Call
+type Expr = Number | Name | Call
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,9 @@ class Bounds:
     """`T(lower, upper)`, or the `I(lower, upper)` of WinBUGS."""
 
     letter: str
-    lower: Expression | None
-    upper: Expression | None
-    source: Source = field(compare=False)
+    lower: Expr | None
+    upper: Expr | None
+    source: Span = field(compare=False)
 
 
 @dataclass(frozen=True)
@@ -80,13 +80,13 @@ class Relation:
     """`target <- value` or `target ~ value`, under (counter, range) loops, outermost first."""
 
     target: Name
-    value: Expression
+    value: Expr
     stochastic: bool = False
     bounds: Bounds | None = None
-    loops: tuple[tuple[str, Expression], ...] = ()
+    loops: tuple[tuple[str, Expr], ...] = ()
 
     @property
-    def inputs(self) -> tuple[Expression, ...]:
+    def inputs(self) -> tuple[Expr, ...]:
         """The expressions on the right-hand side."""
         if not (self.stochastic and isinstance(self.value, Call)):
             return (self.value,)
@@ -95,7 +95,7 @@ class Relation:
 
 
 @dataclass(frozen=True)
-class Program:
+class Script:
     declarations: tuple[Name, ...]
     data: tuple[Relation, ...]
     model: tuple[Relation, ...]
@@ -116,7 +116,7 @@ class Program:
         return {relation.target.name for relation in self.data + self.model}
 
 
-def walk(expression: Expression) -> Iterator[Expression]:
+def walk(expression: Expr) -> Iterator[Expr]:
     """An expression and everything inside it."""
     yield expression
     if not isinstance(expression, Number):
@@ -125,7 +125,7 @@ def walk(expression: Expression) -> Iterator[Expression]:
             yield from walk(part)
 
 
-def parse(text: str) -> Program:
+def parse(text: str) -> Script:
     return _parse(text.removeprefix("\ufeff"), "start")
 
 
@@ -144,7 +144,7 @@ def syntax_error(error: UnexpectedInput, text: str) -> InputError:
         problem = f"unexpected {str(token)!r}"
         if isinstance(error, UnexpectedToken) and error.token_history == ["if"]:
             problem += "; JAGS has no if statement, so use ifelse(test, a, b)"
-    return Source("", error.line, error.column).error(problem)
+    return Span("", error.line, error.column).error(problem)
 
 
 @cache
@@ -170,12 +170,12 @@ class _Builder(Transformer_NonRecursive):
         super().__init__()
         self.text = text
 
-    def _source(self, meta: Meta) -> Source:
+    def _source(self, meta: Meta) -> Span:
         text = " ".join(self.text[meta.start_pos : meta.end_pos].split())
-        return Source(text, meta.line, meta.column)
+        return Span(text, meta.line, meta.column)
 
-    def start(self, _: Meta, parts: list) -> Program:
-        return Program(*(tuple(part or ()) for part in parts))
+    def start(self, _: Meta, parts: list) -> Script:
+        return Script(*(tuple(part or ()) for part in parts))
 
     def declarations(self, _: Meta, names: list[Name]) -> list[Name]:
         return names
@@ -228,5 +228,5 @@ class _Builder(Transformer_NonRecursive):
     def name(self, meta: Meta, parts: list) -> Name:
         return Name(str(parts[0]), tuple(parts[1:]), self._source(meta))
 
-    def index(self, _: Meta, parts: list) -> Expression | None:
+    def index(self, _: Meta, parts: list) -> Expr | None:
         return parts[0]

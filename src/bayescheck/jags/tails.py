@@ -8,11 +8,11 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from bayescheck.jags.distributions import Distribution, Limits
+from bayescheck.jags.distributions import JagsDistribution, Limits
 from bayescheck.jags.edges import Value, guard, guarded, not_finite
 
 
-def log_below(family: Distribution, x: Value, *parameters: Value) -> Value:
+def log_below(family: JagsDistribution, x: Value, *parameters: Value) -> Value:
     """log P(X <= x)"""
 
     def tail(x: Value, *parameters: Value) -> Value:
@@ -21,7 +21,7 @@ def log_below(family: Distribution, x: Value, *parameters: Value) -> Value:
     return _within_support(family, tail, [x, *parameters], -np.inf, 0.0)
 
 
-def log_above(family: Distribution, x: Value, *parameters: Value) -> Value:
+def log_above(family: JagsDistribution, x: Value, *parameters: Value) -> Value:
     """log P(X > x)"""
 
     def by_pymc(x: Value, *parameters: Value) -> Value:
@@ -32,7 +32,7 @@ def log_above(family: Distribution, x: Value, *parameters: Value) -> Value:
 
 
 def _within_support(
-    family: Distribution,
+    family: JagsDistribution,
     tail: Callable[..., Value],
     values: Sequence[Value],
     before: float,
@@ -50,7 +50,7 @@ def _within_support(
     return guarded(term, list(map(pt.as_tensor, values)), lambda t: not_finite(t) | (t >= 0))
 
 
-def log_between(family: Distribution, limits: Limits, parameters: Sequence[Value]) -> Value:
+def log_between(family: JagsDistribution, limits: Limits, parameters: Sequence[Value]) -> Value:
     """log P(lower <= X <= upper), from whichever tail is the smaller."""
     lower, upper = limits
     if lower is None:
@@ -69,7 +69,7 @@ def log_between(family: Distribution, limits: Limits, parameters: Sequence[Value
 
 
 def truncated(
-    family: Distribution, limits: Limits, parameters: Sequence[Value], **options: Any
+    family: JagsDistribution, limits: Limits, parameters: Sequence[Value], **options: Any
 ) -> Value:
     """Its inputs are the size, the parameters, and the limits that are not None."""
     sides = tuple(limit is not None for limit in limits)
@@ -83,7 +83,7 @@ def truncated(
     )
 
 
-def truncated_support(family: Distribution, sides: Sequence[bool], *inputs: Value) -> Limits:
+def truncated_support(family: JagsDistribution, sides: Sequence[bool], *inputs: Value) -> Limits:
     """From the inputs of a `truncated` variable. `sides` says which limits it has."""
     (lower, upper), parameters = _parted(family, sides, inputs[1:])
     least, greatest = family.support(*parameters)
@@ -95,7 +95,7 @@ def truncated_support(family: Distribution, sides: Sequence[bool], *inputs: Valu
 
 
 def _parted(
-    family: Distribution, sides: Sequence[bool], inputs: Sequence[Value]
+    family: JagsDistribution, sides: Sequence[bool], inputs: Sequence[Value]
 ) -> tuple[Limits, list[Value]]:
     count = len(family.domains)
     rest = iter(inputs[count:])
@@ -103,12 +103,14 @@ def _parted(
     return (lower, upper), list(inputs[:count])
 
 
-def _draw(family: Distribution, sides: Sequence[bool], *inputs: Value) -> Value:
+def _draw(family: JagsDistribution, sides: Sequence[bool], *inputs: Value) -> Value:
     limits, parameters = _parted(family, sides, inputs)
     return pm.Truncated.dist(family.dist(parameters), *limits, size=inputs[-1])
 
 
-def _log_density(family: Distribution, sides: Sequence[bool], x: Value, *inputs: Value) -> Value:
+def _log_density(
+    family: JagsDistribution, sides: Sequence[bool], x: Value, *inputs: Value
+) -> Value:
     (lower, upper), parameters = _parted(family, sides, inputs)
     total = log_between(family, (lower, upper), parameters)
     possible = total > -np.inf

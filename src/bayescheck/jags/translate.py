@@ -16,7 +16,7 @@ from bayescheck.jags.data import DataLike, numeric, open_data
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.graph import Graph
 from bayescheck.jags.starts import Start
-from bayescheck.jags.syntax import ModelError, Program, parse
+from bayescheck.jags.syntax import ModelError, Script, parse
 from bayescheck.jags.unroll import unroll
 from bayescheck.jags.validate import validate
 from bayescheck.models.program import Hints
@@ -38,7 +38,7 @@ def from_jags(
     """
     program = parse(text)
     binding = Binding(program, open_data({} if data is None else data))
-    given = {} if inits is None else numeric(open_data(inits))
+    given = {} if inits is None else numeric(inits)
     try:
         return _translate(program, binding, given, monitor)
     except ModelError as error:
@@ -46,7 +46,7 @@ def from_jags(
 
 
 def _translate(
-    program: Program,
+    program: Script,
     binding: Binding,
     given: Mapping[str, Floats],
     monitor: str | Iterable[str] | None,

@@ -13,10 +13,10 @@ from bayescheck.jags.evaluate import Evaluator, Unresolved
 from bayescheck.jags.functions import check, shape_of, size
 from bayescheck.jags.nodes import Array, Block, Counters, groups
 from bayescheck.jags.padding import padded
-from bayescheck.jags.syntax import Call, Name, Number, Program, Relation, Source, walk
+from bayescheck.jags.syntax import Call, Name, Number, Relation, Script, Span, walk
 
 
-def unroll(program: Program, data: Mapping[str, Floats]) -> tuple[dict[str, Array], list[Block]]:
+def unroll(program: Script, data: Mapping[str, Floats]) -> tuple[dict[str, Array], list[Block]]:
     """The arrays, and the blocks that are observed or unknown. Constants are in the arrays."""
     for relation in program.data + program.model:
         _check_names(relation)
@@ -111,7 +111,7 @@ def _empty(name: Name, shape: tuple[int, ...]) -> Array:
     return Array(name.name, shape, np.full(prod(shape), np.nan))
 
 
-def _within_reason(count: int, source: Source) -> None:
+def _within_reason(count: int, source: Span) -> None:
     if count > limits.JAGS_NODES:
         raise source.error(
             f"{source.text} makes {count:,} nodes; the limit is {limits.JAGS_NODES:,}"

@@ -7,7 +7,7 @@ from bayescheck.jags.distributions import ALIASES, DISTRIBUTIONS
 from bayescheck.jags.evaluate import Evaluator, Read
 from bayescheck.jags.functions import shape_of, size
 from bayescheck.jags.nodes import Block
-from bayescheck.jags.syntax import Call, Expression, Name, walk
+from bayescheck.jags.syntax import Call, Expr, Name, walk
 from bayescheck.jags.unroll import fitted
 
 # At these ends of the support the density is zero or infinite, unless a parameter has this value.
@@ -62,7 +62,7 @@ def _categories_fit(scope: Evaluator, read: Read, blocks: list[Block]) -> None:
                 raise read.name.source.error(f"in {read.name.source.text}, {problem}")
 
 
-def _increasing(scope: Evaluator, points: Expression, block: Block) -> None:
+def _increasing(scope: Evaluator, points: Expr, block: Block) -> None:
     if (np.diff(scope.ranked(points, block.counters, 1)) <= 0).any():
         raise points.source.error(f"the points {points.source.text} must increase")
 
@@ -131,9 +131,9 @@ def _refuse_values(block: Block, wrong: Booleans) -> None:
     if wrong.any():
         position, bounds = block.elements[wrong][0], block.relation.bounds
         given = f"{block.array.label(position)} is {block.array.values[position]:g}"
-        law = block.call.source.text + (f" {bounds.source.text}" if bounds else "")
+        written = block.call.source.text + (f" {bounds.source.text}" if bounds else "")
         cell = block.array.name, int(position)
-        raise block.call.source.error(f"{given}, which {law} cannot produce", cell)
+        raise block.call.source.error(f"{given}, which {written} cannot produce", cell)
 
 
 def _label(block: Block, rows: Booleans) -> str:

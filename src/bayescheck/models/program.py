@@ -120,9 +120,7 @@ class ProgramModel(Model):
             usual = type(_default_transform(variable.owner.op, variable))
             return given is None or (type(given) is usual and given.name in WHOLE_TRANSFORMS)
 
-        return self.hints.proper or (
-            not self.given.potentials and all(map(whole, self.given.free_RVs))
-        )
+        return not self.given.potentials and all(map(whole, self.given.free_RVs))
 
     @cached_property
     def known_priors(self) -> dict[str, distributions.Distribution]:

@@ -15,7 +15,7 @@ from bayescheck.core.errors import InputError, option, refuse
 from bayescheck.core.text import counted, significant
 from bayescheck.data import Table
 from bayescheck.data.words import fold
-from bayescheck.problems.inputs import Column, gather, whole
+from bayescheck.problems.inputs import ColumnLike, gather, whole
 from bayescheck.problems.units import Units, units
 
 
@@ -83,15 +83,15 @@ class Events:
 def read_events(
     source: Any = None,
     *,
-    waits: Column = None,
-    event: Column = None,
-    censored: Column = None,
+    waits: ColumnLike = None,
+    event: ColumnLike = None,
+    censored: ColumnLike = None,
     success: str | None = None,
-    times: Column = None,
+    times: ColumnLike = None,
     start: str | float | None = None,
     until: str | float | None = None,
-    counts: Column = None,
-    exposure: Column = None,
+    counts: ColumnLike = None,
+    exposure: ColumnLike = None,
     events: float | None = None,
     total_time: float | None = None,
     unit: str | None = None,

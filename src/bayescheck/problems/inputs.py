@@ -12,10 +12,10 @@ from bayescheck.core.text import counted
 from bayescheck.data import Table, read_table
 from bayescheck.models.families.base import Outcome
 
-type Column = str | ArrayLike | None
+type ColumnLike = str | ArrayLike | None
 
 
-def gather(source: Any, **columns: Column) -> tuple[Table, dict[str, str]]:
+def gather(source: Any, **columns: ColumnLike) -> tuple[Table, dict[str, str]]:
     """The complete rows of the columns given, and each column's name by its role."""
     given = {role: column for role, column in columns.items() if column is not None}
     named = {role: column for role, column in given.items() if isinstance(column, str)}

@@ -19,7 +19,7 @@ from bayescheck.models.families.base import Outcome
 from bayescheck.models.families.binomial import Logistic
 from bayescheck.models.model import Parameter
 from bayescheck.problems.base import Description, Forecast, StatedPrior
-from bayescheck.problems.inputs import Column, gather, read_successes, total_successes, whole
+from bayescheck.problems.inputs import ColumnLike, gather, read_successes, total_successes, whole
 from bayescheck.problems.scalar import ScalarProblem
 
 
@@ -37,8 +37,8 @@ class Proportion(ScalarProblem):
         self,
         table: Any = None,
         *,
-        outcome: Column = None,
-        trials: Column = None,
+        outcome: ColumnLike = None,
+        trials: ColumnLike = None,
         success: str | None = None,
         successes: float | None = None,
         out_of: float | None = None,

@@ -11,7 +11,7 @@ from bayescheck.report.digits import ratio_step, ratios, say, show, span
 from bayescheck.report.exhibits import Check
 from bayescheck.report.result import Result
 
-type Cells = list[list[str]]
+type TextRows = list[list[str]]
 
 
 def main_names(result: Result, most: int) -> list[str]:
@@ -37,7 +37,7 @@ def _five(estimate: Estimate) -> list[str]:
     return [show(estimate, value) for value in values]
 
 
-def comparison(result: Result, names: Sequence[str]) -> Cells:
+def comparison(result: Result, names: Sequence[str]) -> TextRows:
     """For each parameter a row from the chains, and under it one from the reference."""
     lower, upper = _ends(result.settings.level)
     rows = [["", "", "mean", "sd", lower, "median", upper, "MCSE", "ESS", "R-hat"]]
@@ -51,7 +51,7 @@ def comparison(result: Result, names: Sequence[str]) -> Cells:
     return rows
 
 
-def posterior(result: Result, names: Sequence[str]) -> Cells:
+def posterior(result: Result, names: Sequence[str]) -> TextRows:
     """The best summary of each parameter, to the precision that its spread warrants."""
     description, level = result.problem.description, result.settings.level
     interval = f"{percent(level)} interval"
@@ -76,7 +76,7 @@ def _span(lower: str, upper: str) -> str:
     return f"{lower} to {upper}"
 
 
-def priors(description: Description) -> Cells:
+def priors(description: Description) -> TextRows:
     rows = []
     for prior in description.priors:
         ends = significant(prior.lower), significant(prior.upper)

@@ -104,8 +104,9 @@ def explanation(judgement: Judgement) -> str:
             f"model's plain one (the limit is {significant(audit.allowed, 2)}). That is a fault in "
             f"bayescheck, so do not use this answer. {option('sampler', 'nuts')} draws without it."
         )
+    blind = f" {UNAUDITED}" * bool(audit and not audit.draws)
     if (test := judgement.agreement) is None:
-        return f"The chains mixed, but have no reference: {_obstacle(judgement.decline)}."
+        return f"The chains mixed, but have no reference: {_obstacle(judgement.decline)}.{blind}"
     against = "the " * (judgement.against is Integration.CLOSED_FORM) + str(judgement.against)
     if not test.agrees:
         return (
@@ -116,9 +117,8 @@ def explanation(judgement: Judgement) -> str:
         )
     text = (
         f"The chains mixed and agree with {against} on all {test.tests:,} tests. "
-        f"A bias of {test.detectable:.2f} posterior sd would have been caught."
+        f"A bias of {test.detectable:.2f} posterior sd would have been caught.{blind}"
     )
-    text += f" {UNAUDITED}" * bool(audit and not audit.draws)
     if unchecked := judgement.unchecked:
         return (
             f"In part: the reference covers {judgement.judged - len(unchecked):,} of "

@@ -69,10 +69,10 @@ def fit_proposal(
 def _complete(density: LogDensity, core: Mixture, rng: np.random.Generator) -> Proposal:
     """Scouts find what is near. Shoulders, which may not be, are sought by climbing."""
     proposal, log_integral = _scout(density, core, rng)
-    hopeless = proposal.efficiency < HOPELESS and len(density.start) > FEW
+    places = ridge(density) if 0 < density.scale_count < len(density.start) else []
+    hopeless = proposal.efficiency < HOPELESS and len(density.start) > FEW and not places
     if hopeless or not np.isfinite(log_integral):
         return proposal
-    places = ridge(density) if density.scale_count < len(density.start) else []
     for passes in range(MOST_PASSES, -1, -1):
         if isinstance(density, Opaque):
             places = shoulders(density, proposal.core.draw(1000, rng), rng)

@@ -23,7 +23,7 @@ EVERYWHERE = 0.02  # the share of nodes spread over all cells, whatever their ma
 
 
 @dataclass(frozen=True, eq=False)
-class Cells:
+class Partition:
     mode: Mode
     corners: Floats
     widths: Floats
@@ -48,7 +48,7 @@ def _unfold(mode: Mode, cube: Floats) -> tuple[Floats, Floats]:
     return mode.point + 2 * tangents @ mode.root, np.log1p(tangents**2).sum(axis=1)
 
 
-def _adapt(density: LogDensity, mode: Mode) -> Cells:
+def _adapt(density: LogDensity, mode: Mode) -> Partition:
     size = len(density.start)
     children = np.array(list(product((0.0, 1.0), repeat=size)))
     corners, widths, log_masses = np.zeros((1, size)), np.ones((1, 1)), np.zeros(1)
@@ -68,4 +68,4 @@ def _adapt(density: LogDensity, mode: Mode) -> Cells:
             logps = np.maximum(density(points) - mode.logp, -1e6)
             log_masses[new] = logps + log_stretch + size * np.log(widths[new, 0])
     shares = (1 - EVERYWHERE) * special.softmax(log_masses) + EVERYWHERE * widths[:, 0] ** size
-    return Cells(mode, corners, widths, shares)
+    return Partition(mode, corners, widths, shares)

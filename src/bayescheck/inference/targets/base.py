@@ -23,7 +23,10 @@ class Target(LogDensity):
     outer: tuple[str, ...]  # the parameters that the coordinates stand for
     latent: int = 0
     gaussian: bool = True
-    separate: slice = slice(0)  # the columns that the last variates each move alone
+    # The last variates come in blocks, such as a group's intercept and slopes. Each block moves as
+    # many of the `separate` columns, and no others.
+    separate: slice = slice(0)
+    block_size: int = 1
     nodes: int = 0  # for each effect, where they are integrated numerically
     error: float = 0.0  # of the log density, there
 
@@ -38,6 +41,11 @@ class Target(LogDensity):
     def centre(self, points: Floats) -> Floats:
         """The parameters, with every variate at 0."""
         return self.parameters(points, np.zeros((len(points), self.latent)))
+
+    @property
+    def has_evidence(self) -> bool:
+        """Whether the model's plain density is known to have all its constants."""
+        return self.model.normalised
 
     @property
     def outer_columns(self) -> list[int]:

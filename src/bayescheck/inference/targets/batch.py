@@ -4,7 +4,7 @@ The graph is vectorised and run by NumPy, which takes a fraction of a second to 
 compiling takes several. Only a graph with a loop, or with much data, is compiled.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache, reduce
 from math import prod
 from typing import Any
@@ -170,7 +170,25 @@ def _as_ufuncs(_: FunctionGraph, node: Any) -> list[Any] | None:
     return [build(*node.inputs).astype(node.outputs[0].dtype)] if build else None
 
 
+class _Bare(Elemwise):
+    """NumPy's function alone. On a few points, PyTensor's checks take longer than that does."""
+
+    def perform(self, node: Any, inputs: Sequence[Floats], outputs: Sequence[list[Any]]) -> None:
+        outputs[0][0] = np.asarray(self.nfunc(*inputs), node.outputs[0].dtype)
+
+
+@node_rewriter([Elemwise])
+def _bare(_: FunctionGraph, node: Any) -> list[Any] | None:
+    op = node.op
+    if type(op) is not Elemwise or not op.nfunc_spec or op.nfunc_spec[1:] != (len(node.inputs), 1):
+        return None
+    # NumPy would take the log of a small integer in half precision.
+    exact = node.inputs[0].dtype in ("float64", node.outputs[0].dtype)
+    return [_Bare(op.scalar_op, nfunc_spec=op.nfunc_spec)(*node.inputs)] if exact else None
+
+
 def _vectorised(output: Any, point: Any, points: Any) -> Any:
     output = rewrite_graph(output, include=(), custom_rewrite=in2out(_as_ufuncs))
     many = vectorize_graph(output, {point: points})
-    return rewrite_graph(many, include=("merge",), custom_rewrite=topo_constant_folding)
+    many = rewrite_graph(many, include=("merge",), custom_rewrite=topo_constant_folding)
+    return rewrite_graph(many, include=(), custom_rewrite=in2out(_bare))

@@ -127,6 +127,10 @@ class ProgramTarget(Target, Opaque):
         """The coordinates whose prior can be drawn from, and so is proper."""
         return ~np.isnan(self.draw_prior(2, np.random.default_rng(0))).all(axis=0)
 
+    @property
+    def has_evidence(self) -> bool:
+        return self.model.hints.proper or (self.model.normalised and bool(self.drawable.all()))
+
     @cached_property
     def _discrete_prior(self) -> "Batch":
         discrete = [v for v in self.pymc.free_RVs if not v.dtype.startswith("float")]

@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from math import inf, nan
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, spaced
@@ -133,20 +134,21 @@ def _gaps(
 
 
 def _latent_volume(target: Target, point: Floats) -> tuple[float, float]:
-    """The effects are affine in the variates. One move does for all those that act alone."""
-    separate = np.zeros(len(target.model.layout.names), bool)
+    """The effects are affine in the variates. One move does for a variate of every block."""
+    separate, k = np.zeros(len(target.model.layout.names), bool), target.block_size
     separate[target.separate] = True
     dense = ~separate
     dense[target.outer_columns] = False
     count = np.count_nonzero(dense)
-    moves = np.eye(count + 2, target.latent)
-    moves[count, count:], moves[-1] = 1, 0
-    values = target.parameters(point[None], moves)
-    log_volume, noise = _log_determinant(values[None, :count, dense], values[None, -1:, dense])
-    moved, centre = values[-2:, separate]
-    widths = np.abs(moved - centre)
-    noise += (ROUNDING * np.abs(centre) / widths).sum()
-    return log_volume.item() + np.log(widths).sum(), noise.item()
+    moves = block_diag(np.eye(count), np.tile(np.eye(k + 1, k), separate.sum() // k))
+    values = target.parameters(point[None], moves)  # the last has no move
+    by_block = values[count:, separate].reshape(k + 1, -1, k).swapaxes(0, 1)
+    parts = [
+        _log_determinant(values[None, :count, dense], values[None, -1:, dense]),
+        _log_determinant(by_block[:, :k], by_block[:, k:]),
+    ]
+    log_volume, noise = np.hstack(parts).sum(axis=1)
+    return log_volume, noise
 
 
 def _log_determinant(ends: Floats, starts: Floats) -> tuple[Floats, Floats]:
