@@ -14,7 +14,7 @@ INSTALL := $(UV) pip install --quiet --compile-bytecode
 SOURCE := $(shell find src -type f ! -name '*.pyc')
 ANALYSES := $(filter-out publish,$(basename $(notdir $(wildcard analyses/*.py))))
 
-.PHONY: all setup test slow lint jags calibrate bench package lock clean help $(ANALYSES)
+.PHONY: all setup test slow lint jags calibrate bugs bench package lock clean help $(ANALYSES)
 
 all: $(READY) ## Set up, run every analysis and write reports/index.html
 	@$(MAKE) --no-print-directory --jobs=$$(getconf _NPROCESSORS_ONLN) reports/index.html
@@ -38,6 +38,9 @@ jags: $(READY) ## Compare the PyMC mirrors with real JAGS
 
 calibrate: $(READY) ## Measure the verdict's error rates
 	$(PYTHON) -m benchmarks.calibration $(ARGS)
+
+bugs: $(READY) ## Run the classic BUGS examples, from FOLDER=.../inst/classic-bugs
+	$(PYTHON) -m benchmarks.classic_bugs '$(FOLDER)' $(ARGS)
 
 bench: $(READY) .tools/peers/.installed ## Time bayescheck beside its peers
 	$(PYTHON) -m benchmarks.speed $(ARGS)

@@ -33,7 +33,13 @@ def dump(data):
 def run_jags(text, data, monitor, *, draws=1, warmup=20, inits=None):
     """One chain's draws by label, and the last value of every unknown."""
     generator = '".RNG.name" <- "base::Mersenne-Twister"\n".RNG.seed" <- 1\n'
-    script = ["load dic", "model in model.bug", *["data in data.R"] * bool(data), "compile"]
+    script = [
+        "load dic",
+        "load mix",
+        "model in model.bug",
+        *["data in data.R"] * bool(data),
+        "compile",
+    ]
     script += ["parameters in inits.R", "initialize", f"update {warmup}"]
     script += [f"monitor {name}" for name in monitor]
     script += [f"update {draws}", "coda *", "parameters to state.R", "exit", ""]

@@ -27,6 +27,8 @@ SCALAR = {
     "dpois": "u",
     "dnegbin": "u / 7, 2.5",
     "dcat": "u * w",
+    "dhyper": "7, 3, 5, u",
+    "dnormmix": "u * w, w / u, u + w",
 }
 MULTIVARIATE = {
     "dmulti": "u * w, 9",

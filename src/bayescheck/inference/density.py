@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -107,6 +108,12 @@ class Opaque(LogDensity):
 
     integers: Booleans  # by coordinate
     transformed: Booleans  # the coordinates that are a log, a logit or the like
+    dear: bool = False  # each call climbs over effects, whose integral leaves no funnel to seek
+
+    @property
+    def smooth(self) -> Self:
+        """A stand-in that can be climbed, if the density itself is only estimated."""
+        return self
 
     @abstractmethod
     def draw_prior(self, count: int, rng: np.random.Generator) -> Floats:

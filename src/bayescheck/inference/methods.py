@@ -10,10 +10,13 @@ import numpy as np
 
 from bayescheck.core import limits
 from bayescheck.inference.obstacles import Decline, DeclinedError, Obstacle
+from bayescheck.inference.references.base import Reference
+from bayescheck.inference.references.conjugate import with_closed_forms
+from bayescheck.inference.references.numerical import numerical_reference
 from bayescheck.inference.samplers.base import Draws, Plan
 from bayescheck.inference.samplers.gibbs import collapsed_gibbs, gibbs
 from bayescheck.inference.samplers.hamiltonian import hamiltonian_metropolis
-from bayescheck.inference.samplers.metropolis import independence_metropolis
+from bayescheck.inference.samplers.metropolis import collapsed_metropolis, independence_metropolis
 from bayescheck.inference.samplers.nuts import nuts
 from bayescheck.inference.samplers.random_walk import random_walk_metropolis
 from bayescheck.inference.targets.base import Target
@@ -46,6 +49,22 @@ def too_large(target: Target) -> Decline | None:
     return None
 
 
+def structure(target: Target) -> Target | Decline | None:
+    """A user's model with its groups and states integrated out, or what stood in the way."""
+    if not (isinstance(target, ProgramTarget) and target.model.may_have_structure):
+        return None
+    from bayescheck.inference.structure.recognition import recognised
+
+    return recognised(target)
+
+
+def _structured(target: Target) -> Target | None:
+    """Where one point is dear, NUTS is quicker, unless it would have discrete unknowns to move."""
+    if not isinstance(form := structure(target), Target):
+        return None
+    return form if form.cost <= limits.SAMPLED_COST or form.integrated.states else None
+
+
 def _collapsed(target: Target) -> Target | None:
     """The scales of a normal regression."""
     exact = isinstance(target, RegressionTarget) and target.gaussian and target.feasible
@@ -73,6 +92,7 @@ def _nearly_gaussian(target: Target) -> Target | None:
 SAMPLERS = (
     Method("gibbs", None, _conjugate, gibbs),
     Method("gibbs", None, _collapsed, collapsed_gibbs),
+    Method("metropolis", "independence", _structured, collapsed_metropolis),
     Method("metropolis", "independence", _whole, independence_metropolis),
     Method("metropolis", "random-walk", _whole, random_walk_metropolis, 64_000),
     Method("metropolis", "hamiltonian", _nearly_gaussian, hamiltonian_metropolis, 16_000),
@@ -90,6 +110,21 @@ def integrand(target: Target) -> Target:
     if len(target.model.groups) > 1:
         raise DeclinedError(Obstacle.SEVERAL_GROUPINGS)
     return by_group(target)
+
+
+def reference_of(target: Target, rng: np.random.Generator) -> tuple[Reference, Target]:
+    """And the form that it integrated. A small model is tried whole, if its structure fails."""
+    if isinstance(found := structure(target), Target):
+        try:
+            return numerical_reference(found, rng), found
+        except DeclinedError as error:
+            found = error.decline
+    if found and too_large(target):
+        raise DeclinedError(*found)
+    reference = numerical_reference(form := integrand(target), rng)
+    if isinstance(form, ProgramTarget):
+        reference = with_closed_forms(reference, form, rng)
+    return reference, form
 
 
 class Shared(Enum):

@@ -17,6 +17,14 @@ class Obstacle(Enum):
     COSTLY_BY_GROUP = auto()
     UNSETTLED_BY_GROUP = auto()
     UNDEFINED = auto()  # in some draws, is all that the reference covers
+    RECURSION = auto()
+    UNBATCHED = auto()  # an operation that can only be run a point at a time
+    ENTANGLED = auto()
+    JOINT_STATES = auto()  # too many: the limit
+    LEFT_OUTER = auto()  # too many: how many
+    COSTLY_STRUCTURE = auto()
+    NOISY_PLATES = auto()  # the sd of the log of their estimate
+    PLATE_MODES = auto()
     FUNNEL = auto()
     PARETO_K = auto()  # too high: its value
     INACCURATE = auto()  # its own error, in posterior sds

@@ -16,11 +16,10 @@ from bayescheck.core.estimates import ChainEstimate, Estimate
 from bayescheck.core.layout import Layout
 from bayescheck.core.parallel import serial_blas
 from bayescheck.core.progress import stage
-from bayescheck.inference.methods import integrand, shared, too_large
+from bayescheck.inference.methods import reference_of, shared, too_large
 from bayescheck.inference.obstacles import Decline, DeclinedError, Obstacle
 from bayescheck.inference.references.base import Evidence, Reference
 from bayescheck.inference.references.closed_form import closed_form
-from bayescheck.inference.references.numerical import numerical_reference
 from bayescheck.inference.samplers.base import Draws, Plan
 from bayescheck.inference.samplers.random_walk import drift
 from bayescheck.inference.sampling import Attempt, Retry, sample
@@ -95,10 +94,7 @@ def solve(
             if exact:
                 return _Check(closed_form(exact))
             with stage("Finding the reference"):
-                form = integrand(target)
-                return _Check(
-                    numerical_reference(form, generator(settings.seed, "reference")), form
-                )
+                return _Check(*reference_of(target, generator(settings.seed, "reference")))
         except DeclinedError as error:
             return _Check(None, None, error.decline)
         finally:
@@ -204,7 +200,7 @@ def _with_caveats(
     layout = target.model.layout
     # Elements that are never defined are the gaps in a ragged array.
     undefined = {n: s for n, s in attempt.undefined.items() if s < 1 or not layout.owners[n].shape}
-    if judgement.sound and isinstance(target, ProgramTarget):
+    if judgement.sound and isinstance(target, ProgramTarget) and attempt.form is target:
         covered = set(reference.names if reference else ())
         if symptoms := blind_spots(target.model, attempt.named, covered, rng):
             judgement = Judgement(symptoms=symptoms)

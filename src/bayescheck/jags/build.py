@@ -47,7 +47,7 @@ class Builder:
                     self._potential(block, pt.logsumexp(self._joint(block), axis=1))
                 elif block.censor:
                     self._potential(block, variables.log_window(self.scope, block))
-                elif block.is_interval:
+                elif block.is_constraint:
                     self._potential(block, variables.log_density(self.scope, block))
                 elif block.observed and block not in summed:
                     self._observe(block)

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.dist_math import binomln
 
 from bayescheck.core.errors import unknown
 from bayescheck.jags.densities import (
@@ -88,7 +89,8 @@ DOMAINS = {
     "count": Domain("a whole number, zero or more", lambda x: (x >= 0) & (x % 1 <= 0)),
     "unit": Domain("between 0 and 1", lambda x: (x >= 0) & (x <= 1)),
     "+unit": Domain("above 0 and at most 1", lambda x: (x > 0) & (x <= 1)),
-    "vector": Domain("finite", lambda x: np.isfinite(x).all(axis=1), 1),
+    "vector": Domain("finite", lambda x: (abs(x) < np.inf).all(axis=-1), 1),
+    "+vector": Domain("positive", lambda x: (x > 0).all(axis=-1), 1),
     "weights": Domain("zero or more, and not all zero", lambda x: (x.min(1) >= 0) & x.any(1), 1),
     "matrix": Domain("symmetric and positive definite", _positive_definite, 2),
 }
@@ -130,6 +132,15 @@ def _multinomial(weights: Value, trials: Value) -> tuple[Any, dict[str, Value]]:
     """With no trials the weights may all be zero."""
     weights = pt.where(pt.eq(trials, 0)[..., None] & (weights >= 0), 1, weights)
     return pm.Multinomial, {"n": trials.astype("int64"), "p": _off_zero(_shares(weights))}
+
+
+def _hypergeometric(*parameters: Value) -> tuple[Any, dict[str, Value]]:
+    """Fisher's noncentral one: P(x) is in proportion to C(n1, x) C(n2, m1 - x) psi^x."""
+    n1, n2, m1, psi = map(pt.shape_padright, parameters)
+    x = pt.arange(pt.minimum(n1, m1).max() + 1)
+    possible = (x <= n1) & (x <= m1) & (m1 - x <= n2)
+    logs = binomln(n1, x.clip(0, n1)) + binomln(n2, (m1 - x).clip(0, n2)) + x * pt.log(psi)
+    return pm.Categorical, {"p": pt.special.softmax(pt.where(possible, logs, -np.inf), axis=-1)}
 
 
 def _from_two(degrees: Value) -> Value:
@@ -287,6 +298,20 @@ DISTRIBUTIONS = {
         lambda weights: (1.0, weights.shape[-1]),
         discrete=True,
     ),
+    "dhyper": JagsDistribution(
+        "first:count second:count drawn:count ratio:+",
+        _hypergeometric,
+        "hypergeometric: the first kind among {2} drawn from {0} and {1}, at odds ratio {3}",
+        lambda n1, n2, m1, _: np.round(m1 * n1 / np.maximum(n1 + n2, 1)),
+        lambda n1, n2, m1, _: ((m1 - n2) * (m1 > n2), m1 - (m1 - n1) * (m1 > n1)),
+        discrete=True,
+    ),
+    "dnormmix": JagsDistribution(
+        "means:vector precisions:+vector weights:+vector",
+        lambda mu, tau, p: (pm.NormalMixture, {"w": _shares(p), "mu": mu, "sigma": tau**-0.5}),
+        "a mixture of normals with means {0}, precisions {1} and weights in proportion to {2}",
+        lambda mu, *_: mu[:, 0],
+    ),
     "dmulti": JagsDistribution(
         "weights:weights trials:count",
         _multinomial,
@@ -337,12 +362,15 @@ ALIASES = {
     "dbinom": "dbin",
     "dchisq": "dchisqr",
     "ddirich": "ddirch",
+    "dmultinom": "dmulti",
     "dnbinom": "dnegbin",
     "dweibull": "dweib",
 }
+# Functions that may be observed, and then constrain their arguments.
+CONSTRAINTS = ("dinterval", "dround", "dsum")
+UNBOUNDED = (*CONSTRAINTS, "dcat", "dhyper", "dnormmix")  # as in JAGS, these take no T(,)
 UNSUPPORTED = (
-    "dbetabin df dgen.gamma dhyper dmstate dnchisqr dnormmix dnt dround dsample dscaled.gamma "
-    "dscaled.wishart dsum sum"
+    "dbetabin df dgen.gamma dmstate dnchisqr dnt dsample dscaled.gamma dscaled.wishart sum"
 )
 
 

@@ -92,6 +92,10 @@ class Evaluator:
         """The interval in which a censored block's values lie, ends included."""
         if (censor := block.censor) is None:
             return None, None
+        if censor.call.name == "dround":
+            half = 0.5 * 0.1 ** self.ranked(censor.call.arguments[1], censor.counters, 0)
+            rounded = censor.array.values[censor.positions]
+            return rounded - half, rounded + half
         cuts = self.ranked(censor.call.arguments[1], censor.counters, 1)
         interval = int(censor.array.values[censor.positions[0]])
         lower = cuts[:, interval - 1] if interval > 0 else None

@@ -328,6 +328,8 @@ FUNCTIONS: dict[str, Function] = {
     "rank": Function(lambda xp, x: _order(xp, _order(xp, x))),
     "interp.lin": Function(_interpolate, 3),
     "dinterval": Function(_interval, 2),
+    "dround": _elementwise(lambda xp, x, digits: xp.round(x * 10**digits) / 10**digits, 2),
+    "dsum": Function(lambda _, *values: sum(with_rank(value, 0) for value in values), None),
 }
 FUNCTIONS |= {"a" + name[3:]: each for name, each in FUNCTIONS.items() if name.startswith("arc")}
 _QUANTITIES: dict[str, Callable[..., Value]] = {

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from bayescheck.core.arrays import Booleans, Floats, Integers
-from bayescheck.jags.distributions import JagsDistribution, distribution
+from bayescheck.jags.distributions import CONSTRAINTS, JagsDistribution, distribution
 from bayescheck.jags.syntax import Call, Relation
 
 type Counters = dict[str, Integers]  # each loop counter's value in each row
@@ -45,7 +45,7 @@ class Block:
     counters: Counters
     array: Array
     positions: Integers  # rows, then the shape of what one row defines
-    censor: "Block | None" = None  # the observed dinterval of each row
+    censor: "Block | None" = None  # the observed dinterval or dround of each row
 
     def __len__(self) -> int:
         return len(self.positions)
@@ -73,8 +73,8 @@ class Block:
         return self.relation.stochastic and not self.observed
 
     @property
-    def is_interval(self) -> bool:
-        return self.relation.stochastic and self.call.name == "dinterval"
+    def is_constraint(self) -> bool:
+        return self.relation.stochastic and self.call.name in CONSTRAINTS
 
     def take(self, rows: Integers | Booleans) -> Self:
         return replace(

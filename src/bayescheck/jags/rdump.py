@@ -1,5 +1,6 @@
 """R's dump format, in which JAGS keeps data and initial values. Nothing in it is executed."""
 
+import re
 from functools import cache
 from math import prod
 from typing import Any
@@ -34,13 +35,18 @@ def _refusal(token: Token, problem: str) -> InputError:
     return Span("", token.line or 1, token.column or 1).error(problem)
 
 
+def _unquoted(text: str) -> str:
+    escapes = {"n": "\n", "t": "\t"}
+    return re.sub(r"\\(.)", lambda match: escapes.get(match[1], match[1]), text[1:-1])
+
+
 class _Values(Transformer):
     """One method for each rule of dump.lark."""
 
     start = list
 
     def assignment(self, parts: list) -> tuple[str, Any]:
-        return parts[0].strip("\"'`"), parts[1]
+        return _unquoted(parts[0]) if parts[0].type == "STRING" else str(parts[0]), parts[1]
 
     keyword = assignment
 
@@ -55,7 +61,7 @@ class _Values(Transformer):
     def word(self, parts: list[Token]) -> float | str | InputError:
         (word,) = parts
         if word.type == "STRING":
-            return word[1:-1]
+            return _unquoted(word)
         return WORDS[word] if word in WORDS else _refusal(word, f"{word} is not a number")
 
     def call(self, parts: list) -> np.ndarray | InputError:

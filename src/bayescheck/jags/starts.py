@@ -15,6 +15,7 @@ from bayescheck.jags.nodes import Array, Block
 from bayescheck.jags.syntax import Call, Name, walk
 
 SWEEPS = 50  # through the blocks of a recursion
+AFRESH = 0.05  # the chance that a value which has strayed starts again
 TRIES = 2000  # to find discrete values that the data allows
 
 
@@ -45,7 +46,7 @@ class Start(Evaluator):
             for block in builder.free:
                 self._check(block)
             if any(block.family.discrete for block in builder.free) or any(
-                block.is_interval for block in builder.plan.order
+                block.is_constraint for block in builder.plan.order
             ):
                 self._search()
 
@@ -132,6 +133,7 @@ class Start(Evaluator):
         lower = np.ceil(np.where(bounded, lower, np.maximum(lower, 0.75 * now - 1)))
         upper = np.floor(np.where(bounded, upper, np.minimum(2 * now + 1, 1e9)))
         new = lower + np.floor(rng.random(len(block)) * (upper - lower + 1).clip(1))
+        new = np.where(rng.random(len(block)) < AFRESH, self._moderate(block), new)
         moved = rows & (rng.random(len(block)) < 0.5)
         self.values[block.array][block.positions[moved]] = new[moved]
         return int(rows.sum())

@@ -44,7 +44,7 @@ def find_sums(graph: Graph, plan: BuildOrder, informed: Booleans) -> dict[Block,
                 reached.add(block)
         between = {block for block in reached if not block.relation.stochastic}
         children = [block for block in relevant if block in reached - between - {z}]
-        simple = all(child.observed and not child.is_interval for child in children)
+        simple = all(child.observed and not child.is_constraint for child in children)
         if simple and len(labels) <= limits.SUMMED_LABELS and not (reached & taken):
             first, last = _rows_read(graph, z, between, children)
             if not any((first < last)[graph.rows(child)].any() for child in children):

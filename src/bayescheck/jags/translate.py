@@ -8,6 +8,7 @@ from pytensor.graph import ancestors
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
 from bayescheck.core.precision import precision
+from bayescheck.core.text import listed
 from bayescheck.jags import describe, monitors
 from bayescheck.jags.binding import Binding
 from bayescheck.jags.build import Builder
@@ -15,6 +16,7 @@ from bayescheck.jags.censoring import pair_censored
 from bayescheck.jags.data import DataLike, numeric, open_data
 from bayescheck.jags.evaluate import Evaluator
 from bayescheck.jags.graph import Graph
+from bayescheck.jags.nodes import Block
 from bayescheck.jags.starts import Start
 from bayescheck.jags.syntax import ModelError, Script, parse
 from bayescheck.jags.unroll import unroll
@@ -72,6 +74,9 @@ def _translate(
 
     initial = {variable.name: start.of(block) for block, variable in builder.free.items()}
     notes = binding.notes + describe.notes(builder)
+    if simulated := [relation.target.name for relation in program.data if relation.stochastic]:
+        names = list(dict.fromkeys(simulated))
+        notes.append(f"The data block simulated {listed(names)}, with the same draws in every run.")
     if unused := [name for name in given if name not in used and not name.startswith(".")]:
         notes.append(f"Initial values for no unknown node were ignored: {', '.join(unused)}.")
     model.bayescheck = Hints(
@@ -81,12 +86,17 @@ def _translate(
         notes=notes,
         observed=describe.observed(blocks),
         unchecked=describe.tricks(blocks),
+        supports={v.name: scope.limits(b) for b, v in builder.free.items() if _counts(b)},
         proper=True,  # the language has no other priors
         unordered=[v.name for b, v in builder.free.items() if b.array.name in start.sorted],
         scaled=False,  # BUGS models seldom centre or scale anything
         predicted=_predicted(model),
     )
     return model
+
+
+def _counts(block: Block) -> bool:
+    return block.family.discrete and not block.family.rank
 
 
 def _predicted(model: pm.Model) -> list[str]:

@@ -5,12 +5,13 @@ from dataclasses import replace
 from math import prod
 
 import numpy as np
+import pymc as pm
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
-from bayescheck.jags.distributions import DISTRIBUTIONS, distribution
+from bayescheck.jags.distributions import CONSTRAINTS, DISTRIBUTIONS, UNBOUNDED, distribution
 from bayescheck.jags.evaluate import Evaluator, Unresolved
-from bayescheck.jags.functions import check, shape_of, size
+from bayescheck.jags.functions import INTERPRETED, check, shape_of, size
 from bayescheck.jags.nodes import Array, Block, Counters, groups
 from bayescheck.jags.padding import padded
 from bayescheck.jags.syntax import Call, Name, Number, Relation, Script, Span, walk
@@ -20,13 +21,11 @@ def unroll(program: Script, data: Mapping[str, Floats]) -> tuple[dict[str, Array
     """The arrays, and the blocks that are observed or unknown. Constants are in the arrays."""
     for relation in program.data + program.model:
         _check_names(relation)
-    if drawn := next((relation for relation in program.data if relation.stochastic), None):
-        raise drawn.target.source.error("a data block that simulates data is not supported")
     scope = Evaluator(
         {name: Array(name, x.shape or (1,), x.astype(float).ravel()) for name, x in data.items()}
     )
     declared = {name.name: name for name in program.declarations}
-    for block in _resolve(scope, program.data, declared):
+    for block in _simulate(scope, _resolve(scope, program.data, declared)):
         target = block.relation.target.source
         raise target.error(f"{target.text} cannot be computed from the data")
     for array in scope.arrays.values():
@@ -37,14 +36,29 @@ def unroll(program: Script, data: Mapping[str, Floats]) -> tuple[dict[str, Array
     return scope.arrays, [part for block in blocks for part in _by_knowledge(block)]
 
 
+def _simulate(scope: Evaluator, blocks: list[Block]) -> list[Block]:
+    """Draw a data block's random rows, each once its parents are known. Returns what is left."""
+    rng, random = np.random.default_rng(0), [block for block in blocks if block.relation.stochastic]
+    while drawn := [part for block in random if (part := _computable(scope, block))]:
+        for block in drawn:
+            if block.relation.bounds or block.is_constraint:
+                raise block.call.source.error("a data block cannot truncate or constrain its draws")
+            shape = (len(block), *(block.positions.shape[1:] or (1,) * block.family.rank))
+            parameters = scope.parameters(block)
+            for domain, value in zip(block.family.domains.values(), parameters, strict=True):
+                if not domain.holds(value).all():
+                    raise block.call.source.error(f"a parameter here must be {domain.wording}")
+            values = pm.draw(block.family.dist(parameters, shape=shape), 1, rng, mode=INTERPRETED)
+            block.array.fix(block.positions, values.reshape(block.positions.shape))
+        _fold(scope, [block for block in blocks if not block.relation.stochastic])
+    return [block for block in blocks if not block.array.known[block.positions].all()]
+
+
 def _check_names(relation: Relation) -> None:
     if relation.stochastic and isinstance(call := relation.value, Call):
-        if call.name == "dinterval":
-            check(call)
-        if relation.bounds and (call.name in ("dinterval", "dcat") or distribution(call).rank):
+        if relation.bounds and (call.name in UNBOUNDED or distribution(call).rank):
             raise relation.bounds.source.error(f"{call.name} cannot be truncated")
-        if call.name != "dinterval":
-            distribution(call)
+        (check if call.name in CONSTRAINTS else distribution)(call)
     for root in (relation.target, *relation.inputs, *(over for _, over in relation.loops)):
         for part in walk(root):
             if isinstance(part, Call):
@@ -182,7 +196,7 @@ def _extent(scope: Evaluator, relation: Relation, counters: Counters) -> tuple[i
 def _result_shape(scope: Evaluator, relation: Relation, counters: Counters) -> tuple[int, ...]:
     value = relation.value
     if relation.stochastic and isinstance(value, Call):
-        if value.name == "dinterval" or distribution(value).rank == 0:
+        if value.name in CONSTRAINTS or distribution(value).rank == 0:
             return ()
         value = value.arguments[0]
     return shape_of(scope.value(value, {name: rows[:1] for name, rows in counters.items()}))
@@ -204,7 +218,7 @@ def _define(scope: Evaluator, relation: Relation, counters: Counters) -> Block:
         raise target.source.error(problem, (array.name, position))
     array.defined[positions] = True
     block = Block(relation, counters, array, positions)
-    if block.is_interval and not array.known[positions].any():  # then it is only a function
+    if block.is_constraint and not array.known[positions].any():  # then it is only a function
         block = replace(block, relation=replace(relation, stochastic=False))
     return block.take(np.argsort(block.elements[:, 0]))
 
@@ -244,7 +258,7 @@ def _without_structural_zeros(scope: Evaluator, block: Block) -> Iterator[Block]
     """Where a Dirichlet's weight is zero its element is zero, and the rest are a Dirichlet."""
     if (
         not block.free
-        or block.is_interval
+        or block.is_constraint
         or block.family is not DISTRIBUTIONS["ddirch"]
         or not scope.known(block.call.arguments[0], block.counters).all()
         or (weights := fitted(block, scope.value(block.call.arguments[0], block.counters))).min()
@@ -273,7 +287,7 @@ def _by_knowledge(block: Block) -> Iterator[Block]:
         problem = f"{label} is missing, but a multivariate node is observed whole or not at all"
         raise block.relation.target.source.error(problem, (block.array.name, position))
     for part in block.split(known[:, 0]):
-        if part.is_interval and part.free:
+        if part.is_constraint and part.free:
             yield replace(part, relation=replace(part.relation, stochastic=False))
         elif part.relation.stochastic or not part.array.known[part.positions.flat[0]]:
             yield part

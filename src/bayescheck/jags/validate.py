@@ -29,8 +29,8 @@ def validate(scope: Evaluator, blocks: list[Block]) -> None:
             for part in walk(expression):
                 if isinstance(part, Call) and part.name == "interp.lin":
                     _increasing(scope, part.arguments[1], block)
-        if block.is_interval:
-            _interval(scope, block)
+        if block.is_constraint:
+            _constraint(scope, block)
         elif block.relation.stochastic:
             _parameters(scope, block)
             _bounds(scope, block)
@@ -84,6 +84,8 @@ def _parameters(scope: Evaluator, block: Block) -> None:
             problem = f"the {name} of {block.call.name} must be {domain.wording}{instead}"
             cell = scope.blame(argument, block.counters, wrong)
             raise argument.source.error(f"for {_label(block, wrong)}, {problem}", cell)
+    if family is DISTRIBUTIONS["dnormmix"] and len(set(map(shape_of, values))) > 1:
+        raise block.call.source.error("dnormmix needs three vectors of one length")
     if family is DISTRIBUTIONS["dwish"] and not (values[1] >= width).all():
         raise block.call.source.error(f"dwish needs fixed degrees of freedom, at least {width}")
 
@@ -115,15 +117,19 @@ def _support(scope: Evaluator, block: Block) -> None:
     _refuse_values(block, wrong)
 
 
-def _interval(scope: Evaluator, block: Block) -> None:
-    cuts = block.call.arguments[1]
+def _constraint(scope: Evaluator, block: Block) -> None:
     values = block.array.values[block.positions]
     actual = fitted(block, scope.value(block.call, block.counters))
-    points = scope.ranked(cuts, block.counters, 1)
-    if (np.diff(points) < 0).any():
-        raise cuts.source.error(f"the cut points {cuts.source.text} must increase")
-    wrong = ~np.isin(values, np.arange(points.shape[1] + 1))
-    wrong |= scope.known(block.call, block.counters) & (values != actual)
+    wrong = scope.known(block.call, block.counters) & ~np.isclose(values, actual, 1e-12, 0)
+    second = block.call.arguments[-1]
+    if block.call.name == "dinterval":
+        points = scope.ranked(second, block.counters, 1)
+        if (np.diff(points) < 0).any():
+            raise second.source.error(f"the cut points {second.source.text} must increase")
+        wrong |= ~np.isin(values, np.arange(points.shape[1] + 1))
+    elif block.call.name == "dround":
+        units = values * 10.0 ** scope.integers(second, block.counters)[:, 0]
+        wrong |= ~np.isclose(units, units.round(), 1e-12, 0)
     _refuse_values(block, wrong[:, None])
 
 

@@ -73,10 +73,13 @@ def _cuts(bound: Value, edge: Value, inwards: int) -> bool:
 
 def log_density(scope: Symbolic, block: Block, parameters: list[Value] | None = None) -> Value:
     """One term for each row."""
-    if block.is_interval:
-        outcome = scope.value(block.call, block.counters)
+    if block.is_constraint:
+        outcome = scope.tensor(scope.value(block.call, block.counters))
+        if block.call.name == "dsum" and is_continuous(outcome):
+            problem = "dsum of continuous unknowns is not supported; define one as what is left"
+            raise block.call.source.error(problem)
         seen = scope.tensor(block.array.values[block.positions])
-        term = pt.where(pt.eq(scope.tensor(outcome), seen), 0.0, -np.inf)
+        term = pt.where(pt.isclose(outcome, seen, rtol=1e-12, atol=0), 0.0, -np.inf)
         return _where_ordered(scope, block, term)
     value = observations(scope, block) if block.observed else scope.block(block)
     if block.free:
@@ -98,6 +101,8 @@ def log_window(scope: Symbolic, block: Block) -> Value:
 
 def _where_ordered(scope: Symbolic, interval: Block, term: Value) -> Value:
     """All the cut points of a dinterval must increase, and not only those around its value."""
+    if interval.call.name != "dinterval":
+        return term
     cuts = scope.ranked(interval.call.arguments[1], interval.counters, 1)
     if is_known(cuts) or shape_of(cuts) == (1,):
         return term

@@ -4,12 +4,12 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
-from math import nan, prod
+from math import inf, nan, prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayescheck.core import distributions
+from bayescheck.core import distributions, limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
 from bayescheck.core.layout import Layout, Variable
@@ -38,6 +38,7 @@ class Hints:
     monitor: Sequence[str] = ()  # the variables to report; by default, all
     initial: Mapping[str, Any] = field(default_factory=dict)  # as `pm.sample` takes `initvals`
     predicted: Sequence[str] = ()  # free variables that no likelihood reads
+    supports: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)  # of discrete variables
     unordered: Sequence[str] = ()  # arrays that get sorted, and so may mix in any order
     proper: bool = False  # whether every prior is known to be, and to be normalised
     scaled: bool | None = None  # whether the posterior is round in the model's coordinates
@@ -57,6 +58,11 @@ def hints_of(model: "pm.Model") -> Hints:
 def plain(variable: Any) -> Any:
     """The tensor beneath a variable of `pymc.dims`; any other as it is."""
     return variable.values if hasattr(variable.type, "dims") else variable
+
+
+def _kind(variable: Any) -> str:
+    """PyTensor's name for a variable's distribution."""
+    return getattr(variable.owner.op, "name", None) or ""
 
 
 def value_of(tensor: Any) -> Floats:
@@ -113,29 +119,72 @@ class ProgramModel(Model):
     @property
     def normalised(self) -> bool:
         """A potential may weigh a prior, and a transform that it did not bring may cut it short."""
+        return not self.given.potentials and all(map(self._is_whole, self.given.free_RVs))
+
+    def _is_whole(self, variable: Any) -> bool:
         from pymc.distributions.transforms import _default_transform
 
-        def whole(variable: Any) -> bool:
-            given = self.given.rvs_to_transforms[variable]
-            usual = type(_default_transform(variable.owner.op, variable))
-            return given is None or (type(given) is usual and given.name in WHOLE_TRANSFORMS)
+        given = self.given.rvs_to_transforms[variable]
+        usual = type(_default_transform(variable.owner.op, variable))
+        return given is None or (type(given) is usual and given.name in WHOLE_TRANSFORMS)
 
-        return not self.given.potentials and all(map(whole, self.given.free_RVs))
+    @property
+    def may_have_structure(self) -> bool:
+        sizes = (prod(self.shapes[variable.name]) for variable in self.given.free_RVs)
+        return bool(self.discrete) or max(sizes) >= limits.FEWEST_EFFECTS
+
+    @cached_property
+    def predicted(self) -> Sequence[str]:
+        """The free variables that no likelihood reads, and that can be drawn given the rest."""
+        from pytensor.graph import ancestors
+
+        if self.hints.proper:
+            return self.hints.predicted
+        model = self.given
+        kept = [v for v in model.free_RVs if not self._is_whole(v) or "flat" in _kind(v)]
+        informed = set(ancestors([*model.observed_RVs, *model.potentials, *kept]))
+        return [variable.name for variable in model.free_RVs if variable not in informed]
+
+    def support(self, variable: Any) -> tuple[Any, Any]:
+        """The least and the greatest values of a discrete variable; infinite where not known."""
+        if variable.name in self.hints.supports:
+            return self.hints.supports[variable.name]
+
+        def parameter(place: int, otherwise: float) -> Any:
+            value = self._fixed(variable.owner.op.dist_params(variable.owner)[place])
+            return (
+                otherwise if value is None else np.broadcast_to(value, self.shapes[variable.name])
+            )
+
+        match _kind(variable):
+            case "bernoulli":
+                return 0, 1
+            case "categorical":
+                return 0, value_of(variable.owner.op.dist_params(variable.owner)[0].shape[-1]) - 1
+            case "discrete_uniform":
+                return parameter(0, -inf), parameter(1, inf)
+            case "binomial" | "beta_binomial":
+                return 0, parameter(0, inf)
+            case "poisson" | "negative_binomial" | "geometric" | "hypergeometric":
+                return 0, inf
+        return -inf, inf
+
+    def _fixed(self, tensor: Any) -> Floats | None:
+        from pytensor.graph import ancestors
+
+        known = set(ancestors([tensor])).isdisjoint(self.given.basic_RVs)
+        return value_of(tensor) if known else None
 
     @cached_property
     def known_priors(self) -> dict[str, distributions.Distribution]:
         """Of the free variables whose prior is one fixed member of a family that we know."""
-        from pytensor.graph.traversal import ancestors
-
         priors = {}
         for variable in self.given.free_RVs:
-            op = variable.owner.op
-            if build := KNOWN.get(getattr(op, "name", "")):
-                parameters = op.dist_params(variable.owner)
-                if set(ancestors(parameters)).isdisjoint(self.given.basic_RVs):
-                    values = [np.unique(value_of(parameter)) for parameter in parameters]
-                    if all(len(value) == 1 for value in values):
-                        priors[variable.name] = build(*map(np.ndarray.item, values))
+            if build := KNOWN.get(_kind(variable)):
+                fixed = map(self._fixed, variable.owner.op.dist_params(variable.owner))
+                values = [np.unique([] if value is None else value) for value in fixed]
+                if all(len(value) == 1 for value in values):
+                    priors[variable.name] = build(*map(np.ndarray.item, values))
         return priors
 
     def observations(self, variable: Any) -> Floats:

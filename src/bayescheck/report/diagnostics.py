@@ -52,7 +52,7 @@ def agreement_charts(result: Result, names: Sequence[str]) -> list[Chart]:
 
 
 def _against(result: Result, reference: Reference, name: str) -> list[Chart]:
-    draws, label = np.sort(result.chains(name), axis=None), wording.reference_label(result)
+    draws, label = np.sort(result.chains(name), axis=None), wording.reference_label(result, name)
     points, weights = reference.column(name), reference.weights
     shares = np.linspace(0, 1, 101)[1:-1]
     gaps = np.searchsorted(draws, reference.quantile(name, shares), "right") / len(draws) - shares

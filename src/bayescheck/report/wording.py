@@ -5,7 +5,7 @@ from math import isfinite
 
 from bayescheck.core.estimates import Estimate
 from bayescheck.core.text import counted, percent, rounded, significant
-from bayescheck.inference.references.base import Evidence, Integration
+from bayescheck.inference.references.base import Evidence
 from bayescheck.problems.base import Description
 from bayescheck.report.digits import ratio_step, ratios, say, show, span
 from bayescheck.report.exhibits import Check
@@ -23,9 +23,8 @@ def main_names(result: Result, most: int) -> list[str]:
     return [name for name in names if name in chosen]
 
 
-def reference_label(result: Result) -> str:
-    exact = result.reference is not None and result.reference.method is Integration.CLOSED_FORM
-    return "exact" if exact else "reference"
+def reference_label(result: Result, name: str) -> str:
+    return "exact" if result.reference and name in result.reference.exact else "reference"
 
 
 def _ends(level: float) -> tuple[str, str]:
@@ -47,7 +46,9 @@ def comparison(result: Result, names: Sequence[str]) -> TextRows:
         r_hat = f"{estimate.r_hat:.3f}" if estimate.r_hat < 100 else significant(estimate.r_hat)
         rows.append([name, "MCMC", *_five(estimate), significant(estimate.mcse, 1), ess, r_hat])
         if name in result.expected:
-            rows.append(["", reference_label(result), *_five(result.expected[name]), "", "", ""])
+            rows.append(
+                ["", reference_label(result, name), *_five(result.expected[name]), "", "", ""]
+            )
     return rows
 
 

@@ -15,6 +15,7 @@ from bayescheck.inference.references.importance import EVEN, MAX_PARETO_K
 from bayescheck.inference.samplers.base import Algorithm
 from bayescheck.inference.sampling import Retry
 from bayescheck.inference.solution import Solution
+from bayescheck.inference.targets.base import Integrated
 from bayescheck.inference.verdict.agreement import Agreement
 from bayescheck.inference.verdict.causes import Cause, Symptom
 from bayescheck.inference.verdict.judgement import Judgement
@@ -25,6 +26,7 @@ ALGORITHMS = {
     Algorithm.METROPOLIS_WITHIN_GIBBS: "Gibbs sampling with a Metropolis step for sigma",
     Algorithm.COLLAPSED_GIBBS: "collapsed Gibbs sampling with a Metropolis step for the scales",
     Algorithm.INDEPENDENCE: "Metropolis-Hastings with an independence proposal",
+    Algorithm.COLLAPSED_METROPOLIS: "collapsed Metropolis-Hastings with an independence proposal",
     Algorithm.RANDOM_WALK: "random-walk Metropolis",
     Algorithm.ONE_AT_A_TIME: "random-walk Metropolis, one parameter at a time",
     Algorithm.HAMILTONIAN: "Metropolis-Hastings with a Hamiltonian proposal",
@@ -46,6 +48,16 @@ OBSTACLES = {
     Obstacle.COSTLY_BY_GROUP: "there are too many rows or coefficients to integrate by group",
     Obstacle.UNSETTLED_BY_GROUP: "quadrature over the groups' effects did not settle",
     Obstacle.UNDEFINED: "all that it would cover is undefined in some draws",
+    Obstacle.RECURSION: "a deterministic recursion hides which unknowns are independent",
+    Obstacle.UNBATCHED: "one of the model's operations can only be run a point at a time",
+    Obstacle.ENTANGLED: "too many of the model's terms depend on too many of its unknowns",
+    Obstacle.JOINT_STATES: "summing out its discrete unknowns takes over {:,} joint states",
+    Obstacle.LEFT_OUTER: "{:,} unknowns are left that fall into no independent groups or chains",
+    Obstacle.COSTLY_STRUCTURE: "its groups or states are too many to integrate out in good time",
+    Obstacle.NOISY_PLATES: (
+        "the integral over its effects is too rough (an error of {:.2g} in the log)"
+    ),
+    Obstacle.PLATE_MODES: "the effects of some group have more than one mode",
     Obstacle.FUNNEL: "importance sampling could not reach a funnel or a narrow ridge",
     Obstacle.PARETO_K: (
         f"importance sampling was unreliable (Pareto k is {{:.2f}}, above {MAX_PARETO_K})"
@@ -78,7 +90,7 @@ class Words:
         return cls(
             explanation=explanation(judgement),
             causes={symptom.cause.value: _advice(symptom) for symptom in judgement.symptoms},
-            caveats=_caveats(judgement),
+            caveats=[*_closed_forms(solution.reference), *_caveats(judgement)],
             history=[*map(_retry, solution.retries), *_constants(solution)],
             sampler=ALGORITHMS[draws.algorithm]
             + f", {draws.strides} steps a draw" * (draws.strides > 1),
@@ -216,6 +228,14 @@ def _advice(symptom: Symptom) -> str:
     )
 
 
+def _closed_forms(reference: Reference | None) -> list[str]:
+    """Those that were recognised in a user's model."""
+    if not (reference and reference.integral and reference.exact):
+        return []
+    forms = listed([f"{name} ~ {exact}" for name, exact in reference.exact.items()])
+    return [f"The model is conjugate. Its exact posterior is {forms}."]
+
+
 def _caveats(judgement: Judgement) -> list[str]:
     caveats, shares = [], judgement.undefined.items()
     if parts := [f"{name} in {significant(100 * s, 2)}% of the draws" for name, s in shares]:
@@ -264,10 +284,7 @@ def _reference(reference: Reference) -> str:
         return f"the closed form, {listed([f'{n} ~ {d}' for n, d in reference.exact.items()])}"
     important = reference.method is Integration.IMPORTANCE
     parts = ["scrambled-Sobol importance sampling" if important else "adaptive quadrature"]
-    if integral.nodes:
-        parts.append(f"each group's effect integrated on {integral.nodes} Gauss-Hermite nodes")
-    elif integral.latent:
-        parts.append("the coefficients and any effects integrated exactly")
+    parts += _beforehand(integral.beforehand)
     if important:
         k = integral.pareto_k
         parts.append(
@@ -275,6 +292,18 @@ def _reference(reference: Reference) -> str:
         )
     size = f"{reference.weights.size:,} points; own error {integral.error:.1g} posterior sd"
     return f"{', with '.join(parts)} ({size})"
+
+
+def _beforehand(integrated: Integrated) -> list[str]:
+    effects, nodes, states, plates, noise = integrated
+    parts = [f"{counted(states, 'discrete unknown')} summed out"] * bool(states)
+    if plates:
+        how = f"on {nodes} lattice nodes (an error of {noise:.1g} in the log, without bias)"
+        sets = f"{effects:,} effects in {counted(plates, 'independent set')}"
+        return [*parts, f"{sets} integrated {how if nodes > 1 else 'exactly'}"]
+    if nodes:
+        return [f"each group's effect integrated on {nodes} Gauss-Hermite nodes"]
+    return parts + ["the coefficients and any effects integrated exactly"] * bool(effects)
 
 
 def _shared(judgement: Judgement) -> str:

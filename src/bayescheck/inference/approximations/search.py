@@ -33,6 +33,7 @@ MOST_ROUNDS = 8
 NEW_SHARE = 0.005  # of the probability; a round that finds less is the last
 RUGGED, HARDER = 12, 4  # with so many modes, so many times the points and climbers
 STARTS = (2048, 16_384)  # the least and the most points from which a round picks its climbers
+DEAR_STARTS = (128, 1024)
 CLIMBERS = (4, 256)
 SHOULDERS = (16, 96)
 DECADES = (-2, 6)  # of the distances at which points are scattered
@@ -45,7 +46,7 @@ def find_modes(density: LogDensity, rng: np.random.Generator) -> Sequence[Mode]:
     """The peaks that hold any probability, weightiest first."""
     if isinstance(density, Opaque):
         with stage("Searching for modes"):
-            return _search(density, rng)
+            return _search(density.smooth, rng)
     return _along_scales(density, rng) if density.scale_count else [density.mode]
 
 
@@ -60,7 +61,7 @@ def shoulders(density: Opaque, sample: Floats, rng: np.random.Generator) -> list
     climb to their peak given it. Scales are held most often, since they make funnels.
     """
     count, free = int(np.clip(_climbers(density), *SHOULDERS)), np.flatnonzero(~density.integers)
-    if not len(free):
+    if density.dear or not len(free):
         return []
     lower, middle, upper = np.quantile(sample, [0.16, 0.5, 0.84], axis=0)
     sds, points = (upper - lower) / 2, sample[rng.integers(len(sample), size=count)]
@@ -140,9 +141,8 @@ def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
     size, effort = len(density.start), 1
     modes: list[Mode] = []
     for _ in range(MOST_ROUNDS):
-        count = np.clip(
-            limits.SEARCH / density.cost / max(size / 3, 1), STARTS[0], effort * STARTS[1]
-        )
+        least, most = DEAR_STARTS if density.dear else STARTS
+        count = np.clip(limits.SEARCH / density.cost / max(size / 3, 1), least, effort * most)
         points = _scattered(density, int(count), rng)
         if modes:
             points = _crossed(modes, points, rng)
@@ -151,6 +151,8 @@ def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
         if not candidates:
             raise NoModeError(Obstacle.NO_PROBABILITY)
         modes = weighty(candidates)
+        if density.dear and len(modes) == 1:
+            break
         if known and shares(modes) @ [mode not in known for mode in modes] < NEW_SHARE / effort:
             break
         effort = HARDER if len(modes) > RUGGED else 1

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution
 from bayescheck.core.estimates import Estimate, three_shares
+from bayescheck.inference.targets.base import Integrated
 
 REPLICATES = 16
 
@@ -36,8 +37,7 @@ class Integral:
     log_mass: Evidence  # of the form's density, which may lack a constant
     error: float  # of the worst coordinate's mean, in posterior sds
     visited: Floats  # some of its points, as likely as the posterior has them
-    latent: int  # effects that were integrated beforehand
-    nodes: int  # of Gauss-Hermite quadrature for each of those; 0 if that was exact
+    beforehand: Integrated
     pareto_k: float = nan
 
 
@@ -62,9 +62,9 @@ class Reference:
         kept = [index for index, name in enumerate(self.names) if name in names and defined[index]]
         if len(kept) == len(self.names):
             return self
-        return replace(
-            self, names=tuple(self.names[i] for i in kept), points=self.points[..., kept]
-        )
+        names = tuple(self.names[index] for index in kept)
+        exact = {name: each for name, each in self.exact.items() if name in names}
+        return replace(self, names=names, points=self.points[..., kept], exact=exact)
 
     def column(self, name: str) -> Floats:
         return np.ascontiguousarray(self.points[..., self.names.index(name)])

@@ -26,7 +26,9 @@ def numerical_reference(target: Target, rng: np.random.Generator) -> Reference:
     # Cells can step over a thin ridge, so a shape that is not known is scouted first.
     proposal = fitted() if isinstance(target, Opaque) else None
     plain = len(modes) == 1 and not (proposal and len(proposal.core.components) > 1)
-    cheap = target.cost <= limits.QUADRATURE_COST or (target.latent and target.gaussian)
+    cheap = target.cost <= limits.QUADRATURE_COST or (
+        target.latent and target.gaussian and not proposal
+    )
     if plain and size <= limits.QUADRATURE_UNKNOWNS and cheap:
         with suppress(DeclinedError):
             return quadrature(target, modes[0], rng)

@@ -70,7 +70,7 @@ class Nodes:
             hypot(masses.std(ddof=1) / REPLICATES**0.5, target.error),
         )
         visited = points[_evenly(weights, limits.AUDITED_DRAWS)]
-        integral = Integral(log_mass, self.error, visited, target.latent, target.nodes, pareto_k)
+        integral = Integral(log_mass, self.error, visited, target.integrated, pareto_k)
         values = values.reshape(*weights.shape, -1)
         return Reference(method, names, values, weights, integral=integral)
 

@@ -15,6 +15,7 @@ class Algorithm(Enum):
     METROPOLIS_WITHIN_GIBBS = auto()
     COLLAPSED_GIBBS = auto()
     INDEPENDENCE = auto()
+    COLLAPSED_METROPOLIS = auto()
     RANDOM_WALK = auto()
     ONE_AT_A_TIME = auto()  # a random walk
     HAMILTONIAN = auto()

@@ -164,6 +164,12 @@ def independence_metropolis(target: Target, plan: Plan, rng: np.random.Generator
     return replace(draws, acceptance=acceptance, strides=strides)
 
 
+def collapsed_metropolis(target: Target, plan: Plan, rng: np.random.Generator) -> Draws:
+    """On the outer parameters of a user's model. The rest are drawn given each draw of those."""
+    draws = independence_metropolis(target, plan, rng)
+    return replace(draws, algorithm=Algorithm.COLLAPSED_METROPOLIS)
+
+
 def _run(
     density: LogDensity, kernel: Kernel, start: Floats, total: int, rng: np.random.Generator
 ) -> Path:

@@ -3,12 +3,23 @@
 from abc import abstractmethod
 from collections.abc import Mapping
 from math import log, pi
+from typing import NamedTuple
 
 import numpy as np
 
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.density import LogDensity
 from bayescheck.models.model import Model
+
+
+class Integrated(NamedTuple):
+    """What a target has integrated or summed out."""
+
+    effects: int = 0
+    nodes: int = 0  # for each plate; 0 if its integral is exact
+    states: int = 0  # discrete unknowns
+    plates: int = 0  # of a user's model
+    noise: float = 0.0  # the sd of the log of their estimate
 
 
 class Target(LogDensity):
@@ -41,6 +52,10 @@ class Target(LogDensity):
     def centre(self, points: Floats) -> Floats:
         """The parameters, with every variate at 0."""
         return self.parameters(points, np.zeros((len(points), self.latent)))
+
+    @property
+    def integrated(self) -> Integrated:
+        return Integrated(self.latent, self.nodes)
 
     @property
     def has_evidence(self) -> bool:

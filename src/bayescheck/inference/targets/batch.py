@@ -4,10 +4,10 @@ The graph is vectorised and run by NumPy, which takes a fraction of a second to 
 compiling takes several. Only a graph with a loop, or with much data, is compiled.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, reduce
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
@@ -33,6 +33,7 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.parallel import blocks
 from bayescheck.core.progress import stage
+from bayescheck.inference.targets.at_once import at_once, by_inverse
 
 CELLS_A_ROW = 8  # that NumPy works through in the time of one row of a built-in likelihood
 CALL_COST = 4000  # rows that take as long as one call from Python
@@ -55,14 +56,17 @@ class Batch:
     """From points (point, coordinate) to the `simplified` vector of each; NaN where it fails."""
 
     def __init__(self, point: Any, output: Any, example: Floats) -> None:
-        cells = _cells(output)
-        interpreted = (
-            _interpreted(point, output, example) if cells <= limits.INTERPRETED_CELLS else None
+        cells, points = cells_of(output), pt.tensor(shape=(None, len(example)), dtype="float64")
+        suits = cells <= limits.INTERPRETED_CELLS and not has_loop(output)
+        made = (
+            vectorised(in_numpy(output), {point: points}, np.tile(example, (2, 1)))
+            if suits
+            else None
         )
-        self.interpreted = bool(interpreted)
-        if interpreted:
-            self._evaluate, loops = interpreted
-            self.cost = 10 + cells // CELLS_A_ROW + loops * CALL_COST // 4
+        self.interpreted = bool(made)
+        if made:
+            self._evaluate, loops = made
+            self.cost = 10 + cells // CELLS_A_ROW + len(loops) * CALL_COST // 4
             self._tile = max(TILE_CELLS // cells, 4)
         else:
             with stage("Compiling the model"), pytensor.config.change_flags(numba__fastmath=False):
@@ -86,22 +90,34 @@ class Batch:
         return values
 
 
+class Vectorised(NamedTuple):
+    function: Callable[..., Floats]
+    loops: Sequence[Any]  # the variables that take a Python call for each point
+
+
 @np.errstate(all="ignore")
-def _interpreted(point: Any, output: Any, example: Floats) -> tuple[Any, int] | None:
-    """The function of many points and its number of Python loops, if NumPy suits the graph."""
-    if any(isinstance(op, Scan) for op in _ops(output)):
-        return None
-    points = pt.tensor(shape=(None, len(example)), dtype="float64")
+def vectorised(output: Any, batched: Mapping[Any, Any], *example: Floats) -> Vectorised | None:
+    """A function of the `batched` inputs, each in place of its key, if NumPy suits the graph."""
     try:
-        many = _vectorised(output, point, points)
-        if (loops := sum(map(_loops, _ops(many)))) > MOST_LOOPS:
+        many = vectorize_graph(output, batched)
+        many = rewrite_graph(many, include=("merge",), custom_rewrite=topo_constant_folding)
+        many = rewrite_graph(many, include=(), custom_rewrite=in2out(_bare, at_once))
+        if len(loops := [v for v in ancestors([many]) if _loops(v.owner_op)]) > MOST_LOOPS:
             return None
-        plain = Mode(linker="py", optimizer=None)
-        function = pytensor.function([points], many, mode=plain, on_unused_input="ignore")
-        function(np.tile(example, (2, 1)))
+        inputs, plain = list(batched.values()), Mode(linker="py", optimizer=None)
+        function = pytensor.function(inputs, many, mode=plain, on_unused_input="ignore")
+        function(*example)
     except (NotImplementedError, TypeError, ValueError):  # not every operation can be vectorised
         return None
-    return function, loops
+    return Vectorised(function, loops)
+
+
+def has_loop(output: Any) -> bool:
+    return any(isinstance(op, Scan) for op in _ops(output))
+
+
+def in_numpy(output: Any) -> Any:
+    return rewrite_graph(output, include=(), custom_rewrite=in2out(_as_ufuncs, by_inverse))
 
 
 def simplified(output: Any) -> Any:
@@ -141,7 +157,7 @@ def magnitude(total: Any) -> Any:
     return of(total)
 
 
-def _cells(output: Any) -> int:
+def cells_of(output: Any) -> int:
     """About how many numbers are computed for one point."""
     arrays = [v for v in ancestors([output]) if isinstance(v.type, pt.TensorType)]
     longest = max(
@@ -157,7 +173,7 @@ def _ops(output: Any) -> list[Any]:
 
 def _loops(op: Any) -> bool:
     """Whether it would be run by a Python call for each point."""
-    return isinstance(op, Blockwise) and not (
+    return type(op) is Blockwise and not (
         op.gufunc_spec or getattr(op.core_op, "gufunc_spec", None)
     )
 
@@ -185,10 +201,3 @@ def _bare(_: FunctionGraph, node: Any) -> list[Any] | None:
     # NumPy would take the log of a small integer in half precision.
     exact = node.inputs[0].dtype in ("float64", node.outputs[0].dtype)
     return [_Bare(op.scalar_op, nfunc_spec=op.nfunc_spec)(*node.inputs)] if exact else None
-
-
-def _vectorised(output: Any, point: Any, points: Any) -> Any:
-    output = rewrite_graph(output, include=(), custom_rewrite=in2out(_as_ufuncs))
-    many = vectorize_graph(output, {point: points})
-    many = rewrite_graph(many, include=("merge",), custom_rewrite=topo_constant_folding)
-    return rewrite_graph(many, include=(), custom_rewrite=in2out(_bare))

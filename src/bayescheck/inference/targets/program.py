@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import accumulate, pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -74,25 +75,38 @@ class ProgramTarget(Target, Opaque):
     def cost(self) -> int:  # type: ignore[override]
         return self._logp.cost
 
+    @cached_property
+    def sizes(self) -> list[int]:
+        """How many coordinates each free variable has."""
+        return [part.size for part in self._initial]
+
     @precision()
-    def _flattened(self, outputs: Sequence[Any]) -> tuple[Any, Any]:
-        """A point, and graphs of the value variables as one vector that depends on it."""
+    def graph(self, outputs: Sequence[Any], vectors: Sequence[Any]) -> Any:
+        """Graphs of the value variables, as one vector that depends on a vector for each."""
         import pytensor.tensor as pt
         from pytensor.graph import graph_replace, vectorize_graph
         from pytensor.xtensor import as_xtensor
 
         from bayescheck.inference.targets.batch import simplified
 
-        point, parts, first = pt.tensor(shape=self.start.shape, dtype="float64"), {}, 0
-        for value, initial in zip(self.pymc.value_vars, self._initial, strict=True):
-            part = point[first : first + initial.size].reshape(initial.shape)
-            part = part.round().astype(value.dtype) if self.integers[first] else part
+        parts = {}
+        for value, initial, vector in zip(
+            self.pymc.value_vars, self._initial, vectors, strict=True
+        ):
+            part = vector.reshape(initial.shape)
+            part = part if value.dtype.startswith("float") else part.round().astype(value.dtype)
             parts[value] = as_xtensor(part, value.dims) if hasattr(value.type, "dims") else part
-            first += initial.size
         joined = pt.concatenate([plain(output).ravel().astype("float64") for output in outputs])
         if any(value.dtype == "float32" for value in parts):  # made again, in double precision
-            return point, simplified(vectorize_graph(joined, parts))
-        return point, simplified(graph_replace(joined, parts, strict=False))
+            return simplified(vectorize_graph(joined, parts))
+        return simplified(graph_replace(joined, parts, strict=False))
+
+    def _flattened(self, outputs: Sequence[Any]) -> tuple[Any, Any]:
+        """A point, and the graph that depends on it."""
+        import pytensor.tensor as pt
+
+        point, ends = pt.tensor(shape=self.start.shape, dtype="float64"), accumulate(self.sizes)
+        return point, self.graph(outputs, [point[a:b] for a, b in pairwise([0, *ends])])
 
     @precision()
     def _batch(self, point: Any, output: Any) -> "Batch":
@@ -158,7 +172,7 @@ class ProgramTarget(Target, Opaque):
     @precision()
     def by_pymc(self, points: Floats) -> tuple[Floats, Floats]:
         """The log density and the parameters again, from PyMC's own graph, a point at a time."""
-        ends, rows = np.cumsum([part.size for part in self._initial])[:-1], []
+        ends, rows = np.cumsum(self.sizes)[:-1], []
         for point in np.where(self.integers, points.round(), points):
             parts = zip(np.split(point, ends), self._initial, strict=True)
             values = self._one(
@@ -185,17 +199,11 @@ class ProgramTarget(Target, Opaque):
 
     @cached_property
     def support(self) -> tuple[Floats, Floats]:
-        """The least and the greatest value of each coordinate that is a yes/no or a category."""
-        highest = {}
-        for variable in self.pymc.free_RVs:
-            op = variable.owner.op
-            if getattr(op, "name", "") == "bernoulli":
-                highest[variable] = 1
-            elif getattr(op, "name", "") == "categorical":
-                count = op.dist_params(variable.owner)[0].shape[-1]
-                highest[variable] = int(count.eval(mode="FAST_COMPILE")) - 1
-        ends = np.array([highest.get(owner, np.inf) for owner in self.owners], float)
-        return np.where(np.isfinite(ends), 0, -np.inf), ends
+        """The least and the greatest value of each whole-number coordinate, where known."""
+        pairs = zip(self.pymc.free_RVs, self.sizes, strict=True)
+        ends = [[np.resize(end, size) for end in self.model.support(v)] for v, size in pairs]
+        lowest, highest = np.hstack(ends).astype(float)
+        return np.ceil(lowest), np.floor(highest)
 
     def point_of(self, draw: Mapping[str, float]) -> Floats:
         """The coordinates of a draw, given by label. A variable not traced is at its start."""

@@ -14,6 +14,7 @@ into the evidence. Chib (1995, JASA 90, 1313) uses the same identity at one poin
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from math import inf, nan
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -25,6 +26,9 @@ from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.models.constant import ConstantModel
 from bayescheck.models.model import Generative
+
+if TYPE_CHECKING:
+    from bayescheck.inference.structure.collapsed import Collapsed
 
 TOLERANCE = 0.01  # of the log density: 1% of a probability
 FEWEST = 4  # draws
@@ -57,7 +61,8 @@ def audit(target: Target, points: Floats, rng: np.random.Generator) -> Audit:
     model, each = target.model, EACH if target.latent else 1
     if isinstance(target, ProgramTarget):
         return _audit_program(target, _affordable(points, target.cost), rng)
-    assert isinstance(model, Generative)
+    if not isinstance(model, Generative):
+        return _audit_collapsed(cast("Collapsed", target), _affordable(points, target.cost), rng)
     dense = len(target.start) + target.latent - len(target.names[target.separate])
     points = _affordable(points, len(model.outcome.y) + dense * (dense + target.latent), each)
     variates = rng.standard_normal((len(points), each, target.latent))
@@ -175,3 +180,17 @@ def _audit_program(target: ProgramTarget, points: Floats, rng: np.random.Generat
         return (logps if at is points else target.by_pymc(at)[0]) - target(at), np.zeros(len(at))
 
     return _constancy(gaps, points, points[:, None, :0], rng)
+
+
+@np.errstate(all="ignore")
+def _audit_collapsed(target: "Collapsed", points: Floats, rng: np.random.Generator) -> Audit:
+    """Each plate's node and each state is picked by itself, from a different evaluation.
+
+    PyMC's own density at the point that they make up is what the form expects only if the plates
+    and the tables are as independent as they were taken to be.
+    """
+    whole, expected = target.completed(points, rng)
+    gaps = np.abs(target.core.by_pymc(whole)[0] - expected) / (1 + 1e-7 * np.abs(expected))
+    gap = np.nan_to_num(np.max([gaps.max(), target.missed(points, rng).mean()]), nan=inf)
+    checks = Audit(len(points), float(gap), TOLERANCE, 0.0), _audit_program(target.core, whole, rng)
+    return max(checks, key=lambda check: np.nan_to_num(check.gap / check.allowed, nan=1))

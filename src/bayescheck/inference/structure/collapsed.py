@@ -1,0 +1,234 @@
+"""A user's model with its discrete unknowns summed out, and then its effects integrated out."""
+
+from collections.abc import Callable, Mapping
+from copy import copy
+from math import log, pi
+from typing import NamedTuple, Self
+
+import numpy as np
+from scipy import special
+
+from bayescheck.core import limits
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.parallel import blocks
+from bayescheck.inference.density import Opaque
+from bayescheck.inference.structure.lattice import Lattice, hashed
+from bayescheck.inference.structure.peaks import DIFFERENCE, RESOLUTION, Newton, Peaks, Plates
+from bayescheck.inference.structure.predictions import Completion
+from bayescheck.inference.structure.summing import Summation
+from bayescheck.inference.structure.terms import Graph, Role, Terms
+from bayescheck.inference.targets.base import Integrated, Target
+from bayescheck.inference.targets.batch import CELLS_A_ROW
+from bayescheck.inference.targets.program import ProgramTarget
+
+MOST_STEPS, SEARCH_STEPS = 20, 10
+# What Newton's next step may leave to be gained: before a lattice is laid, and for a search.
+ROUGH, FINE = 0.02, 1e-6
+ONE_STEP = 1e3  # the same, where the step is exact but for rounding
+RESTARTS = 12
+FAR = 5.0  # sds from a plate's peak, beyond which its lattice has no nodes to speak of
+
+
+class Completed(NamedTuple):
+    """Points of the whole model, and the log density that they should have there."""
+
+    points: Floats
+    logps: Floats
+
+
+class Collapsed(Target, Opaque):
+    """The coordinates are the outer ones of `core`, which is the model without its predictions.
+
+    With none, a standard normal one stands in. The one variate seeds the draw of all the rest.
+    """
+
+    latent = 1
+
+    def __init__(
+        self, core: ProgramTarget, graph: Graph, roles: Integers, summation: Summation | None
+    ) -> None:
+        self.core, self.model, self.summation = core, core.model, summation
+        self.names, self._completion = core.model.layout.sampled, Completion(core)
+        self.columns = {role: np.flatnonzero(roles == role) for role in Role}
+        self._terms, axes = Terms(graph, roles), self.columns[Role.OUTER]
+        self.outer = tuple(core.outer[axis] for axis in axes)
+        self.start = core.start[axes] if self.outer else np.zeros(1)
+        self.integers, self.transformed = (
+            kind[axes] if self.outer else np.zeros(1, bool)
+            for kind in (core.integers, core.transformed)
+        )
+        self.cut = ~np.isfinite(core.support[1][self.columns[Role.STATE]])
+        self.lattice: Lattice | None = None
+        self.noise, self.normal = 0.0, False  # whether the effects are, given the outer parameters
+        if len(self.columns[Role.EFFECT]):
+            reads = graph.reads[:, self.columns[Role.EFFECT]]
+            self.plates = Plates(summation.merging @ reads if summation else reads)
+            self._newton, self._unordered = (
+                Newton(self.plates, self._left),
+                self.plates.order.argsort(),
+            )
+            start = core.start[self.columns[Role.EFFECT]][self.plates.order]
+            self.first_guess = start, DIFFERENCE * np.maximum(1, np.abs(start) / 100)
+            self.dear = True
+            self.lay(1)
+
+    def lay(self, nodes: int) -> None:
+        self.lattice = Lattice(self.plates, self._left, nodes)
+
+    @property
+    def integrated(self) -> Integrated:
+        states = len(self.columns[Role.STATE])
+        if not self.lattice:
+            return Integrated(states=states)
+        return Integrated(
+            self.plates.size, self.lattice.nodes, states, self.plates.count, self.noise
+        )
+
+    @property
+    def _cells(self) -> int:
+        """Of one evaluation of the terms."""
+        return self._terms.cells * (len(self.summation.states) if self.summation else 1)
+
+    @property
+    def cost(self) -> int:  # type: ignore[override]
+        if not self.lattice:
+            return 10 + self._cells // CELLS_A_ROW
+        evaluations = self.lattice.nodes + len(self._newton.stencil) * (1 if self.normal else 3)
+        banded = self.plates.size * (self.plates.band + 1) ** 2 // 4
+        return 10 + (evaluations * self._cells + banded) // 2
+
+    def _by_state(self, outer: Floats, effects: Floats) -> Floats:
+        """Terms (point × node, state, term)."""
+        effects = effects[..., self._unordered] if self.lattice else effects
+        states = self.summation.states if self.summation else np.empty((1, 0))
+        terms = self._terms(outer, effects, states)
+        return terms.reshape(-1, *terms.shape[2:])
+
+    def _left(self, outer: Floats, effects: Floats) -> Floats:
+        """Terms (point, node, term), with the states summed out."""
+        terms = self._by_state(outer, effects)
+        left = self.summation(terms) if self.summation else terms
+        return left.reshape(*effects.shape[:2], -1)
+
+    @np.errstate(all="ignore")
+    def _in_blocks(self, work: Callable[[Floats], Floats], points: Floats) -> Floats:
+        nodes = max(self.lattice.nodes, len(self._newton.stencil)) if self.lattice else 1
+        size = limits.COLLAPSED_CELLS // (self._cells * nodes)
+        return np.concatenate([work(points[rows]) for rows in blocks(len(points), size)])
+
+    def _log(self, work: Callable[[Floats], Floats], points: Floats) -> Floats:
+        logps, possible = np.full(len(points), -np.inf), np.isfinite(points).all(axis=1)
+        if self.integers.any():  # a number outside its support may be outside an array too
+            lowest, highest = (end[self.columns[Role.OUTER]] for end in self.core.support)
+            whole = points.round()
+            possible &= ((lowest <= whole) & (whole <= highest) & (abs(whole) < 1e15)).all(axis=1)
+        if possible.any():
+            logps[possible] = self._in_blocks(work, points[possible])
+        return logps + self._log_stand_in(points)
+
+    def _log_stand_in(self, points: Floats) -> Floats | float:
+        return 0.0 if self.outer else -(points[:, 0] ** 2 + log(2 * pi)) / 2
+
+    def peaks(self, points: Floats, enough: float, most: int = MOST_STEPS) -> Peaks:
+        return self._newton.climb(
+            points, *self.first_guess, most, ONE_STEP if self.normal else enough
+        )
+
+    def _log_masses(self, peaks: Peaks) -> Floats:
+        """Of each plate, by Laplace's approximation."""
+        volumes = self.plates.totals(log(2 * pi) / 2 - np.log(peaks.factors[..., 0]))
+        return peaks.logps[:, :-1] + volumes
+
+    def _resolved(self, peaks: Peaks) -> Floats:
+        """The log of 1 where floating point can tell each effect's spread, and else of 0."""
+        return np.log((peaks.steps > RESOLUTION * np.abs(peaks.centres)).all(axis=1) * 1.0)
+
+    def by_plate(self, points: Floats) -> Floats:
+        """The log of each plate's estimate, and last that of the terms which read no effect."""
+        if not self.lattice:
+            return self._left(points, np.empty((len(points), 1, 0))).sum(axis=2)
+        peaks = self.peaks(points, ROUGH)
+        _, logps, log_q = self.lattice.weigh(points, peaks, hashed(points, self.plates.size))
+        estimates = special.logsumexp(logps[..., :-1] - log_q, 0) - log(self.lattice.nodes)
+        return np.column_stack([estimates, logps[0, :, -1] + self._resolved(peaks)])
+
+    def log(self, points: Floats) -> Floats:
+        return self._log(lambda some: self.by_plate(some).sum(axis=1), points)
+
+    def _laplace(self, points: Floats) -> Floats:
+        peaks = self.peaks(points, FINE, SEARCH_STEPS)
+        settled = np.log((peaks.gains < (ONE_STEP if self.normal else 1)).all(axis=1) * 1.0)
+        total = self._log_masses(peaks).sum(axis=1) + peaks.logps[:, -1]
+        return total + settled + self._resolved(peaks)
+
+    @property
+    def smooth(self) -> Self:
+        if not self.lattice:
+            return self
+        twin = copy(self)
+        twin.log = lambda points: self._log(self._laplace, points)  # type: ignore[method-assign]
+        return twin
+
+    def draw_prior(self, count: int, rng: np.random.Generator) -> Floats:
+        if not self.outer:
+            return rng.standard_normal((count, 1))
+        return self.core.draw_prior(count, rng, self.columns[Role.OUTER])
+
+    def completed(self, points: Floats, rng: np.random.Generator) -> Completed:
+        """In each plate a node is picked by its weight, and then the states are drawn exactly."""
+
+        def work(outer: Floats) -> Floats:
+            whole = np.empty((len(outer), len(self.core.start)))
+            whole[:, self.columns[Role.OUTER]] = outer[:, : len(self.outer)]
+            if self.lattice:
+                shifts = hashed(outer, self.plates.size)
+                nodes, by_node, log_q = self.lattice.weigh(outer, self.peaks(outer, ROUGH), shifts)
+                picks = (by_node[..., :-1] - log_q + rng.gumbel(size=log_q.shape)).argmax(axis=0)
+                effects = np.take_along_axis(nodes, picks[None, :, self.plates.of], 0)[0]
+                whole[:, self.columns[Role.EFFECT]] = effects[:, self._unordered]
+                logps = np.take_along_axis(by_node[..., :-1], picks[None], 0)[0].sum(axis=1)
+                logps += by_node[0, :, -1]
+            else:
+                effects, logps = outer[:, :0], self.by_plate(outer)[:, 0]
+            if self.summation:
+                states, given = self.summation.draw(self._by_state(outer, effects[:, None]), rng)
+                whole[:, self.columns[Role.STATE]], logps = states, logps + given
+            return np.column_stack([whole, logps])
+
+        both = self._in_blocks(work, points)
+        return Completed(both[:, :-1], both[:, -1])
+
+    def parameters(self, points: Floats, variates: Floats) -> Floats:
+        rng = np.random.default_rng(variates[:4].flatten().view(np.uint32))
+        return self._completion(self.completed(points, rng).points, rng)
+
+    def locate(self, values: Mapping[str, float]) -> Floats:
+        return self.core.locate(values)[self.columns[Role.OUTER]] if self.outer else self.start
+
+    @np.errstate(all="ignore")
+    def missed(self, points: Floats, rng: np.random.Generator) -> Floats:
+        """At each point, roughly the share of the probability that is out of reach.
+
+        That is the rim of a count's range, and any other peak of a plate that restarts can find.
+        """
+
+        def work(outer: Floats) -> Floats:
+            shares, effects = np.zeros(len(outer)), outer[:, :0]
+            if self.lattice:
+                effects = (peaks := self.peaks(outer, FINE)).centres
+                if not self.normal:
+                    others = [self._other_peaks(outer, peaks, rng) for _ in range(RESTARTS)]
+                    shares += np.max(others, axis=0).sum(axis=1)
+            if self.summation and self.cut.any():
+                shares += self.summation.rim(self._by_state(outer, effects[:, None]), self.cut)
+            return shares
+
+        return self._in_blocks(work, points)
+
+    def _other_peaks(self, outer: Floats, peaks: Peaks, rng: np.random.Generator) -> Floats:
+        distances = 10 ** rng.uniform(0.5, 2.5, (len(outer), self.plates.count))[:, self.plates.of]
+        jumps = peaks.solve(distances * rng.standard_normal((1, *distances.shape)), True)[0]
+        others = self._newton.climb(outer, peaks.centres + jumps, peaks.steps, MOST_STEPS, ROUGH)
+        gaps = np.abs(others.centres - peaks.centres) * peaks.factors[..., 0]
+        far = (self.plates.totals(gaps > FAR) > 0) & (others.gains <= ROUGH)
+        return np.where(far, special.expit(self._log_masses(others) - self._log_masses(peaks)), 0)
