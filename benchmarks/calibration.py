@@ -16,6 +16,7 @@ import bayescheck as bc
 from benchmarks import default_priors
 from benchmarks.faults import FAULTS
 from benchmarks.hard_models import HARD_MODELS
+from benchmarks.latent_models import LATENT_MODELS
 from benchmarks.random_problems import PROBLEMS
 from benchmarks.running import header, row
 
@@ -45,8 +46,9 @@ RUNS = {
 }
 FAULT_RUNS = 300
 HARD_RUNS = 1000  # of each family
+LATENT_RUNS = 200
 PRIOR_RUNS = 20  # of each kind of predictor in each family
-PARTS = ("hard", *SETTINGS, "faults", "priors")
+PARTS = ("hard", "latent", *SETTINGS, "faults", "priors")
 VERDICTS = ("verified", "converged", "inconclusive", "mismatch")
 
 # Calls a function of the seed and a run's number, for so many runs.
@@ -88,7 +90,7 @@ def caught(fault: str, seed: int, number: int) -> str:
 def judged(family: str, seed: int, number: int) -> tuple[str, bool]:
     """A hard model's verdict, and whether the grid finds its draws right."""
     rng = generator(family, seed, number)
-    hard = HARD_MODELS[family](rng)
+    hard = (HARD_MODELS | LATENT_MODELS)[family](rng)
     fit = bc.fit(hard.model, seed=int(rng.integers(2**31)))
     if not (right := hard.is_right(fit)) or fit.verdict != "verified":
         explain(
@@ -104,11 +106,11 @@ def prior_shift(kind: str, family: str, seed: int, number: int) -> float:
     return shift
 
 
-def hard_table(repeat: Repeat) -> None:
+def hard_table(repeat: Repeat, families: Iterable[str], runs: int) -> None:
     right = ("Right and verified", "Right and converged")
     header("Family", "Runs", *right, "Wrong with exit 0", "inconclusive", "mismatch")
-    for family in HARD_MODELS:
-        found = Counter(repeat(partial(judged, family), HARD_RUNS))
+    for family in families:
+        found = Counter(repeat(partial(judged, family), runs))
         sound = [found[name, True] for name in VERDICTS[:2]]
         wrong = sum(found[name, False] for name in VERDICTS[:2])
         refused = [found[name, True] + found[name, False] for name in VERDICTS[2:]]
@@ -152,7 +154,9 @@ def main() -> None:
             return list(pool.map(partial(one, arguments.seed), numbers))
 
         if "hard" in arguments.only:
-            hard_table(repeat)
+            hard_table(repeat, HARD_MODELS, HARD_RUNS)
+        if "latent" in arguments.only:
+            hard_table(repeat, LATENT_MODELS, LATENT_RUNS)
         if settings := [name for name in SETTINGS if name in arguments.only]:
             verdict_table(repeat, settings)
         if "faults" in arguments.only:

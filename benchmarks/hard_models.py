@@ -5,7 +5,7 @@ fit. The grid shares no code with bayescheck.
 """
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pymc as pm
@@ -24,44 +24,55 @@ class Hard:
     model: pm.Model
     edges: Mapping[str, np.ndarray]  # of the cells, by parameter
     logp: Callable[..., np.ndarray]  # of the parameters in that order, broadcast together
+    # Of other unknowns, given the parameters.
+    means: Mapping[str, Callable[..., np.ndarray]] = field(default_factory=dict)
+    refined: bool = True
 
-    def cdfs(self) -> dict[str, tuple[np.ndarray, np.ndarray]]:
-        """Each marginal distribution function, as points and the shares below them.
-
-        A second pass leaves out the empty cells, and cuts the heavy ones finer.
-        """
+    def _cells(self) -> list[np.ndarray]:
+        """The ends of each parameter's. A first pass drops the empty and cuts the heavy finer."""
         cells = [np.column_stack([edges[:-1], edges[1:]]) for edges in self.edges.values()]
+        if not self.refined:
+            return cells
         finer = []
-        for own, mass in zip(cells, self._margins(cells), strict=True):
+        for own, mass in zip(cells, _margins(self._masses(cells)), strict=True):
             near = ndimage.maximum_filter1d(mass, 5)
             parts = np.select([near > 0.004, near > 1e-12], [8, 1], 0)
             place = np.arange(parts.sum()) - (parts.cumsum() - parts).repeat(parts)
             widths = np.diff(own).repeat(parts) / parts.repeat(parts)
             lower = own[:, 0].repeat(parts) + place * widths
             finer.append(np.column_stack([lower, lower + widths]))
-        found = {}
-        for name, own, mass in zip(self.edges, finer, self._margins(finer), strict=True):
-            found[name] = (
-                own.ravel(),
-                np.column_stack([mass.cumsum() - mass, mass.cumsum()]).ravel(),
-            )
-        return found
+        return finer
+
+    def _masses(self, cells: list[np.ndarray]) -> np.ndarray:
+        sizes = sum(np.ix_(*(np.log(np.diff(own)[:, 0]) for own in cells)))
+        return special.softmax(self.logp(*_middles(cells)) + sizes)
 
     @np.errstate(all="ignore")
-    def _margins(self, cells: list[np.ndarray]) -> list[np.ndarray]:
-        logs = self.logp(*np.ix_(*(own.mean(axis=1) for own in cells)))
-        mass = special.softmax(logs + sum(np.ix_(*(np.log(np.diff(own)[:, 0]) for own in cells))))
-        return [mass] if mass.ndim == 1 else [mass.sum(axis=1), mass.sum(axis=0)]
-
     def is_right(self, fit: bc.Fit) -> bool:
-        """Whether the grid agrees with the draws at every percentile, and at 2.5% and 97.5%."""
+        """Whether the draws match the grid at each percentile, at 2.5% and 97.5%, and in means."""
         shares = np.append(np.arange(2, 99) / 100, [0.025, 0.975])
-        for name, cdf in self.cdfs().items():
+        masses = self._masses(cells := self._cells())
+        for name, own, mass in zip(self.edges, cells, _margins(masses), strict=True):
+            below = np.column_stack([mass.cumsum() - mass, mass.cumsum()])
             ess = min(fit.mcmc[name].ess_bulk, fit.mcmc[name].ess_tail)
-            found = np.interp(np.quantile(fit.chains(name), shares), *cdf)
+            found = np.interp(np.quantile(fit.chains(name), shares), own.ravel(), below.ravel())
             if not (np.abs(found - shares) < SLACK * np.sqrt(shares * (1 - shares) / ess)).all():
                 return False
+        for name, given in self.means.items():
+            draws, mean = fit.chains(name), np.nansum(masses * given(*_middles(cells)))
+            # A state that is rarely seen has a count's error, which its own draws understate.
+            error = np.fmax(fit.mcmc[name].mcse if name in fit.mcmc else 0, 0) + 3 / draws.size
+            if not abs(draws.mean() - mean) < SLACK * error:
+                return False
         return True
+
+
+def _middles(cells: list[np.ndarray]) -> tuple[np.ndarray, ...]:
+    return np.ix_(*(own.mean(axis=1) for own in cells))
+
+
+def _margins(masses: np.ndarray) -> list[np.ndarray]:
+    return [masses] if masses.ndim == 1 else [masses.sum(axis=1), masses.sum(axis=0)]
 
 
 def even(lower: float, upper: float, cells: int) -> np.ndarray:

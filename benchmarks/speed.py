@@ -19,7 +19,7 @@ import bayescheck as bc
 from bayescheck.core.text import significant
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.verdict.agreement import compare
-from benchmarks import commands
+from benchmarks import commands, latent_jobs
 from benchmarks.contenders.ours import problem
 from benchmarks.running import COMMANDS, ONE_THREAD, execute, header, row
 from benchmarks.workloads import EVERY_PEER, WORKLOADS, Workload
@@ -61,7 +61,7 @@ def race(workload: Workload, peers: list[str], limit: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    jobs = [*WORKLOADS, *commands.PARTS]
+    jobs = [*WORKLOADS, *commands.PARTS, "latent"]
     parser.add_argument("--only", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--peers", nargs="*", choices=EVERY_PEER, default=list(EVERY_PEER))
     parser.add_argument("--limit", type=float, default=75, help="seconds allowed to a contender")
@@ -76,6 +76,9 @@ def main() -> None:
         if name in arguments.only:
             with tempfile.TemporaryDirectory() as folder:
                 part(workloads, Path(folder))
+    if "latent" in arguments.only:
+        with tempfile.TemporaryDirectory() as folder:
+            latent_jobs.latent(Path(folder))
 
 
 if __name__ == "__main__":

@@ -196,7 +196,7 @@ def test_a_mode_that_nuts_misses_is_found_without_a_reference():
     with pm.Model() as model:
         x = pm.Normal("x", 0, 100)
         pm.StudentT("y", nu=4, mu=x, sigma=0.5, observed=[-0.2, 0, 0.1, 50, 50.1, 50.2, 49.9])
-        pm.Normal("others", shape=70)
+        pm.Normal("total", pm.Normal("others", shape=70).sum(), observed=0)
     model.bayescheck = bc.Hints(scaled=True)
     fit = bc.fit(model, draws=1000, seed=1)
     assert (fit.verdict, list(fit.words.causes)) == ("inconclusive", ["missed mode"])

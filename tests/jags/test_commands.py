@@ -11,10 +11,10 @@ import pytensor
 import pytest
 from helpers import assert_mean_near, run
 from jags.examples import EXAMPLES, TWINS
-from jags.oracle import dump
 
 import bayescheck as bc
 from bayescheck.inference.samplers import engines, nuts
+from benchmarks.real_jags import dump
 
 CASES = Path(__file__).parents[1] / "cases"
 MODELS = Path(__file__).parents[2] / "models"

@@ -3,11 +3,12 @@
 import numpy as np
 import pytest
 from helpers import assert_mean_near
-from jags.oracle import assert_same_posterior, log_density, needs_jags, run_jags
+from jags.oracle import assert_same_posterior, log_density, needs_jags
 from scipy import special, stats
 
 import bayescheck as bc
 from bayescheck.jags.rdump import read_dump
+from benchmarks.real_jags import run_jags
 
 ROUNDED = """model { mu ~ dnorm(0, 0.1); sd ~ dunif(0, 2)
 for (i in 1:7) { t[i] ~ dnorm(mu, 1 / sd^2); y[i] ~ dround(t[i], 0) } }"""

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 from jags.examples import EXAMPLES
-from jags.oracle import dump, log_density
+from jags.oracle import log_density
 from scipy import stats
 
 from bayescheck.cli.flags import build_parser
@@ -17,6 +17,7 @@ from bayescheck.core.errors import InputError
 from bayescheck.jags import from_jags
 from bayescheck.jags.data import numeric
 from bayescheck.jags.rdump import read_dump
+from benchmarks.real_jags import dump
 
 CASES = Path(__file__).parents[1] / "cases" / "jags"
 COUNTS = {

@@ -7,7 +7,7 @@ import pymc as pm
 import pytensor
 import pytensor.tensor as pt
 import pytest
-from jags.oracle import needs_jags, run_jags
+from jags.oracle import needs_jags
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
 from pytensor.compile.mode import Mode
 from pytensor.graph import rewrite_graph, vectorize_graph
@@ -18,6 +18,7 @@ from bayescheck.jags import from_jags
 from bayescheck.jags.data import numeric, open_data
 from bayescheck.jags.syntax import parse
 from bayescheck.jags.unroll import unroll
+from benchmarks.real_jags import run_jags
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 

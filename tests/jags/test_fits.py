@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from jags.examples import EXAMPLES
-from jags.oracle import assert_same_posterior, needs_jags, run_jags, started
+from jags.oracle import assert_same_posterior, needs_jags, started
 
 import bayescheck as bc
 from bayescheck.inference.samplers import engines, nuts
 from bayescheck.inference.samplers.base import Plan
 from bayescheck.jags import from_jags
+from benchmarks.real_jags import run_jags
 
 
 def test_a_conjugate_model_is_verified():

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
-from jags.oracle import at_start, needs_jags, run_jags
+from jags.oracle import at_start, needs_jags
 
 from bayescheck.jags import from_jags
 from bayescheck.jags.functions import FUNCTIONS, STRUCTURAL
 from bayescheck.jags.syntax import Call, parse, walk
+from benchmarks.real_jags import run_jags
 
 pytestmark = pytest.mark.usefixtures("uncompiled")
 
@@ -21,6 +22,8 @@ GROUPS = {
         "trunc(-9 * p)",
         "step(p - p)",
         "step(-p)",
+        "dround(9 * p, 1)",
+        "dsum(p, 2, p)",
     ],
     "precedence": ["-p^2", "2^-p", "2^p^2", "1 - p - 2", "8 / p / 2", "pow(p, 2) + 3 * p", "p**3"],
     "logic": [

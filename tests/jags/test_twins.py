@@ -6,10 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 from jags.examples import TWINS
-from jags.oracle import assert_same_posterior, log_density, needs_jags, run_jags
+from jags.oracle import assert_same_posterior, log_density, needs_jags
 
 import bayescheck as bc
 from bayescheck.jags import from_jags
+from benchmarks.real_jags import run_jags
 
 MODELS = Path(__file__).parents[2] / "models"
 

@@ -11,6 +11,7 @@ import bayescheck as bc
 from bayescheck.inference.methods import reference_of, structure
 from bayescheck.inference.obstacles import DeclinedError, Obstacle
 from bayescheck.inference.structure import terms
+from bayescheck.inference.structure.collapsed import Collapsed
 from bayescheck.problems.program import Program
 from benchmarks.faults import distorting
 
@@ -75,7 +76,7 @@ def test_normal_effects_are_integrated_exactly(name):
 @pytest.mark.parametrize("name", NORMAL)
 def test_what_a_term_reads_is_what_moves_it(name):
     target = Program(normal(NORMAL[name][0])).target
-    graph, size = terms.Graph(target), len(target.start)
+    graph, size = terms.TermGraph(target), len(target.start)
     points = RNG.normal(size=size) + np.eye(size + 1, size)
     values = terms.Terms(graph, np.zeros(size, int))(points, points[:, None, :0], np.empty((1, 0)))
     moved, reads = (values[:-1, 0, 0] != values[-1, 0, 0]).T, graph.reads.toarray()
@@ -164,6 +165,7 @@ def test_plates_that_are_not_independent_fail_the_audit(monkeypatch):
         return sparse.csr_array(reads)
 
     monkeypatch.setattr(terms, "dependence", blind)
+    monkeypatch.setattr(Collapsed, "in_other_peaks", lambda *_: np.zeros(1))  # which would decline
     with pm.Model() as model:
         s = pm.HalfNormal("s")
         a = pm.Normal("a", 0, s, shape=12)
@@ -177,6 +179,30 @@ def test_effects_with_two_modes_are_left_alone():
         effects = pm.Normal("a", 0.1, pm.HalfNormal("s", 3), shape=8)
         pm.Normal("y", effects**2, 0.2, observed=4 + X[:8])
     assert structure(Program(model).target).obstacle is Obstacle.PLATE_MODES
+
+
+def test_effects_with_a_mode_for_each_state_are_left_alone():
+    """The modes are thousands of sds apart."""
+    with pm.Model() as model:
+        weights = pm.Normal("w", pm.Normal("mean", 50, 1), 10, shape=6)
+        pm.Normal("total", pm.Poisson("count", 20, shape=6) * weights, 0.01, observed=[1e3] * 6)
+    assert structure(Program(model).target).obstacle is Obstacle.PLATE_MODES
+
+
+def test_the_estimate_holds_a_slab_that_has_no_peak():
+    with pm.Model() as model:
+        sds = pm.HalfNormal("s") * np.array([1e-4, 1])
+        pm.Normal("y", pm.NormalMixture("b", [0.9, 0.1], 0, sds, shape=5), observed=np.zeros(5))
+    form = structure(Program(model).target)
+    exact = 5 * np.log([0.9, 0.1] @ stats.norm.pdf(0, 0, [1, 2**0.5])) + stats.halfnorm.logpdf(1)
+    ratios = np.exp(form(1e-12 * np.arange(100_000)[:, None]) - exact)
+    assert abs(ratios.mean() - 1) < STANDARD_ERRORS * stats.sem(ratios) < 0.25
+
+
+def test_predictions_with_no_parent_differ_between_draws():
+    with gamma_poisson() as model:
+        pm.Deterministic("noisy", model["shape"] + pm.Normal("noise", 0, 3))
+    assert bc.fit(model, seed=1).chains("noise").std() == pytest.approx(3, rel=0.05)
 
 
 def test_what_stood_in_the_way_is_the_reason_for_no_reference():

@@ -2,17 +2,20 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
-from multiprocessing import current_process, get_start_method
+from multiprocessing import Pipe, current_process, get_context, get_start_method
 from multiprocessing.context import SpawnContext, SpawnProcess
-from threading import Lock
+from threading import Lock, current_thread, main_thread
 from types import ModuleType
 
 import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS before the controller looks for it)
 from threadpoolctl import ThreadpoolController
+
+from bayescheck.core.progress import shown
 
 _controller = cache(ThreadpoolController)
 
@@ -82,6 +85,41 @@ class _ScriptlessContext(SpawnContext):
 def process_context() -> SpawnContext | None:
     """For workers that never run the user's script. None where the default, a fork, will do."""
     return None if get_start_method() == "fork" else _ScriptlessContext()
+
+
+@contextmanager
+def meanwhile[R](work: Callable[[], R], worth_it: bool) -> Iterator[Callable[[], R]]:
+    """A function that gives the result of `work`, which is begun at once in a fork if it can be.
+
+    Many small calls of NumPy hold the interpreter's lock, so a thread would gain nothing. Work that
+    fails in the fork is done again here, where its error can be seen.
+    """
+    may_fork = get_start_method(allow_none=True) in (None, "fork") and sys.platform == "linux"
+    if not (worth_it and may_fork and cores() > 1 and current_thread() is main_thread()):
+        yield cache(work)
+        return
+    reading, writing = Pipe(duplex=False)
+
+    def forked() -> None:
+        reading.close()
+        with suppress(BaseException), shown(False):
+            writing.send(work())
+
+    @cache
+    def result() -> R:
+        with suppress(EOFError):
+            return reading.recv()
+        return work()
+
+    process = get_context("fork").Process(target=forked, daemon=True)
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning), writing:
+        process.start()  # beside threads of ours, whose locks it never takes
+    try:
+        yield result
+    finally:
+        process.kill()
+        process.join()
+        reading.close()
 
 
 def threaded[T, R](function: Callable[[T], R], pieces: Iterable[T]) -> list[R]:

@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, auto
+from functools import lru_cache
 from math import prod
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -23,6 +24,9 @@ from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.targets.quadrature import by_group
 from bayescheck.inference.targets.regression import RegressionTarget
+
+if TYPE_CHECKING:
+    from bayescheck.inference.structure.collapsed import Collapsed
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ def too_large(target: Target) -> Decline | None:
     return None
 
 
-def structure(target: Target) -> Target | Decline | None:
+def structure(target: Target) -> "Collapsed | Decline | None":
     """A user's model with its groups and states integrated out, or what stood in the way."""
     if not (isinstance(target, ProgramTarget) and target.model.may_have_structure):
         return None
@@ -59,10 +63,8 @@ def structure(target: Target) -> Target | Decline | None:
 
 
 def _structured(target: Target) -> Target | None:
-    """Where one point is dear, NUTS is quicker, unless it would have discrete unknowns to move."""
-    if not isinstance(form := structure(target), Target):
-        return None
-    return form if form.cost <= limits.SAMPLED_COST or form.integrated.states else None
+    form = structure(target)
+    return form if isinstance(form, Target) and form.worth_sampling else None
 
 
 def _collapsed(target: Target) -> Target | None:
@@ -100,6 +102,7 @@ SAMPLERS = (
 )
 
 
+@lru_cache(1)
 def integrand(target: Target) -> Target:
     """The form that a numerical reference integrates: that with the fewest outer parameters."""
     if decline := too_large(target):
@@ -112,11 +115,11 @@ def integrand(target: Target) -> Target:
     return by_group(target)
 
 
-def reference_of(target: Target, rng: np.random.Generator) -> tuple[Reference, Target]:
-    """And the form that it integrated. A small model is tried whole, if its structure fails."""
+def reference_of(target: Target, rng: np.random.Generator) -> tuple[Reference, bool]:
+    """And whether it used the structure. A small model is tried whole, if its structure fails."""
     if isinstance(found := structure(target), Target):
         try:
-            return numerical_reference(found, rng), found
+            return numerical_reference(found, rng), True
         except DeclinedError as error:
             found = error.decline
     if found and too_large(target):
@@ -124,7 +127,7 @@ def reference_of(target: Target, rng: np.random.Generator) -> tuple[Reference, T
     reference = numerical_reference(form := integrand(target), rng)
     if isinstance(form, ProgramTarget):
         reference = with_closed_forms(reference, form, rng)
-    return reference, form
+    return reference, False
 
 
 class Shared(Enum):

@@ -9,6 +9,7 @@ class Obstacle(Enum):
     NO_MODE = auto()
     NO_PROBABILITY = auto()  # at any point that was tried
     SEVERAL_MODES = auto()
+    COUNTLESS_MODES = auto()
     POOR_PROPOSAL = auto()
     UNKNOWNS = auto()  # too many: how many
     DISCRETE_UNKNOWNS = auto()

@@ -15,13 +15,12 @@ import numpy as np
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError, option
-from bayescheck.core.layout import Layout
 from bayescheck.inference.methods import SAMPLERS, Method
 from bayescheck.inference.obstacles import Decline, DeclinedError
 from bayescheck.inference.samplers.base import Algorithm, Draws, Plan
 from bayescheck.inference.settings import Settings
 from bayescheck.inference.targets.base import Target
-from bayescheck.inference.verdict.mixing import MIN_ESS, Mixing, diagnose
+from bayescheck.inference.verdict.mixing import MIN_ESS, TEST_ESS, Mixing, diagnose
 
 STICKY = 0.05  # effective draws per draw, below which another sampler is tried
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
@@ -46,7 +45,7 @@ class Attempt:
         values = np.moveaxis(self.draws.values, -1, 0).clip(
             -limits.LARGEST, limits.LARGEST, order="C"
         )
-        return dict(zip(self.form.model.layout.sampled, values, strict=True))
+        return dict(zip(self.form.names, values, strict=True))
 
     @cached_property
     def undefined(self) -> Mapping[str, float]:
@@ -99,9 +98,7 @@ def sample(
     """The last attempt, what came before it, and the seconds that all their sampling took."""
     retries, seconds, candidates = [], 0.0, _candidates(target, settings)
     for method, form in candidates:
-        plan: Plan | None = _first_plan(
-            form.model.layout, settings, method is not candidates[-1][0]
-        )
+        plan: Plan | None = _first_plan(len(form.names), settings, method is not candidates[-1][0])
         while plan is not None:
             began = perf_counter()
             try:
@@ -117,7 +114,9 @@ def sample(
             finally:
                 seconds += perf_counter() - began
             mixing = attempt.mixing
-            enough = not mixing.faults and (settings.draws or mixing.least_ess >= wanted_ess())
+            enough = not mixing.faults and (
+                settings.draws or mixing.least_ess >= TEST_ESS or mixing.least_ess >= wanted_ess()
+            )
             following = None if enough else _retry(attempt, plan, settings, wanted_ess())
             if following is None and not (plan.may_decline and _failed(attempt)):
                 return attempt, retries, seconds
@@ -148,8 +147,8 @@ def _candidates(target: Target, settings: Settings) -> list[tuple[Method, Target
     raise InputError(f"{wanted} does not suit this problem; use {' or '.join(others)}")
 
 
-def _first_plan(layout: Layout, settings: Settings, may_decline: bool) -> Plan:
-    room = limits.VALUES // (settings.chains * settings.thin * len(layout.sampled))
+def _first_plan(columns: int, settings: Settings, may_decline: bool) -> Plan:
+    room = limits.VALUES // (settings.chains * settings.thin * columns)
     plan = Plan(
         chains=settings.chains,
         draws=settings.draws or max(min(8000 // settings.chains, room), 500),
@@ -160,6 +159,7 @@ def _first_plan(layout: Layout, settings: Settings, may_decline: bool) -> Plan:
         one_at_a_time=settings.one_at_a_time,
         target_accept=settings.target_accept or TARGET_ACCEPTS[0],
         may_decline=may_decline,
+        ess=0 if settings.draws else TEST_ESS,
     )
     advice = f"lower {option('draws')}, {option('thin')} or {option('chains')}"
     if plan.chains * (plan.steps + plan.warmup_or(0)) > limits.ITERATIONS:
@@ -167,17 +167,17 @@ def _first_plan(layout: Layout, settings: Settings, may_decline: bool) -> Plan:
             f"{plan.chains} chains of {plan.steps + plan.warmup_or(0):,} iterations exceed the "
             f"limit of {limits.ITERATIONS:,} in all; {advice}"
         )
-    if _values(layout, plan) > limits.VALUES:
+    if _values(columns, plan) > limits.VALUES:
         raise InputError(
             f"{plan.chains} chains of {plan.steps + plan.warmup_or(0):,} iterations of "
-            f"{len(layout.sampled):,} parameters exceed the limit of {limits.VALUES:,} values; "
+            f"{columns:,} parameters exceed the limit of {limits.VALUES:,} values; "
             f"{advice}"
         )
     return plan
 
 
-def _values(layout: Layout, plan: Plan) -> int:
-    return plan.chains * (plan.steps + plan.warmup_or(0)) * len(layout.sampled)
+def _values(columns: int, plan: Plan) -> int:
+    return plan.chains * (plan.steps + plan.warmup_or(0)) * columns
 
 
 def _retry(attempt: Attempt, plan: Plan, settings: Settings, wanted_ess: float) -> Plan | None:
@@ -189,7 +189,7 @@ def _retry(attempt: Attempt, plan: Plan, settings: Settings, wanted_ess: float) 
         return replace(plan, target_accept=higher[0]) if free else None
     most = min(
         attempt.method.most_draws,
-        plan.draws * limits.VALUES // _values(attempt.form.model.layout, plan),
+        plan.draws * limits.VALUES // _values(len(attempt.form.names), plan),
     )
     most = min(most, (limits.ITERATIONS // plan.chains - plan.warmup_or(0)) // plan.thin)
     if settings.draws or plan.draws >= most or mixing.stuck:

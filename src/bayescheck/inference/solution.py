@@ -2,10 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import partial
 from math import hypot, inf, isnan, nan
 from time import perf_counter
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -14,9 +14,9 @@ from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution
 from bayescheck.core.estimates import ChainEstimate, Estimate
 from bayescheck.core.layout import Layout
-from bayescheck.core.parallel import serial_blas
+from bayescheck.core.parallel import meanwhile, serial_blas
 from bayescheck.core.progress import stage
-from bayescheck.inference.methods import reference_of, shared, too_large
+from bayescheck.inference.methods import integrand, reference_of, shared, structure, too_large
 from bayescheck.inference.obstacles import Decline, DeclinedError, Obstacle
 from bayescheck.inference.references.base import Evidence, Reference
 from bayescheck.inference.references.closed_form import closed_form
@@ -33,12 +33,11 @@ from bayescheck.inference.verdict.causes import causes
 from bayescheck.inference.verdict.clumps import first_clumps
 from bayescheck.inference.verdict.conflicts import conflicts
 from bayescheck.inference.verdict.judgement import Judgement
-from bayescheck.inference.verdict.mixing import MIN_ESS
+from bayescheck.inference.verdict.mixing import MIN_ESS, TEST_ESS
 from bayescheck.inference.verdict.propriety import improprieties
 from bayescheck.inference.verdict.tails import tail_order
 from bayescheck.models.constant import ConstantModel
 
-TEST_ESS = 2500  # enough for the test to catch a bias of 0.15 sd
 STREAMS = ("sample", "reference", "checks", "exhibits", "workflow", "probes", "audit")
 DRIFT = 300  # draws a chain, of a posterior that is improper
 
@@ -70,11 +69,30 @@ class Solution:
 
 
 class _Check(NamedTuple):
-    """A reference and the form that it integrated, or the reason that there is none."""
+    """A reference, or the reason that there is none."""
 
     reference: Reference | None
-    form: Target | None = None
+    structured: bool = False  # whether it integrated the target's structure
     decline: Decline | None = None
+    seconds: float = 0.0
+
+    def form(self, target: Target) -> Target | None:
+        """That which it integrated."""
+        if not (self.reference and self.reference.integral):
+            return None
+        return cast("Target", structure(target)) if self.structured else integrand(target)
+
+
+def _check(target: Target, exact: Mapping[str, Distribution] | None, seed: int) -> _Check:
+    began = perf_counter()
+    try:
+        found = (
+            (closed_form(exact),) if exact else reference_of(target, generator(seed, "reference"))
+        )
+        check = _Check(*found)
+    except DeclinedError as error:
+        check = _Check(None, decline=error.decline)
+    return check._replace(seconds=perf_counter() - began)
 
 
 def solve(
@@ -84,25 +102,7 @@ def solve(
     alarm: float = FALSE_ALARM,
 ) -> Solution:
     """`exact` posteriors serve as the reference. `alarm` is the chance of a false mismatch."""
-    seconds, layout = {"sample": 0.0, "reference": 0.0}, target.model.layout
-    probing = generator(settings.seed, "probes")
-
-    @cache
-    def check() -> _Check:
-        began = perf_counter()
-        try:
-            if exact:
-                return _Check(closed_form(exact))
-            with stage("Finding the reference"):
-                return _Check(*reference_of(target, generator(settings.seed, "reference")))
-        except DeclinedError as error:
-            return _Check(None, None, error.decline)
-        finally:
-            seconds["reference"] = perf_counter() - began
-
-    def wanted_ess() -> float:
-        return TEST_ESS if check().reference else MIN_ESS
-
+    layout, probing = target.model.layout, generator(settings.seed, "probes")
     with serial_blas():
         if isinstance(target, ProgramTarget) and (symptoms := improprieties(target)):
             # Short chains, so that the run can be saved and shown like any other.
@@ -115,19 +115,19 @@ def solve(
                 reference=None,
                 expected={},
                 judgement=Judgement(symptoms=symptoms),
-                seconds=seconds,
+                seconds={"sample": 0.0, "reference": 0.0},
             )
-        sampling = generator(settings.seed, "sample")
-        attempt, retries, seconds["sample"] = sample(target, settings, sampling, wanted_ess)
-        reference, form, decline = check()
-        if reference and not (reference := reference.of(attempt.defined)).names:
-            reference, decline = None, Decline(Obstacle.UNDEFINED)
+        attempt, retries, seconds, check = _both(target, settings, exact)
+        if check.reference:
+            check = check._replace(reference=check.reference.of(attempt.defined))
+        if check.reference and not check.reference.names:
+            check = check._replace(reference=None, decline=Decline(Obstacle.UNDEFINED))
         with stage("Judging the draws"):
-            checked = _Check(reference, form, decline)
-            audits, evidence = _audits(target, attempt, checked, generator(settings.seed, "audit"))
-            judgement = _judged(attempt, checked, audits, alarm)
-            judgement = _with_caveats(target, attempt, reference, judgement, probing)
-            mcmc, reference, expected = _summaries(target, attempt, reference)
+            form, auditing = check.form(target), generator(settings.seed, "audit")
+            audits, evidence = _audits(target, attempt, check.reference, form, auditing)
+            judgement = _judged(attempt, check, form, audits, alarm)
+            judgement = _with_caveats(target, attempt, check.reference, judgement, probing)
+            mcmc, reference, expected = _summaries(target, attempt, check.reference)
     return Solution(
         layout=layout,
         settings=settings,
@@ -139,8 +139,26 @@ def solve(
         judgement=judgement,
         log_evidence=evidence if judgement.verdict == "verified" else None,
         retries=retries,
-        seconds=seconds,
+        seconds={"sample": seconds, "reference": check.seconds},
     )
+
+
+def _both(
+    target: Target, settings: Settings, exact: Mapping[str, Distribution] | None
+) -> tuple[Attempt, list[Retry], float, _Check]:
+    """The chains and the reference; side by side for a user's model, where both take long."""
+    structure(target)  # found once, for both
+    slow = isinstance(target, ProgramTarget) and not exact
+    with meanwhile(partial(_check, target, exact, settings.seed), slow) as waited:
+
+        def check() -> _Check:
+            with stage("Finding the reference"):
+                return waited()
+
+        def wanted_ess() -> float:
+            return TEST_ESS if check().reference else MIN_ESS
+
+        return *sample(target, settings, generator(settings.seed, "sample"), wanted_ess), check()
 
 
 def _reported(layout: Layout, draws: Draws) -> Draws:
@@ -148,12 +166,16 @@ def _reported(layout: Layout, draws: Draws) -> Draws:
 
 
 def _audits(
-    target: Target, attempt: Attempt, check: _Check, rng: np.random.Generator
+    target: Target,
+    attempt: Attempt,
+    reference: Reference | None,
+    form: Target | None,
+    rng: np.random.Generator,
 ) -> tuple[list[Audit], Evidence | None]:
     """Of the form that each side used; and the evidence, which needs the reference's constant."""
     if attempt.mixing.faults:
         return [], None
-    audits, (reference, form, _), model = [], check, target.model
+    audits, model = [], target.model
     if attempt.draws.visited is not None and not (reference and attempt.form is form):
         audits.append(audit(attempt.form, attempt.draws.visited, rng))
     if reference and form and reference.integral:
@@ -170,7 +192,9 @@ def _audits(
     return [*audits, last], evidence if last.draws and target.has_evidence else None
 
 
-def _judged(attempt: Attempt, check: _Check, audits: Sequence[Audit], alarm: float) -> Judgement:
+def _judged(
+    attempt: Attempt, check: _Check, form: Target | None, audits: Sequence[Audit], alarm: float
+) -> Judgement:
     mixing, reference = attempt.mixing, check.reference
     if mixing.faults:
         return Judgement(mixing.faults, causes(attempt.columns, attempt.draws, mixing))
@@ -184,7 +208,7 @@ def _judged(attempt: Attempt, check: _Check, audits: Sequence[Audit], alarm: flo
         audit=worst,
         against=reference.method,
         agreement=compare(attempt.defined, reference, mixing.least_ess, alarm),
-        shared=shared(None if attempt.draws.visited is None else attempt.form, check.form),
+        shared=shared(None if attempt.draws.visited is None else attempt.form, form),
         judged=len(mixing.estimates),
         unchecked=[name for name in mixing.estimates if name not in covered],
     )

@@ -39,6 +39,7 @@ ALGORITHMS = {
 OBSTACLES = {
     Obstacle.NO_MODE: "the posterior has no peak to build on",
     Obstacle.NO_PROBABILITY: "the model gives no probability to any point that was tried",
+    Obstacle.COUNTLESS_MODES: "the posterior has more modes than the search could find",
     Obstacle.SEVERAL_MODES: "the posterior has more than one mode",
     Obstacle.POOR_PROPOSAL: "the posterior is too far from a mixture of Student-t distributions",
     Obstacle.UNKNOWNS: "{:,} unknowns are too many to integrate numerically",
@@ -58,7 +59,7 @@ OBSTACLES = {
         "the integral over its effects is too rough (an error of {:.2g} in the log)"
     ),
     Obstacle.PLATE_MODES: "the effects of some group have more than one mode",
-    Obstacle.FUNNEL: "importance sampling could not reach a funnel or a narrow ridge",
+    Obstacle.FUNNEL: "importance sampling could not reach a funnel, a narrow ridge or every mode",
     Obstacle.PARETO_K: (
         f"importance sampling was unreliable (Pareto k is {{:.2f}}, above {MAX_PARETO_K})"
     ),

@@ -29,6 +29,7 @@ HOPELESS = 0.02  # an efficiency that is not worth mending
 MOST_ROUNDS = 16
 MOST_PASSES = 3  # that add shoulders
 PATIENCE = 4  # rounds without a better mixture
+MOST_MODES = 1024  # that get a component each
 PATCHES = 4  # new components in a round
 
 
@@ -52,6 +53,8 @@ def fit_proposal(
     density: LogDensity, modes: Sequence[Mode], rng: np.random.Generator, lightest: float
 ) -> Proposal:
     """A single mode's component has at most `lightest` degrees of freedom."""
+    if len(modes) > MOST_MODES:
+        return _leaving_out(fit_proposal(density, modes[:MOST_MODES], rng, lightest), modes)
     if len(modes) > 1:
         components = [StudentT(mode.point, mode.root, HEAVIEST) for mode in modes]
         core = Mixture(components, _evened(shares(modes)))
@@ -64,6 +67,15 @@ def fit_proposal(
         if (log_concave and efficiency > 0.7) or len(component.centre) > limits.SCOUTED_UNKNOWNS:
             return Proposal(core, _tails(density, core), efficiency)
     return _complete(density, core, rng)
+
+
+def _leaving_out(proposal: Proposal, modes: Sequence[Mode]) -> Proposal:
+    """The lesser modes are uncovered, unless other components happen to reach them."""
+    log_integral = special.logsumexp([mode.log_mass for mode in modes])
+    log_integral += len(modes[0].point) * np.log(2 * np.pi) / 2
+    log_q = proposal.mixture.log_density(np.array([mode.point for mode in modes]))
+    thin = np.array([mode.logp for mode in modes]) - log_integral - log_q > 2 * np.log(STICKY)
+    return replace(proposal, uncovered=proposal.uncovered + shares(modes) @ thin)
 
 
 def _complete(density: LogDensity, core: Mixture, rng: np.random.Generator) -> Proposal:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy import special
 
 from bayescheck.core import limits
-from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.core.progress import stage
 from bayescheck.inference.approximations.climbing import (
     FAR_BELOW,
@@ -24,13 +24,13 @@ from bayescheck.inference.approximations.climbing import (
     within_basin,
 )
 from bayescheck.inference.density import Held, LogDensity, Mode, Opaque, find_mode
-from bayescheck.inference.obstacles import NoModeError, Obstacle
+from bayescheck.inference.obstacles import DeclinedError, NoModeError, Obstacle
 
 NEGLIGIBLE = 10.0  # a mode whose log mass is this far below the greatest is dropped
-MOST_MODES = 1024
 LEAST_POLISHED = 8
 MOST_ROUNDS = 8
 NEW_SHARE = 0.005  # of the probability; a round that finds less is the last
+ENDLESS = 0.02  # the same; if the last round still finds more, much is left to find
 RUGGED, HARDER = 12, 4  # with so many modes, so many times the points and climbers
 STARTS = (2048, 16_384)  # the least and the most points from which a round picks its climbers
 DEAR_STARTS = (128, 1024)
@@ -42,11 +42,13 @@ REACH = 10.0  # of the search along a log scale
 RIDGE_STEPS = 24  # each way
 
 
-def find_modes(density: LogDensity, rng: np.random.Generator) -> Sequence[Mode]:
-    """The peaks that hold any probability, weightiest first."""
+def find_modes(
+    density: LogDensity, rng: np.random.Generator, complete: bool = True
+) -> Sequence[Mode]:
+    """The peaks that hold any probability, weightiest first. A `complete` search may decline."""
     if isinstance(density, Opaque):
         with stage("Searching for modes"):
-            return _search(density.smooth, rng)
+            return _search(density.smooth, rng, complete)
     return _along_scales(density, rng) if density.scale_count else [density.mode]
 
 
@@ -133,7 +135,7 @@ def _along_scales(density: LogDensity, rng: np.random.Generator) -> Sequence[Mod
     return weighty(distinct(modes))
 
 
-def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
+def _search(density: Opaque, rng: np.random.Generator, complete: bool) -> Sequence[Mode]:
     """Climb from the priors' draws, then from changes to the modes found, until none is new.
 
     Where climbers end at many different peaks, small ones add up, so the search works harder.
@@ -142,6 +144,7 @@ def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
     modes: list[Mode] = []
     for _ in range(MOST_ROUNDS):
         least, most = DEAR_STARTS if density.dear else STARTS
+        least = min(least, max(DEAR_STARTS[0], 4 * limits.SEARCH / density.cost))
         count = np.clip(limits.SEARCH / density.cost / max(size / 3, 1), least, effort * most)
         points = _scattered(density, int(count), rng)
         if modes:
@@ -151,11 +154,12 @@ def _search(density: Opaque, rng: np.random.Generator) -> Sequence[Mode]:
         if not candidates:
             raise NoModeError(Obstacle.NO_PROBABILITY)
         modes = weighty(candidates)
-        if density.dear and len(modes) == 1:
-            break
-        if known and shares(modes) @ [mode not in known for mode in modes] < NEW_SHARE / effort:
+        new = shares(modes) @ [mode not in known for mode in modes]
+        if new < NEW_SHARE / effort or (density.dear and len(modes) == 1):
             break
         effort = HARDER if len(modes) > RUGGED else 1
+    if complete and len(modes) > RUGGED and new > ENDLESS:
+        raise DeclinedError(Obstacle.COUNTLESS_MODES)
     most = max(_climbers(density, HARDER), LEAST_POLISHED)
     return weighty([*_polished(density, modes[:most]), *modes[most:]])
 
@@ -219,12 +223,27 @@ def _summits(
     square = np.eye(size)[~density.integers] * widths[:, None]
     points, roots, logps = climb(density, points[chosen], square, 25 + 2 * size, rivals=True)
     high = logps > leading(roots, logps) - FAR_BELOW - 10 * size
+    high &= ~_followers(points, _with_steps(density, roots), logps)
     points, square = points[high], square[high]
     # One who stalled on a slope goes on with fresh rows.
     roots = _fuller(density, points, roots[high], square)
     points, roots, logps = climb(density, points, roots, 25 + size, rivals=True)
     roots = _with_steps(density, _fuller(density, points, roots, square))
     return list(map(Mode, points, roots, logps.tolist()))
+
+
+def _followers(points: Floats, roots: Floats, logps: Floats) -> Booleans:
+    """The climbers who stand where a higher one does, and so have nothing more to find."""
+    followers = np.zeros(len(points), bool)
+    for leader in np.argsort(-logps, kind="stable"):
+        level = np.flatnonzero(
+            ~followers & (logps <= logps[leader]) & (logps > logps[leader] - 0.01)
+        )
+        if len(level) > 1 and not followers[leader]:
+            with suppress(np.linalg.LinAlgError):
+                peak = Mode(points[leader], roots[leader], logps[leader])
+                followers[level] = (_gaps(peak, points[level]) < 0.1) & (level != leader)
+    return followers
 
 
 def _fuller(density: Opaque, points: Floats, roots: Floats, square: Floats) -> Floats:
@@ -279,5 +298,5 @@ def _gaps(mode: Mode, points: Floats) -> Floats:
 
 def weighty(modes: Sequence[Mode]) -> list[Mode]:
     """Those that are not negligible, weightiest first."""
-    ranked = sorted(modes, key=lambda mode: -mode.log_mass)[:MOST_MODES]
+    ranked = sorted(modes, key=lambda mode: -mode.log_mass)
     return [mode for mode in ranked if mode.log_mass > ranked[0].log_mass - NEGLIGIBLE]

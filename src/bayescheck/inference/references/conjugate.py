@@ -24,16 +24,16 @@ ROUNDING = 1e-10  # of the log density, as a share of its size
 DIGITS = 9
 
 
-class Kernel(NamedTuple):
+class ExponentialFamily(NamedTuple):
     value: Callable[[Floats], Floats]  # of the coordinate
     statistics: Callable[[Floats], tuple[Floats, Floats]]
     distribution: Callable[[float, float], Distribution]  # from their coefficients
 
 
-KERNELS = (
-    Kernel(lambda s: s, lambda s: (s, -(s**2) / 2), lambda h, q: Normal(h / q, q**-0.5)),
-    Kernel(np.exp, lambda s: (s, -np.exp(s)), lambda a, b: Gamma(shape=a, rate=b)),
-    Kernel(special.expit, lambda s: (special.log_expit(s), special.log_expit(-s)), Beta),
+CONJUGATES = (
+    ExponentialFamily(lambda s: s, lambda s: (s, -(s**2) / 2), lambda h, q: Normal(h / q, q**-0.5)),
+    ExponentialFamily(np.exp, lambda s: (s, -np.exp(s)), lambda a, b: Gamma(shape=a, rate=b)),
+    ExponentialFamily(special.expit, lambda s: (special.log_expit(s), special.log_expit(-s)), Beta),
 )
 
 
@@ -51,10 +51,10 @@ def with_closed_forms(
     middle, reach = np.median(typical, axis=0), REACH * np.ptp(typical, axis=0) / 2
     points = middle + reach * rng.uniform(-1, 1, (64 + 8 * len(middle), len(middle)))
     pairs = zip(points.T, target.outer_values(points).T, strict=True)
-    kernels = [k for s, x in pairs for k in KERNELS if np.allclose(k.value(s), x, atol=0)]
-    if len(kernels) != len(middle):
+    families = [k for s, x in pairs for k in CONJUGATES if np.allclose(k.value(s), x, atol=0)]
+    if len(families) != len(middle):
         return reference
-    columns = [t for k, s in zip(kernels, points.T, strict=True) for t in k.statistics(s)]
+    columns = [t for k, s in zip(families, points.T, strict=True) for t in k.statistics(s)]
     design, logps = np.column_stack([*columns, np.ones(len(points))]), target(points)
     if not (np.isfinite(design).all() and np.isfinite(logps).all()):
         return reference
@@ -68,7 +68,7 @@ def with_closed_forms(
     numbers = np.array([float(f"{x:.{DIGITS}g}") for x in fitted[:-1]]).reshape(-1, 2).tolist()
     with suppress(InputError):  # a shape that is not positive
         exact = {
-            n: k.distribution(*x) for n, k, x in zip(target.outer, kernels, numbers, strict=True)
+            n: k.distribution(*x) for n, k, x in zip(target.outer, families, numbers, strict=True)
         }
         estimates = {name: reference.estimate(name, 0.9) for name in exact}
         if all(abs(e.mean - exact[name].mean) < 5 * e.mcse for name, e in estimates.items()):

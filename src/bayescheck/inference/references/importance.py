@@ -5,6 +5,7 @@ import numpy as np
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.approximations.proposal import HOPELESS, Proposal, mended
+from bayescheck.inference.density import Opaque
 from bayescheck.inference.obstacles import DeclinedError, Obstacle
 from bayescheck.inference.references.base import Integration, Reference
 from bayescheck.inference.references.sobol import TOLERATED, integrate
@@ -17,7 +18,8 @@ MOST_MENDINGS = 3
 
 def importance_sampling(target: Target, proposal: Proposal, rng: np.random.Generator) -> Reference:
     """A mixture that proves too thin is patched at the heaviest points, and tried again."""
-    mendable = len(target.start) <= limits.SCOUTED_UNKNOWNS and proposal.efficiency > HOPELESS
+    hopeful = proposal.efficiency > HOPELESS or not isinstance(target, Opaque)
+    mendable = len(target.start) <= limits.SCOUTED_UNKNOWNS and hopeful
     for mendings in range(MOST_MENDINGS * mendable, -1, -1):
         if proposal.leaves_out:
             raise DeclinedError(Obstacle.FUNNEL)

@@ -38,6 +38,7 @@ class Plan:
     one_at_a_time: bool = False
     target_accept: float = 0.8
     may_decline: bool = False  # another sampler is waiting, should this one look hopeless
+    ess: float = 0  # which a sampler may take extra steps between its draws to reach
 
     @property
     def steps(self) -> int:

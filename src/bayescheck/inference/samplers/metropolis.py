@@ -7,6 +7,7 @@ a whole block of its candidates is evaluated at once.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Protocol
 
 import numpy as np
@@ -18,7 +19,7 @@ from bayescheck.core.progress import stage
 from bayescheck.inference.approximations.mixture import Mixture
 from bayescheck.inference.approximations.proposal import fit_proposal, mended
 from bayescheck.inference.approximations.search import find_modes
-from bayescheck.inference.density import LogDensity, Mode
+from bayescheck.inference.density import LogDensity, Mode, Opaque
 from bayescheck.inference.obstacles import DeclinedError, Obstacle
 from bayescheck.inference.samplers.base import Algorithm, Draws, Plan
 from bayescheck.inference.targets.base import Target
@@ -27,6 +28,8 @@ WORTH_A_CHAIN = 5.0  # how far a mode's log mass may be below the greatest
 LEAST_EFFICIENCY = 0.2
 LONG_STAY = 40  # steps at one point, were the proposal perfect
 MOST_MENDINGS = 3
+MOST_STRIDES = 5
+MARGIN = 1.3  # for the parameter that mixes worse than the stays suggest
 
 
 class Kernel(Protocol):
@@ -138,27 +141,30 @@ def draws_at(
 
 def independence_metropolis(target: Target, plan: Plan, rng: np.random.Generator) -> Draws:
     """Metropolis-Hastings with candidates from a mixture of Student-t distributions."""
-    modes = find_modes(target, rng)
+    modes = find_modes(target, rng, complete=plan.may_decline)
     proposal = fit_proposal(target, modes, rng, lightest=8 * len(target.start) + 12)
     if plan.may_decline and (proposal.efficiency < LEAST_EFFICIENCY or proposal.leaves_out):
         raise DeclinedError(Obstacle.POOR_PROPOSAL)
     warmup = plan.warmup_or(int(np.clip(20 / max(proposal.efficiency, 1e-9), 25, 1000)))
     # Where steps are cheap, a draw is several of them, which makes up for a rough proposal.
-    cheap = (
-        target.cost * plan.chains * plan.steps <= limits.STRIDES
-        and plan.chains * plan.steps <= 10**5
-    )
-    strides = min(int(1.5 / max(proposal.efficiency, 0.1)), 5) if cheap else 1
-    plan = replace(plan, thin=plan.thin * strides)
+    steps = plan.chains * plan.steps
+    cheap = target.cost * steps <= limits.STRIDES and steps <= 10**5
+    strides = min(int(1.5 / max(proposal.efficiency, 0.1)), MOST_STRIDES) if cheap else 1
     for mendings in range(MOST_MENDINGS * (len(target.start) <= limits.SCOUTED_UNKNOWNS), -1, -1):
-        start = starting_points(target, modes, plan, rng)
-        path = _run(target, Independence(proposal.mixture), start, warmup + plan.steps, rng)
+        start = Path.starting_at(target, starting_points(target, modes, plan, rng))
+        path = _run(target, proposal.mixture, start, warmup + strides * plan.steps, rng)
         # A long stay shows a place that the proposal misses, and the search did too.
-        places, stays = np.unique(_latest(path.accepted)[:, warmup:], return_counts=True)
+        places, stays = _stays(path, warmup)
         if not (mendings and (long := stays > LONG_STAY / max(proposal.efficiency, 0.2)).any()):
             break
         points = path.points.reshape(-1, len(target.start))[places[long]]
         proposal = mended(target, proposal, points, stays[long] / stays.sum(), rng)
+    # Where they are dear, going on costs less than starting again.
+    needed = MARGIN * plan.ess * (stays @ stays) / stays.sum() ** 2
+    if not cheap and isinstance(target, Opaque) and 1 < needed <= MOST_STRIDES:
+        strides = ceil(needed)
+        path = _run(target, proposal.mixture, path, (strides - 1) * plan.steps, rng)
+    plan = replace(plan, thin=plan.thin * strides)
     draws = draws_at(target, plan.kept(path.points), Algorithm.INDEPENDENCE, warmup, rng)
     acceptance = {"all": float(path.accepted[:, -plan.steps :].mean())}
     return replace(draws, acceptance=acceptance, strides=strides)
@@ -170,11 +176,16 @@ def collapsed_metropolis(target: Target, plan: Plan, rng: np.random.Generator) -
     return replace(draws, algorithm=Algorithm.COLLAPSED_METROPOLIS)
 
 
+def _stays(path: Path, warmup: int) -> tuple[Integers, Integers]:
+    """The points that were accepted, by their flat index, and for how many steps each was kept."""
+    return np.unique(_latest(path.accepted)[:, warmup:], return_counts=True)
+
+
 def _run(
-    density: LogDensity, kernel: Kernel, start: Floats, total: int, rng: np.random.Generator
+    density: LogDensity, mixture: Mixture, before: Path, total: int, rng: np.random.Generator
 ) -> Path:
-    block = int(np.clip(limits.METROPOLIS_BLOCK / (density.cost * len(start)), 64, 2048))
-    paths = [Path.starting_at(density, start)]
+    block = int(np.clip(limits.METROPOLIS_BLOCK / (density.cost * len(before.points)), 64, 2048))
+    paths, kernel = [before], Independence(mixture)
     with stage("Sampling", total) as tick:
         for done in range(0, total, block):
             paths.append(advance(density, kernel, paths[-1], min(block, total - done), rng))

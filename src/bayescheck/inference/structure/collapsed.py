@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from copy import copy
+from functools import cached_property
 from math import log, pi
 from typing import NamedTuple, Self
 
@@ -16,16 +17,16 @@ from bayescheck.inference.structure.lattice import Lattice, hashed
 from bayescheck.inference.structure.peaks import DIFFERENCE, RESOLUTION, Newton, Peaks, Plates
 from bayescheck.inference.structure.predictions import Completion
 from bayescheck.inference.structure.summing import Summation
-from bayescheck.inference.structure.terms import Graph, Role, Terms
+from bayescheck.inference.structure.terms import TermGraph, Terms, Treatment
 from bayescheck.inference.targets.base import Integrated, Target
 from bayescheck.inference.targets.batch import CELLS_A_ROW
 from bayescheck.inference.targets.program import ProgramTarget
 
 MOST_STEPS, SEARCH_STEPS = 20, 10
 # What Newton's next step may leave to be gained: before a lattice is laid, and for a search.
-ROUGH, FINE = 0.02, 1e-6
+ROUGH, FINE = 0.2, 1e-6
 ONE_STEP = 1e3  # the same, where the step is exact but for rounding
-RESTARTS = 12
+RESTARTS, DECADES = 16, (0.5, 6)  # of their distances from a plate's peak, in its sds
 FAR = 5.0  # sds from a plate's peak, beyond which its lattice has no nodes to speak of
 
 
@@ -45,39 +46,44 @@ class Collapsed(Target, Opaque):
     latent = 1
 
     def __init__(
-        self, core: ProgramTarget, graph: Graph, roles: Integers, summation: Summation | None
+        self,
+        core: ProgramTarget,
+        graph: TermGraph,
+        treatments: Integers,
+        summation: Summation | None,
     ) -> None:
         self.core, self.model, self.summation = core, core.model, summation
-        self.names, self._completion = core.model.layout.sampled, Completion(core)
-        self.columns = {role: np.flatnonzero(roles == role) for role in Role}
-        self._terms, axes = Terms(graph, roles), self.columns[Role.OUTER]
+        self.columns = {
+            treatment: np.flatnonzero(treatments == treatment) for treatment in Treatment
+        }
+        self._terms, axes = Terms(graph, treatments), self.columns[Treatment.OUTER]
         self.outer = tuple(core.outer[axis] for axis in axes)
         self.start = core.start[axes] if self.outer else np.zeros(1)
         self.integers, self.transformed = (
             kind[axes] if self.outer else np.zeros(1, bool)
             for kind in (core.integers, core.transformed)
         )
-        self.cut = ~np.isfinite(core.support[1][self.columns[Role.STATE]])
+        self.cut = ~np.isfinite(core.support[1][self.columns[Treatment.STATE]])
         self.lattice: Lattice | None = None
         self.noise, self.normal = 0.0, False  # whether the effects are, given the outer parameters
-        if len(self.columns[Role.EFFECT]):
-            reads = graph.reads[:, self.columns[Role.EFFECT]]
+        if len(self.columns[Treatment.EFFECT]):
+            reads = graph.reads[:, self.columns[Treatment.EFFECT]]
             self.plates = Plates(summation.merging @ reads if summation else reads)
             self._newton, self._unordered = (
                 Newton(self.plates, self._left),
                 self.plates.order.argsort(),
             )
-            start = core.start[self.columns[Role.EFFECT]][self.plates.order]
+            start = core.start[self.columns[Treatment.EFFECT]][self.plates.order]
             self.first_guess = start, DIFFERENCE * np.maximum(1, np.abs(start) / 100)
             self.dear = True
             self.lay(1)
 
     def lay(self, nodes: int) -> None:
-        self.lattice = Lattice(self.plates, self._left, nodes)
+        self.lattice = Lattice(self.plates, self._by_node, nodes)
 
     @property
     def integrated(self) -> Integrated:
-        states = len(self.columns[Role.STATE])
+        states = len(self.columns[Treatment.STATE])
         if not self.lattice:
             return Integrated(states=states)
         return Integrated(
@@ -97,6 +103,29 @@ class Collapsed(Target, Opaque):
         banded = self.plates.size * (self.plates.band + 1) ** 2 // 4
         return 10 + (evaluations * self._cells + banded) // 2
 
+    @property
+    def worth_sampling(self) -> bool:
+        """Where one point is dear, NUTS is quicker, unless it would have states to move."""
+        return self.cost <= limits.SAMPLED_COST or bool(self.summation)
+
+    @property
+    def ran_away(self) -> float:
+        """How far the peak is from the model's own start, in its furthest log or logit."""
+        moves = self.start[: len(self.outer)] - self.core.start[self.columns[Treatment.OUTER]]
+        return float(np.abs(moves * self.transformed[: len(moves)]).max(initial=0))
+
+    @cached_property
+    def _completion(self) -> Completion:
+        """What no chain will sample, and nobody asked for, is not drawn at all."""
+        outer = {self.core.owners[axis].name for axis in self.columns[Treatment.OUTER]}
+        inner = {owner.name for owner in self.core.owners} - outer
+        unmonitored = inner - {variable.name for variable in self.model.layout.variables}
+        return Completion(self.core, unmonitored if self.worth_sampling else ())
+
+    @cached_property
+    def names(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(label for labels in self._completion.labels.values() for label in labels)
+
     def _by_state(self, outer: Floats, effects: Floats) -> Floats:
         """Terms (point × node, state, term)."""
         effects = effects[..., self._unordered] if self.lattice else effects
@@ -110,16 +139,22 @@ class Collapsed(Target, Opaque):
         left = self.summation(terms) if self.summation else terms
         return left.reshape(*effects.shape[:2], -1)
 
+    def _by_node(self, outer: Floats, effects: Floats) -> Floats:
+        """Log densities (node, point, plate), and last that of the terms which read no effect."""
+        terms = self._left(outer, effects.swapaxes(0, 1))
+        logps = self.plates.adding @ terms.reshape(-1, terms.shape[2]).T
+        return logps.T.reshape(*terms.shape[:2], -1).swapaxes(0, 1)
+
     @np.errstate(all="ignore")
-    def _in_blocks(self, work: Callable[[Floats], Floats], points: Floats) -> Floats:
+    def _in_blocks(self, work: Callable[[Floats], Floats], points: Floats, each: int = 1) -> Floats:
         nodes = max(self.lattice.nodes, len(self._newton.stencil)) if self.lattice else 1
-        size = limits.COLLAPSED_CELLS // (self._cells * nodes)
+        size = limits.COLLAPSED_CELLS // (self._cells * nodes * each)
         return np.concatenate([work(points[rows]) for rows in blocks(len(points), size)])
 
     def _log(self, work: Callable[[Floats], Floats], points: Floats) -> Floats:
         logps, possible = np.full(len(points), -np.inf), np.isfinite(points).all(axis=1)
         if self.integers.any():  # a number outside its support may be outside an array too
-            lowest, highest = (end[self.columns[Role.OUTER]] for end in self.core.support)
+            lowest, highest = (end[self.columns[Treatment.OUTER]] for end in self.core.support)
             whole = points.round()
             possible &= ((lowest <= whole) & (whole <= highest) & (abs(whole) < 1e15)).all(axis=1)
         if possible.any():
@@ -172,27 +207,33 @@ class Collapsed(Target, Opaque):
     def draw_prior(self, count: int, rng: np.random.Generator) -> Floats:
         if not self.outer:
             return rng.standard_normal((count, 1))
-        return self.core.draw_prior(count, rng, self.columns[Role.OUTER])
+        return self.core.draw_prior(count, rng, self.columns[Treatment.OUTER])
+
+    def _whole(self, points: Floats) -> Floats:
+        whole = np.tile(self.core.start, (len(points), 1))
+        whole[:, self.columns[Treatment.OUTER]] = points[:, : len(self.outer)]
+        return whole
 
     def completed(self, points: Floats, rng: np.random.Generator) -> Completed:
         """In each plate a node is picked by its weight, and then the states are drawn exactly."""
 
         def work(outer: Floats) -> Floats:
-            whole = np.empty((len(outer), len(self.core.start)))
-            whole[:, self.columns[Role.OUTER]] = outer[:, : len(self.outer)]
+            whole, effects = self._whole(outer), outer[:, :0]
             if self.lattice:
                 shifts = hashed(outer, self.plates.size)
                 nodes, by_node, log_q = self.lattice.weigh(outer, self.peaks(outer, ROUGH), shifts)
                 picks = (by_node[..., :-1] - log_q + rng.gumbel(size=log_q.shape)).argmax(axis=0)
                 effects = np.take_along_axis(nodes, picks[None, :, self.plates.of], 0)[0]
-                whole[:, self.columns[Role.EFFECT]] = effects[:, self._unordered]
+                whole[:, self.columns[Treatment.EFFECT]] = effects[:, self._unordered]
                 logps = np.take_along_axis(by_node[..., :-1], picks[None], 0)[0].sum(axis=1)
                 logps += by_node[0, :, -1]
-            else:
-                effects, logps = outer[:, :0], self.by_plate(outer)[:, 0]
+            if self.summation or not self.lattice:
+                terms = self._by_state(outer, effects[:, None])
+            if not self.lattice:
+                logps = (self.summation(terms) if self.summation else terms[:, 0]).sum(axis=1)
             if self.summation:
-                states, given = self.summation.draw(self._by_state(outer, effects[:, None]), rng)
-                whole[:, self.columns[Role.STATE]], logps = states, logps + given
+                states, given = self.summation.draw(terms, rng)
+                whole[:, self.columns[Treatment.STATE]], logps = states, logps + given
             return np.column_stack([whole, logps])
 
         both = self._in_blocks(work, points)
@@ -200,35 +241,62 @@ class Collapsed(Target, Opaque):
 
     def parameters(self, points: Floats, variates: Floats) -> Floats:
         rng = np.random.default_rng(variates[:4].flatten().view(np.uint32))
-        return self._completion(self.completed(points, rng).points, rng)
+        inner = np.delete(self._completion.reads, self.columns[Treatment.OUTER]).any()
+
+        def of(some: Floats) -> Floats:
+            whole = self.completed(some, rng).points if inner else self._whole(some)
+            return self._completion(whole, rng)
+
+        size = limits.COLLAPSED_CELLS // len(self.core.start)
+        return np.concatenate([of(points[rows]) for rows in blocks(len(points), size)])
 
     def locate(self, values: Mapping[str, float]) -> Floats:
-        return self.core.locate(values)[self.columns[Role.OUTER]] if self.outer else self.start
+        return self.core.locate(values)[self.columns[Treatment.OUTER]] if self.outer else self.start
 
-    @np.errstate(all="ignore")
-    def missed(self, points: Floats, rng: np.random.Generator) -> Floats:
-        """At each point, roughly the share of the probability that is out of reach.
-
-        That is the rim of a count's range, and any other peak of a plate that restarts can find.
-        """
+    def in_rims(self, points: Floats) -> Floats:
+        """At each point, the probability that an unbounded count is near the end of its range."""
 
         def work(outer: Floats) -> Floats:
-            shares, effects = np.zeros(len(outer)), outer[:, :0]
-            if self.lattice:
-                effects = (peaks := self.peaks(outer, FINE)).centres
-                if not self.normal:
-                    others = [self._other_peaks(outer, peaks, rng) for _ in range(RESTARTS)]
-                    shares += np.max(others, axis=0).sum(axis=1)
-            if self.summation and self.cut.any():
-                shares += self.summation.rim(self._by_state(outer, effects[:, None]), self.cut)
-            return shares
+            assert self.summation
+            effects = self.peaks(outer, FINE).centres if self.lattice else outer[:, :0]
+            return self.summation.rim(self._by_state(outer, effects[:, None]), self.cut)
 
-        return self._in_blocks(work, points)
+        return self._in_blocks(work, points) if self.cut.any() else np.zeros(len(points))
+
+    def in_other_peaks(self, points: Floats, rng: np.random.Generator) -> Floats:
+        """At each point, roughly the probability of the plates' peaks that only restarts find."""
+
+        def work(outer: Floats) -> Floats:
+            return self._other_peaks(outer, self.peaks(outer, FINE), rng).max(axis=0).sum(axis=1)
+
+        if self.normal or not self.lattice:
+            return np.zeros(len(points))
+        return self._in_blocks(work, points, RESTARTS)
+
+    def _jumps(self, peaks: Peaks, rng: np.random.Generator) -> Floats:
+        """Standardised moves (restart, point, effect), with each restart further than the last."""
+        shape = RESTARTS, len(peaks.centres), self.plates.count
+        shares = (np.arange(RESTARTS)[:, None, None] + rng.random(shape)) / RESTARTS
+        distances = 10 ** np.interp(shares, (0, 1), DECADES)[..., self.plates.of]
+        return distances * rng.standard_normal(distances.shape)
 
     def _other_peaks(self, outer: Floats, peaks: Peaks, rng: np.random.Generator) -> Floats:
-        distances = 10 ** rng.uniform(0.5, 2.5, (len(outer), self.plates.count))[:, self.plates.of]
-        jumps = peaks.solve(distances * rng.standard_normal((1, *distances.shape)), True)[0]
-        others = self._newton.climb(outer, peaks.centres + jumps, peaks.steps, MOST_STEPS, ROUGH)
-        gaps = np.abs(others.centres - peaks.centres) * peaks.factors[..., 0]
-        far = (self.plates.totals(gaps > FAR) > 0) & (others.gains <= ROUGH)
-        return np.where(far, special.expit(self._log_masses(others) - self._log_masses(peaks)), 0)
+        """The share (restart, point, plate) of the peak that each restart reaches, if it is far."""
+        starts = peaks.centres + peaks.solve(self._jumps(peaks, rng), transposed=True)
+        points, steps = np.tile(outer, (RESTARTS, 1)), np.tile(peaks.steps, (RESTARTS, 1))
+        others = self._newton.climb(points, np.vstack(starts), steps, MOST_STEPS, ROUGH)
+        gaps = np.abs(others.centres.reshape(starts.shape) - peaks.centres) * peaks.factors[..., 0]
+        far = self.plates.totals(gaps > FAR) > 0
+        masses = np.where(others.gains <= ROUGH, self._log_masses(others), -np.inf)
+        return np.where(far, special.expit(masses.reshape(far.shape) - self._log_masses(peaks)), 0)
+
+    def falls_as_a_normal(self, points: Floats, rng: np.random.Generator) -> bool:
+        """Whether no plate's density, however far from its peak, is much above a normal one."""
+
+        def work(outer: Floats) -> Floats:
+            jumps = self._jumps(peaks := self.peaks(outer, FINE), rng)
+            effects = peaks.centres + peaks.solve(jumps, transposed=True)
+            falls = peaks.logps[:, :-1] - self._by_node(outer, effects)[..., :-1]
+            return (falls < 0.9 * self.plates.totals(jumps**2) / 2 - 1).any(axis=(0, 2))
+
+        return not self._in_blocks(work, points, RESTARTS).any()

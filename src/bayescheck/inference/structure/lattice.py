@@ -6,8 +6,13 @@ u(z) = s sinh(a z) / a has heavier tails than the normal. Each plate has its own
 the integral over all the effects, wherever the peaks were put. A sampler or a reference that uses
 such an estimate is exact (Andrieu and Roberts, 2009, Annals of Statistics 37), and a rough lattice
 costs it only efficiency. A single node with u = z is exact for effects that are normal.
+
+The last few nodes in a thousand, which would weigh nothing near a plain peak, are flung out to any
+distance. Probability that lies far away, as a slab does under a spike, then gives huge weights, and
+both the chains and the reference show that they have failed.
 """
 
+from collections.abc import Callable
 from functools import cache
 from math import log, pi
 
@@ -15,14 +20,18 @@ import numpy as np
 from scipy import special
 
 from bayescheck.core.arrays import Floats
-from bayescheck.inference.structure.peaks import Peaks, Plates, TermFunction
+from bayescheck.inference.structure.peaks import Peaks, Plates
 
 WIDER, HEAVIER = 0.4, 0.35  # s - 1 and a, for a plate of one effect
+FLUNG, STEEPNESS = 0.005, 10.0  # the share of a plate's nodes; log u then rises by this with z
+ABSURD = 50.0  # a log density this far above its plate's peak
 
 
 class Lattice:
-    def __init__(self, plates: Plates, terms: TermFunction, nodes: int) -> None:
-        self.plates, self.terms, self.nodes = plates, terms, nodes
+    def __init__(
+        self, plates: Plates, logps: Callable[[Floats, Floats], Floats], nodes: int
+    ) -> None:
+        self.plates, self.logps, self.nodes = plates, logps, nodes
         places = np.arange(plates.size) - plates.firsts[plates.of]
         generator = _korobov(nodes, min(int(plates.sizes.max()), 8))
         powers = np.array([pow(generator, place, nodes) for place in places.tolist()])
@@ -30,6 +39,7 @@ class Lattice:
         # What a mismatch costs adds up over a plate's effects, so each takes a share.
         shares = plates.sizes[plates.of] ** -0.5
         self.s, self.a = 1 + WIDER * shares, HEAVIER * shares
+        self.edge = -special.ndtri(FLUNG * shares**2 / 2)
 
     def weigh(self, outer: Floats, peaks: Peaks, shifts: Floats) -> tuple[Floats, Floats, Floats]:
         """By (node, point): the effects, and by plate their log density and log proposal density.
@@ -40,13 +50,19 @@ class Lattice:
         u = z = special.ndtri(uniforms - (uniforms >= 1))
         log_q = np.log(peaks.factors[..., 0]) - log(2 * pi) / 2 - z**2 / 2
         if self.nodes > 1:
-            sinh = np.sinh(self.a * z)
-            u, log_q = self.s / self.a * sinh, log_q - np.log(self.s * np.sqrt(1 + sinh**2))
+            sinh, beyond = np.sinh(self.a * z), STEEPNESS * (np.abs(z) - self.edge).clip(0)
+            u, slope = self.s / self.a * sinh, self.s * np.sqrt(1 + sinh**2)
+            log_q = log_q - beyond - np.log(slope + STEEPNESS * np.abs(u) * (beyond > 0))
+            u = u * np.exp(beyond)
         effects = peaks.centres + peaks.solve(u, transposed=True)
-        terms = self.terms(outer, effects.swapaxes(0, 1))
-        logps = self.plates.adding @ terms.reshape(-1, terms.shape[2]).T
-        logps = logps.T.reshape(len(outer), self.nodes, -1).swapaxes(0, 1)
-        return effects, np.where(logps < np.inf, logps, -np.inf), self.plates.totals(log_q)
+        logps = self.logps(outer, effects)
+        # So far out, the terms of a density may cancel and leave only their rounding error.
+        ceilings = np.full(logps.shape, np.inf)
+        flung = self.plates.totals(np.abs(z) > self.edge) > 0
+        ceilings[..., :-1] = np.where(
+            flung & (self.nodes > 1), peaks.logps[:, :-1] + ABSURD, np.inf
+        )
+        return effects, np.where(logps < ceilings, logps, -np.inf), self.plates.totals(log_q)
 
 
 @cache

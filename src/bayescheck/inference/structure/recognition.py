@@ -16,7 +16,7 @@ from bayescheck.inference.obstacles import Decline, DeclinedError, Obstacle
 from bayescheck.inference.structure.collapsed import FINE, MOST_STEPS, Collapsed
 from bayescheck.inference.structure.peaks import Plates
 from bayescheck.inference.structure.summing import Summation
-from bayescheck.inference.structure.terms import Graph, Role
+from bayescheck.inference.structure.terms import TermGraph, Treatment
 from bayescheck.inference.targets.program import ProgramTarget
 
 FEW_OUTER = 20  # unknowns, up to which fixed coefficients may stay outer rather than link plates
@@ -43,28 +43,35 @@ def _collapsed(target: ProgramTarget) -> Collapsed | None:
     predicted = target.model.predicted
     if len(predicted) == len(target.pymc.free_RVs):
         return None
-    core = ProgramTarget(target.model, without=predicted)
-    graph, summed, rng = Graph(core), _summed(core), np.random.default_rng(0)
+    core = ProgramTarget(target.model, without=predicted) if predicted else target
+    graph, summed, rng = TermGraph(core), _summed(core), np.random.default_rng(0)
     lowest, highest = (end[summed] for end in core.support)
     reach = 2 * (core.start[summed] - lowest).max(initial=0) + 8  # of a count with no upper bound
     while True:
         sizes = np.where(np.isfinite(highest), highest - lowest + 1, reach).astype(int)
         summation = Summation(graph.reads[:, summed], lowest, sizes) if summed.any() else None
         reads = summation.merging @ graph.reads if summation else graph.reads
-        roles = np.select([summed, _effects(core, reads, summed)], [Role.STATE, Role.EFFECT])
-        if not roles.any() and not predicted:
+        treatments = np.select(
+            [summed, _effects(core, reads, summed)], [Treatment.STATE, Treatment.EFFECT]
+        )
+        if not treatments.any() and not predicted:
             return None
-        _check_outer(core, roles == Role.OUTER)
-        _check_cost(form := Collapsed(core, graph, roles, summation))
+        _check_outer(core, treatments == Treatment.OUTER)
+        _check_cost(form := Collapsed(core, graph, treatments, summation))
         about = _about_the_mode(form)
         if about and _holds_its_counts(form, about, rng):
             break
-        if not form.cut.any():
+        # With no probability yet, longer ranges help only if the model's own start has none.
+        if not about and (not form.cut.any() or reach > WIDE or _is_possible(core)):
             raise DeclinedError(Obstacle.NO_PROBABILITY)
         reach *= 1.5
     if form.lattice:
         _refine(form, about.centre + rng.normal(size=(PROBES, len(about.root))) @ about.root, rng)
     return form
+
+
+def _is_possible(core: ProgramTarget) -> bool:
+    return bool(np.isfinite(core(core.start[None])).all())
 
 
 def _summed(core: ProgramTarget) -> Booleans:
@@ -152,14 +159,14 @@ def _holds_its_counts(form: Collapsed, about: StudentT, rng: np.random.Generator
     points = about.draw(RIM_PILOT, rng)
     weights = special.softmax(form.smooth(points) - about.log_density(points))
     weighty = weights > RIM / RIM_PILOT
-    return bool(weights[weighty] @ form.missed(points[weighty], rng) < RIM)
+    return bool(weights[weighty] @ form.in_rims(points[weighty]) < RIM)
 
 
 def _refine(form: Collapsed, probes: Floats, rng: np.random.Generator) -> None:
     """One Newton step and one node if the effects are normal; else the fewest nodes that do."""
     probes = np.vstack([form.start, probes[np.isfinite(form.smooth(probes))]])
     form.normal = True
-    if not _noise(form, probes, rng) < EXACT:
+    if not (_noise(form, probes, rng) < EXACT and form.falls_as_a_normal(probes, rng)):
         form.normal = False
         for nodes in NODES:
             form.lay(nodes)
@@ -169,7 +176,7 @@ def _refine(form: Collapsed, probes: Floats, rng: np.random.Generator) -> None:
                 break
         if not form.noise < NOISY:
             raise DeclinedError(Obstacle.NOISY_PLATES, form.noise)
-        if not form.missed(probes, rng).mean() < MISSED:
+        if not form.in_other_peaks(probes, rng).mean() < MISSED:
             raise DeclinedError(Obstacle.PLATE_MODES)
 
 

@@ -1,6 +1,6 @@
 """A user's log density as a vector of terms, evaluated over many points, effects and states.
 
-Each variable has one of three roles, and varies only along the axes that its role needs. So what
+Each variable has one of three treatments, and varies only along the axes that this needs. So what
 depends on the outer parameters alone is computed once a point, however many states are tried.
 """
 
@@ -30,17 +30,21 @@ from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.models.program import plain
 
 
-class Role(IntEnum):
+class Treatment(IntEnum):
     OUTER = 0
     EFFECT = 1  # integrated out
     STATE = 2  # summed out
 
 
-# Of an array (point, node, state, coordinate), the axes along which each role varies.
-AXES = {Role.OUTER: (None, 1, 1), Role.EFFECT: (None, None, 1), Role.STATE: (1, 1, None)}
+# Of an array (point, node, state, coordinate), the axes along which each treatment varies.
+AXES = {
+    Treatment.OUTER: (None, 1, 1),
+    Treatment.EFFECT: (None, None, 1),
+    Treatment.STATE: (1, 1, None),
+}
 
 
-class Graph:
+class TermGraph:
     """The terms as a function of one vector for each free variable, and what each one reads."""
 
     @precision()
@@ -59,17 +63,17 @@ class Graph:
 
 
 class Terms:
-    """With a role for each coordinate, the same throughout a variable."""
+    """With a treatment for each coordinate, the same throughout a variable."""
 
     @precision()
-    def __init__(self, graph: Graph, roles: Integers) -> None:
+    def __init__(self, graph: TermGraph, treatments: Integers) -> None:
         firsts = np.cumsum(graph.sizes) - graph.sizes
         self.count, self.cells = graph.reads.shape[0], batch.cells_of(graph.output)
         self.places = [
-            (roles[first], np.count_nonzero(roles[:first] == roles[first]), size)
+            (treatments[first], np.count_nonzero(treatments[:first] == treatments[first]), size)
             for first, size in zip(firsts, graph.sizes, strict=True)
         ]
-        inputs = [pt.tensor(shape=(*AXES[role], size)) for role, _, size in self.places]
+        inputs = [pt.tensor(shape=(*AXES[treatment], size)) for treatment, _, size in self.places]
         example = (start[None, None, None] for start in graph.starts)
         made = batch.vectorised(
             graph.output, dict(zip(graph.vectors, inputs, strict=True)), *example
@@ -81,8 +85,11 @@ class Terms:
     def __call__(self, outer: Floats, effects: Floats, states: Floats) -> Floats:
         """From (point, ·), (point, node, ·) and (state, ·), an array (point, node, state, term)."""
         shape = (*effects.shape[:2], len(states), self.count)
-        by_role = outer[:, None, None], effects[:, :, None], states[None, None]
-        arrays = (by_role[role][..., first : first + size] for role, first, size in self.places)
+        by_treatment = outer[:, None, None], effects[:, :, None], states[None, None]
+        arrays = (
+            by_treatment[treatment][..., first : first + size]
+            for treatment, first, size in self.places
+        )
         try:
             return np.broadcast_to(self._function(*arrays), shape)
         except batch.EXTREME:

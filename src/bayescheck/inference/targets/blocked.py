@@ -128,6 +128,12 @@ class Blocked:
     def given(self, log_sds: Floats, log_sigma: Floats) -> "Factored":
         """At each row of the groupings' log sds, with the weights divided by sigma squared."""
         centre = self.linearisation.log_scales[-log_sds.shape[1] :]
+        smaller: Floats | float = 1.0
+        if (below := np.minimum(log_sds - centre + REACH, 0)).any():
+            sizes = [len(group.levels) for group in self.whitened.model.groups]
+            smaller = np.exp(
+                np.pad(below.repeat(sizes, axis=1), [(0, 0), (self.whitened.width, 0)])
+            )
         log_sds = log_sds.clip(centre - REACH, centre + REACH)
         noise = np.exp(2 * log_sigma.clip(-REACH, REACH))[:, None]
         variance = np.exp(2 * log_sds[:, self.largest, None])
@@ -144,7 +150,7 @@ class Blocked:
         log_volume -= log_sds[:, self.kept].sum(axis=1)
         log_volume -= np.log(np.einsum("kii->ki", factor)[:, :-1]).sum(axis=1)
         misfit = len(self.whitened.z) * log_sigma.clip(-REACH) + factor[:, -1, -1] ** 2 / 2
-        return Factored(self, factor, noise, variance, log_volume, log_volume - misfit)
+        return Factored(self, factor, noise, variance, smaller, log_volume, log_volume - misfit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -155,6 +161,7 @@ class Factored:
     factor: Floats
     noise: Floats
     variance: Floats
+    smaller: Floats | float  # below the reach, effects are in proportion to their sd
     log_volume: Floats
     log_integral: Floats
 
@@ -176,10 +183,11 @@ class Factored:
         x[:, system.dense] = system.origin + dense @ system.axes
         residuals = system.means[:, -1] - dense @ system.means[:, :-1].T
         x[:, system.separate] = trust * residuals + sds * variates[:, count:]
-        return x
+        return x * self.smaller
 
     def pull_back(self, gradient: Floats) -> Floats:
         system, (trust, sds) = self.system, self._shrinkage
+        gradient = gradient * self.smaller
         last = gradient[:, system.separate]
         dense = gradient[:, system.dense] @ system.axes.T - (trust * last) @ system.means[:, :-1]
         return np.hstack([np.matvec(self._inverse, dense), sds * last])

@@ -191,6 +191,7 @@ def _audit_collapsed(target: "Collapsed", points: Floats, rng: np.random.Generat
     """
     whole, expected = target.completed(points, rng)
     gaps = np.abs(target.core.by_pymc(whole)[0] - expected) / (1 + 1e-7 * np.abs(expected))
-    gap = np.nan_to_num(np.max([gaps.max(), target.missed(points, rng).mean()]), nan=inf)
+    missed = target.in_rims(points) + target.in_other_peaks(spaced(points, 2 * FEWEST), rng).mean()
+    gap = np.nan_to_num(np.max([gaps.max(), missed.mean()]), nan=inf)
     checks = Audit(len(points), float(gap), TOLERANCE, 0.0), _audit_program(target.core, whole, rng)
     return max(checks, key=lambda check: np.nan_to_num(check.gap / check.allowed, nan=1))

@@ -118,7 +118,7 @@ def unvisited_mode(
         return None
     along = Slice(program, point, axes)
     try:
-        modes = find_modes(along, rng)
+        modes = find_modes(along, rng, complete=False)
     except NoModeError:
         return None
     for mode, share in zip(modes, shares(modes), strict=True):

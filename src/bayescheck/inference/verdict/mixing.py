@@ -15,6 +15,7 @@ from bayescheck.core.parallel import threaded
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
+TEST_ESS = 2500  # enough for the test of agreement to catch a bias of 0.15 sd
 
 
 class Diagnostic(Enum):

@@ -13,7 +13,8 @@ from bayescheck.core.arrays import Booleans, Floats
 from bayescheck.core.progress import stage
 from bayescheck.inference.approximations.climbing import climb, conjugate, widen
 from bayescheck.inference.density import Opaque
-from bayescheck.inference.methods import too_large
+from bayescheck.inference.methods import structure, too_large
+from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.verdict.causes import Cause, Symptom
 
@@ -35,8 +36,10 @@ def improprieties(target: ProgramTarget) -> list[Symptom]:
     doubt = not target.model.hints.proper
     flat = ~target.drawable if doubt else np.zeros_like(target.integers)
     doubted = target.transformed & bool(doubt and target.pymc.potentials)
-    if too_large(target) and not (flat | doubted).any():
-        return []
+    if not (flat | doubted).any():
+        form = structure(target)
+        if too_large(target) or (isinstance(form, Target) and form.ran_away < FAR_IN_LOGS):
+            return []
     with stage("Looking for an improper posterior"):
         endless = endless_axes(target, flat, doubted)
     names, signs = [target.outer[axis] for axis, _ in endless], [sign for _, sign in endless]
