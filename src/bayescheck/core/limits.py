@@ -66,6 +66,6 @@ RESCUE_VALUES = 2e7  # for an integral that would otherwise be declined
 PREDICTION_VALUES = 4 * 10**7  # beyond which fewer draws are used
 LOO_VALUES = 2 * 10**7
 SENSITIVITY_VALUES = 4 * 10**7  # beyond which the likelihood is scaled only if the prior matters
-COLLAPSED_CELLS = 2**23  # computed for one block of points
+COLLAPSED_CELLS = 2**22  # computed for one block of points
 BLOCK_VALUES = 2**18  # at once
 TILE_VALUES = 2**16  # at once, where they should stay in a core's own cache

@@ -46,15 +46,15 @@ def save(result: Result, folder: Path) -> Path:
         save(replace(result, saved_checks=(), extras=[*result.extras, UNCHECKED]), folder)
         raise
     # In memory first: HDF5 does not fail cleanly on a full disk.
-    run = _tree(result, checks).to_netcdf(engine="h5netcdf")
-    writers: dict[str, Callable[[Path], object]] = {WHOLE_RUN: lambda path: path.write_bytes(run)}
-    try:
-        writers["summary.json"] = text_writer(json_text(summary(result)))
-        writers["report.html"] = text_writer(report_html(result))
-    except Exception:
+    with _tree(result, checks).to_netcdf(engine="h5netcdf") as run:
+        writers: dict[str, Callable[[Path], object]] = {WHOLE_RUN: lambda p: p.write_bytes(run)}
+        try:
+            writers["summary.json"] = text_writer(json_text(summary(result)))
+            writers["report.html"] = text_writer(report_html(result))
+        except Exception:
+            write_files(folder, writers)
+            raise
         write_files(folder, writers)
-        raise
-    write_files(folder, writers)
     return folder / "report.html"
 
 

@@ -150,20 +150,24 @@ def independence_metropolis(target: Target, plan: Plan, rng: np.random.Generator
     steps = plan.chains * plan.steps
     cheap = target.cost * steps <= limits.STRIDES and steps <= 10**5
     strides = min(int(1.5 / max(proposal.efficiency, 0.1)), MOST_STRIDES) if cheap else 1
+    # Where they are dear, half the run shows how many it needs.
+    sparing = bool(plan.ess) and not cheap and isinstance(target, Opaque)
+    first = plan.steps // 2 if sparing else strides * plan.steps
     for mendings in range(MOST_MENDINGS * (len(target.start) <= limits.SCOUTED_UNKNOWNS), -1, -1):
         start = Path.starting_at(target, starting_points(target, modes, plan, rng))
-        path = _run(target, proposal.mixture, start, warmup + strides * plan.steps, rng)
+        path = _run(target, proposal.mixture, start, warmup + first, rng)
         # A long stay shows a place that the proposal misses, and the search did too.
         places, stays = _stays(path, warmup)
         if not (mendings and (long := stays > LONG_STAY / max(proposal.efficiency, 0.2)).any()):
             break
         points = path.points.reshape(-1, len(target.start))[places[long]]
         proposal = mended(target, proposal, points, stays[long] / stays.sum(), rng)
-    # Where they are dear, going on costs less than starting again.
-    needed = MARGIN * plan.ess * (stays @ stays) / stays.sum() ** 2
-    if not cheap and isinstance(target, Opaque) and 1 < needed <= MOST_STRIDES:
-        strides = ceil(needed)
-        path = _run(target, proposal.mixture, path, (strides - 1) * plan.steps, rng)
+    if sparing:
+        needed = first * max(MARGIN * plan.ess * (stays @ stays) / stays.sum() ** 2, 1)
+        needed = needed if needed <= MOST_STRIDES * plan.steps else plan.steps
+        strides = ceil(needed / plan.steps)
+        plan = replace(plan, draws=min(100 * ceil(needed / strides / plan.thin / 100), plan.draws))
+        path = _run(target, proposal.mixture, path, strides * plan.steps - first, rng)
     plan = replace(plan, thin=plan.thin * strides)
     draws = draws_at(target, plan.kept(path.points), Algorithm.INDEPENDENCE, warmup, rng)
     acceptance = {"all": float(path.accepted[:, -plan.steps :].mean())}

@@ -37,7 +37,7 @@ class RandomWalk:
 
 def random_walk_metropolis(target: Target, plan: Plan, rng: np.random.Generator) -> Draws:
     """Sweeps of one joint update, or of one update for each parameter in turn."""
-    modes = find_modes(target, rng)
+    modes = find_modes(target, rng, complete=False)
     roots = _jumps(target, modes[0].root, plan)
     sizes = np.ones(len(roots))
     warmup = plan.warmup_or(1000)
