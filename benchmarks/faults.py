@@ -19,6 +19,8 @@ from bayescheck.inference.targets.diagonal import Diagonal, Independent
 from bayescheck.inference.targets.whitening import Whitened
 from bayescheck.models.model import Parameter
 from bayescheck.problems.base import Problem
+from bayescheck.problems.program import Program
+from benchmarks.latent_models import normal_groups
 from benchmarks.random_problems import PROBLEMS
 
 REGRESSIONS = ("linear", "logistic", "Poisson", "linear, groups")
@@ -27,7 +29,7 @@ NORMAL = ("linear", "linear, groups", "meta-analysis")
 type Change = Callable[[np.ndarray], np.ndarray]
 
 
-def distorting(change: Change, column: int) -> AbstractContextManager:
+def distorting(change: Change, column: int | slice) -> AbstractContextManager:
     """One parameter's draws (chain, draw) are changed as they are made, by every sampler."""
 
     def run(method, *arguments):
@@ -74,6 +76,20 @@ def lost_correlation(rng: Generator) -> Iterator[Problem]:
         correlated = np.flatnonzero(correlations > 0.25)
     with distorting(partial(np.roll, shift=1, axis=0), rng.choice(correlated)):
         yield problem
+
+
+@contextmanager
+def lost_neck(rng: Generator) -> Iterator[Problem]:
+    """No chain enters a centred funnel's last 5 to 15%, and in the rest they mix perfectly."""
+    share = rng.uniform(0.05, 0.15)
+
+    def without_neck(draws):
+        neck = draws[..., 1] < np.quantile(draws[..., 1], share)
+        draws[neck] = rng.choice(draws[~neck], neck.sum())
+        return draws
+
+    with distorting(without_neck, slice(None)):
+        yield Program(normal_groups(rng).model)
 
 
 @contextmanager
@@ -138,6 +154,7 @@ FAULTS: dict[str, Callable[[Generator], AbstractContextManager[Problem]]] = {
     "A mean off by 0.15 sd": shifted_mean,
     "An sd off by 15%": wrong_sd,
     "A lost correlation, with right marginals": lost_correlation,
+    "A funnel with its neck cut off": lost_neck,
     "Shared: a whitened column off by 5%": wrong_whitening,
     "Shared: a lost Jacobian": lost_jacobian,
     "Shared: a sum of squares off by 5%": wrong_statistic,

@@ -62,6 +62,12 @@ def test_density_is_that_of_real_jags(name):
 
 
 @needs_jags
+def test_central_hypergeometric_is_that_of_real_jags():
+    text = "model { N ~ dunif(50, 900); y ~ dhyper(20, round(N), 30, 1); new ~ dhyper(4, 5, 3, 1) }"
+    assert_same_density(text, {"y": 4}, monitor=["N", "new"])
+
+
+@needs_jags
 @pytest.mark.parametrize(
     ("name", "bounds"),
     [(name, "T(0.2, 0.9)") for name in ("dbeta", "dnorm", "dlogis", "dexp")]

@@ -13,7 +13,9 @@ from bayescheck.inference.obstacles import DeclinedError, Obstacle
 from bayescheck.inference.structure import terms
 from bayescheck.inference.structure.collapsed import Collapsed
 from bayescheck.problems.program import Program
-from benchmarks.faults import distorting
+from benchmarks import calibration
+from benchmarks.faults import lost_neck
+from benchmarks.latent_models import LATENT_MODELS
 
 RNG = np.random.default_rng(3)
 ROWS = 36
@@ -53,6 +55,11 @@ NORMAL = {
         lambda s: pm.Normal("a", 0, s, shape=6)[G] + pm.Normal("b", 0, 2 * s, shape=5)[H],
         lambda s: s**2 * (same(G) + 4 * same(H)),
         1,
+    ),
+    "summed into rows": (
+        lambda s: pt.zeros(6)[np.arange(12) % 6].inc(pm.Normal("a", 0, s, shape=12))[G],
+        lambda s: 2 * s**2 * same(G),
+        6,
     ),
     "random walk": (
         lambda s: pm.GaussianRandomWalk("x", sigma=s, init_dist=pm.Normal.dist(), shape=ROWS),
@@ -135,24 +142,17 @@ def test_states_within_plates():
     assert abs(ratios.mean() - 1) < STANDARD_ERRORS * stats.sem(ratios)
 
 
-def funnel():
-    with pm.Model() as model:
-        effects = pm.Normal("theta", pm.Normal("mu", 0, 5), pm.HalfCauchy("tau", 5), shape=30)
-        pm.Normal("y", effects, 2, observed=Y[:30])
-    return model
-
-
-def test_a_funnel_whose_neck_is_cut_off_is_caught(monkeypatch):
-    """The draws below the 8% point are never made, and the rest mix perfectly."""
-
-    def cut(draws):
-        neck = draws < np.quantile(draws, 0.08)
-        return np.where(neck, np.random.default_rng(0).choice(draws[~neck], draws.shape), draws)
-
-    with distorting(cut, 1):
-        fit = bc.fit(funnel(), seed=1)
+def test_a_funnel_whose_neck_is_cut_off_is_caught():
+    with lost_neck(np.random.default_rng(0)) as problem:
+        fit = bc.fit(problem, seed=1)
     assert (fit.verdict, fit.judgement.faults) == ("mismatch", ())
     assert "tau" in fit.words.worst
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("family", LATENT_MODELS)
+def test_random_models_agree_with_a_grid(family):
+    assert calibration.judged(family, 0, 0) == ("verified", True)
 
 
 def test_plates_that_are_not_independent_fail_the_audit(monkeypatch):
@@ -203,6 +203,15 @@ def test_predictions_with_no_parent_differ_between_draws():
     with gamma_poisson() as model:
         pm.Deterministic("noisy", model["shape"] + pm.Normal("noise", 0, 3))
     assert bc.fit(model, seed=1).chains("noise").std() == pytest.approx(3, rel=0.05)
+
+
+def test_unmonitored_effects_are_drawn_only_to_check_their_own_prior():
+    text = """model { s ~ dunif(0, 3); for (i in 1:6) {
+      base[i] ~ dnorm(0, 1); u[i] ~ dnorm(0, 1 / s^2)
+      y[i] ~ dnorm(base[i], 4); x[i] ~ dnorm(u[i], 1) } }"""
+    fit = bc.fit(bc.from_jags(text, {"y": [9, 0, 0, 0, 0, 0], "x": X[:6]}, monitor="s"), seed=1)
+    assert (fit.verdict, fit.judgement.judged, fit.judgement.unchecked) == ("verified", 7, [])
+    assert fit.judgement.conflicts == ["unmonitored base[0]"]
 
 
 def test_what_stood_in_the_way_is_the_reason_for_no_reference():

@@ -55,6 +55,13 @@ def hidden_markov_chain():
     return bc.from_jags(text, {"y": Y})
 
 
+def several_states_that_vary_in_time():
+    text = """model { s ~ dunif(0, 1); for (i in 1:2) { z[i, 1] <- i; for (t in 2:4) {
+      for (k in 1:3) { P[k, i, t, 1:3] <- c(s * k, t, i) }
+      z[i, t] ~ dcat(P[z[i, t - 1], i, t, ]); y[i, t] ~ dnorm(z[i, t], 1) } } }"""
+    return bc.from_jags(text, {"y": [[np.nan, *Y[:3]], [np.nan, *Y[2:]]]})
+
+
 def a_loop_of_parents():
     text = """model { q ~ dunif(0, 1); a ~ dbin(q, 2); b ~ dbern((a + 1) / 4)
     c ~ dbin(q / (a + 1), 3); d ~ dbern((b + c + 1) / 6)
@@ -63,7 +70,16 @@ def a_loop_of_parents():
 
 
 @pytest.mark.parametrize(
-    "define", [labels, occupancy, change_point, indicators, hidden_markov_chain, a_loop_of_parents]
+    "define",
+    [
+        labels,
+        occupancy,
+        change_point,
+        indicators,
+        hidden_markov_chain,
+        several_states_that_vary_in_time,
+        a_loop_of_parents,
+    ],
 )
 def test_sums_and_draws_are_those_of_enumeration(define):
     form, rng = structure(Program(define()).target), np.random.default_rng(0)
@@ -78,6 +94,14 @@ def test_sums_and_draws_are_those_of_enumeration(define):
     counts = (drawn[:, None] == states).all(axis=2).sum(axis=0)
     tails = stats.binom(len(drawn), special.softmax(logps))
     assert np.minimum(tails.cdf(counts), tails.sf(counts - 1)).min() > 1e-5 / len(states)
+
+
+def test_categorical_chains_do_not_link_the_animals():
+    text = """model { s ~ dunif(0, 1); P[1, 1:2] <- c(s, 1 - s); P[2, 1:2] <- c(0, 1)
+    for (i in 1:40) { z[i, 1] <- 1; for (t in 2:5) {
+      z[i, t] ~ dcat(P[z[i, t - 1], ]); y[i, t] ~ dnorm(z[i, t], 1) } } }"""
+    form = structure(Program(bc.from_jags(text, {"y": np.tile(Y, (40, 1))})).target)
+    assert (form.summation.sets, len(form.summation.states)) == (40, 4)
 
 
 def test_latent_counts_with_no_upper_bound():

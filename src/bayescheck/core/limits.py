@@ -33,7 +33,6 @@ BANDED = 2e7  # the effects, times the square of their curvature's bandwidth
 SUMMED_STATES = 4096  # of the discrete unknowns that must be summed together
 DEPENDENCES = 3e7  # pairs of an element and an unknown that it reads
 COLLAPSED_COST = 2e6  # of one point, with its effects and states
-SAMPLED_COST = 4e5  # the same, for a sampler
 PROBED_UNKNOWNS = 300  # in the search for an improper posterior
 QUADRATURE_UNKNOWNS = 3
 QUADRATURE_COST = 20_000  # with more rows a posterior is nearly normal, and cells are dear

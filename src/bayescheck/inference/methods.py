@@ -64,7 +64,7 @@ def structure(target: Target) -> "Collapsed | Decline | None":
 
 def _structured(target: Target) -> Target | None:
     form = structure(target)
-    return form if isinstance(form, Target) and form.worth_sampling else None
+    return form if isinstance(form, Target) else None
 
 
 def _collapsed(target: Target) -> Target | None:

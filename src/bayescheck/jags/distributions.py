@@ -136,6 +136,9 @@ def _multinomial(weights: Value, trials: Value) -> tuple[Any, dict[str, Value]]:
 
 def _hypergeometric(*parameters: Value) -> tuple[Any, dict[str, Value]]:
     """Fisher's noncentral one: P(x) is in proportion to C(n1, x) C(n2, m1 - x) psi^x."""
+    n1, n2, m1, psi = parameters
+    if isinstance(psi, pt.TensorConstant) and (psi.data == 1).all():
+        return pm.HyperGeometric, {"N": n1 + n2, "k": n1, "n": m1}
     n1, n2, m1, psi = map(pt.shape_padright, parameters)
     x = pt.arange(pt.minimum(n1, m1).max() + 1)
     possible = (x <= n1) & (x <= m1) & (m1 - x <= n2)

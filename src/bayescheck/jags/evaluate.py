@@ -194,11 +194,16 @@ class Evaluator:
 
         # Gather every candidate, then choose among them by the unknown indices.
         candidates = _collapse(read.positions)
-        table = self.gather(read.array, candidates.ravel())
+        axes = [axis + 1 for axis in read.unknown_axes]
+        by_choice = np.moveaxis(candidates, axes, range(-len(axes), 0))
+        table = self.gather(read.array, by_choice.ravel()).reshape(
+            (-1, *by_choice.shape[-len(axes) :])
+        )
         corner = [
             slice(1 if axis in read.unknown_axes else None) for axis in range(len(name.indices))
         ]
-        offsets = np.arange(candidates.size).reshape(candidates.shape)[:, *corner]
+        fixed = candidates[:, *corner]
+        offsets = np.arange(fixed.size).reshape(fixed.shape)
         indices = {
             axis: _along(self.ranked(index, counters, 1) - 1, axis, len(corner))
             for axis, index in enumerate(name.indices)
@@ -207,14 +212,13 @@ class Evaluator:
         xp = np if all(map(is_known, [table, *indices.values()])) else pt
         if xp is pt:
             table, offsets = self.tensor(table), self.tensor(offsets)
-        valid = np.array(True)
+        valid, choices = np.array(True), []
         for axis, index in indices.items():
             index = index if xp is np else self.tensor(index)
             inside = (index >= 0) & (index < read.array.shape[axis]) & (index % 1 <= 0)
-            stride = prod(candidates.shape[axis + 2 :])
-            offsets = offsets + xp.where(inside, index, 0).astype("int64") * stride
+            choices.append(xp.where(inside, index, 0).astype("int64"))
             valid = inside & valid
-        return xp.where(valid, table[offsets], np.nan)
+        return xp.where(valid, table[offsets, *choices], np.nan)
 
     def _structural(self, call: Call, counters: Counters) -> Value:
         first, *others = call.arguments

@@ -25,6 +25,7 @@ from bayescheck.inference.targets.base import Target
 AIM = 0.003
 TOLERATED = 0.02
 NEGLIGIBLE = 1e-20  # a weight
+LEAST_RESCUE = 2**14  # points, however dear
 BITS = 30
 MOST_SOBOL = 1000  # latent variates; any more are plain random
 
@@ -113,6 +114,7 @@ def integrate(target: Target, place: Placement, rng: np.random.Generator) -> Nod
             if error < TOLERATED / 2
             else min(8 * most, 2**17, limits.RESCUE_VALUES / len(target.names))
         )
+        allowed = max(allowed, LEAST_RESCUE * (error > TOLERATED))
         if error <= AIM or 2 * log_ratios.size > allowed or error > 10 * TOLERATED:
             return Nodes(points, normals, log_ratios, error)
 

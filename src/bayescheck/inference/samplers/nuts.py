@@ -4,6 +4,7 @@ import logging
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import lru_cache
 from threading import Lock
 from typing import TYPE_CHECKING
 
@@ -11,7 +12,7 @@ import numpy as np
 
 from bayescheck.core.precision import precision
 from bayescheck.inference.samplers.base import Algorithm, Draws, Plan
-from bayescheck.inference.samplers.engines import WARMUP, Run, engine_for
+from bayescheck.inference.samplers.engines import WARMUP, Nutpie, PyMC, Run, engine_for
 from bayescheck.inference.samplers.reparameterised import reparameterised
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
@@ -66,7 +67,10 @@ def sample_model(
     early = list(dict.fromkeys([*(name for name in names if name not in late), *parents]))
     dtypes = (value.dtype for value in model.continuous_value_vars)
     with _set_up_pymc(), precision(next(dtypes, "float64")):
-        run = _run(core, early, plan, rng, hints.scaled) if early else Run(Algorithm.FORWARD)
+        run = Run(Algorithm.FORWARD)
+        if early:
+            engine = _engine(model, tuple(hints.predicted), tuple(early), hints.scaled, rng)
+            run = engine.run(plan, rng)
         values = {name: plan.kept(run.values[name]) for name in early}
         values |= _forward(model, late, {name: values[name] for name in parents}, plan, rng)
     columns = [values[name].reshape(plan.chains, plan.draws, -1) for name in names]
@@ -102,18 +106,23 @@ def _forward(
     return dict(zip(names, map(np.array, zip(*rows, strict=True)), strict=True))
 
 
-def _run(
-    model: "pm.Model",
-    names: Sequence[str],
-    plan: Plan,
-    rng: np.random.Generator,
+@lru_cache(1)
+def _engine(
+    whole: "pm.Model",
+    predicted: tuple[str, ...],
+    names: tuple[str, ...],
     scaled: bool | None,
-) -> Run:
-    """A transform that has a method `tuned` is first fitted to a short pilot run."""
+    rng: np.random.Generator,
+) -> PyMC | Nutpie:
+    """A transform that has a method `tuned` is first fitted to a short pilot run.
+
+    A fit's retries share its generator, and so compile nothing again.
+    """
+    model = view(whole, predicted)
     transforms = model.rvs_to_transforms
     tunable = [v for v in model.free_RVs if hasattr(transforms[v], "tuned")]
     free = [variable.name for variable in model.free_RVs]
-    traced = list(dict.fromkeys([*names, *free])) if tunable else names
+    traced = list(dict.fromkeys([*names, *free])) if tunable else list(names)
     engine = engine_for(model, traced, scaled)
     if tunable:
         pilot = engine.run(PILOT, rng).values
@@ -123,8 +132,8 @@ def _run(
         tuned = {variable: transforms[variable].tuned(variable, draws) for variable in tunable}
         if any(tuned[variable] is not transforms[variable] for variable in tunable):
             transforms.update(tuned)
-            engine = engine_for(model, names, scaled)
-    return engine.run(plan, rng)
+            engine = engine_for(model, list(names), scaled)
+    return engine
 
 
 @contextmanager

@@ -19,7 +19,6 @@ from bayescheck.inference.structure.predictions import Completion
 from bayescheck.inference.structure.summing import Summation
 from bayescheck.inference.structure.terms import TermGraph, Terms, Treatment
 from bayescheck.inference.targets.base import Integrated, Target
-from bayescheck.inference.targets.batch import CELLS_A_ROW
 from bayescheck.inference.targets.program import ProgramTarget
 
 MOST_STEPS, SEARCH_STEPS = 20, 10
@@ -56,7 +55,10 @@ class Collapsed(Target, Opaque):
         self.columns = {
             treatment: np.flatnonzero(treatments == treatment) for treatment in Treatment
         }
-        self._terms, axes = Terms(graph, treatments), self.columns[Treatment.OUTER]
+        self._terms, axes = (
+            Terms(graph, treatments, len(summation.states) if summation else 1),
+            self.columns[Treatment.OUTER],
+        )
         self.outer = tuple(core.outer[axis] for axis in axes)
         self.start = core.start[axes] if self.outer else np.zeros(1)
         self.integers, self.transformed = (
@@ -91,22 +93,13 @@ class Collapsed(Target, Opaque):
         )
 
     @property
-    def _cells(self) -> int:
-        """Of one evaluation of the terms."""
-        return self._terms.cells * (len(self.summation.states) if self.summation else 1)
-
-    @property
     def cost(self) -> int:  # type: ignore[override]
         if not self.lattice:
-            return 10 + self._cells // CELLS_A_ROW
-        evaluations = self.lattice.nodes + len(self._newton.stencil) * (1 if self.normal else 3)
+            return 10 + self._terms.once // 4
+        steps = 1 if self.normal else 2
+        nodes = self.lattice.nodes + steps * len(self._newton.stencil)
         banded = self.plates.size * (self.plates.band + 1) ** 2 // 4
-        return 10 + (evaluations * self._cells + banded) // 2
-
-    @property
-    def worth_sampling(self) -> bool:
-        """Where one point is dear, NUTS is quicker, unless it would have states to move."""
-        return self.cost <= limits.SAMPLED_COST or bool(self.summation)
+        return 10 + ((steps + 1) * self._terms.once + nodes * self._terms.each + banded) // 2
 
     @property
     def ran_away(self) -> float:
@@ -116,11 +109,11 @@ class Collapsed(Target, Opaque):
 
     @cached_property
     def _completion(self) -> Completion:
-        """What no chain will sample, and nobody asked for, is not drawn at all."""
+        """What is integrated out, and nobody asked for, is drawn only to check a fixed prior."""
         outer = {self.core.owners[axis].name for axis in self.columns[Treatment.OUTER]}
         inner = {owner.name for owner in self.core.owners} - outer
         unmonitored = inner - {variable.name for variable in self.model.layout.variables}
-        return Completion(self.core, unmonitored if self.worth_sampling else ())
+        return Completion(self.core, unmonitored - set(self.core.model.known_priors))
 
     @cached_property
     def names(self) -> tuple[str, ...]:  # type: ignore[override]
@@ -148,7 +141,7 @@ class Collapsed(Target, Opaque):
     @np.errstate(all="ignore")
     def _in_blocks(self, work: Callable[[Floats], Floats], points: Floats, each: int = 1) -> Floats:
         nodes = max(self.lattice.nodes, len(self._newton.stencil)) if self.lattice else 1
-        size = limits.COLLAPSED_CELLS // (self._cells * nodes * each)
+        size = limits.COLLAPSED_CELLS // ((self._terms.once + self._terms.each * nodes) * each)
         return np.concatenate([work(points[rows]) for rows in blocks(len(points), size)])
 
     def _log(self, work: Callable[[Floats], Floats], points: Floats) -> Floats:

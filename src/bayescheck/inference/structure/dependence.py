@@ -1,11 +1,11 @@
 """Which elements of a graph's inputs each element of its output may depend on.
 
 A sparse boolean matrix (element, coordinate) is carried through the graph, one operation at a time.
-An operation with no rule here is
-taken to mix everything, so a dependence may be overstated, but is never missed.
+One with no rule here is taken to mix everything, so a dependence may be overstated, but not missed.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ import pytensor
 import pytensor.scalar as ps
 import pytensor.tensor as pt
 from pytensor.compile.mode import Mode
-from pytensor.graph.traversal import ancestors, toposort
+from pytensor.graph.traversal import toposort
 from pytensor.tensor.basic import Alloc, ExtractDiag, Join, MakeVector, Split
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
@@ -39,10 +39,9 @@ MOVES = (DimShuffle, Reshape, SpecifyShape, Subtensor, AdvancedSubtensor, Alloc,
 type Edges = tuple[int, Integers, Integers]
 
 
-def dependence(inputs: Mapping[Any, Floats], output: Any) -> sparse.csr_array:
-    """The coordinates are those of the input vectors, end to end. Their values give the shapes."""
-    values = values_of(list(ancestors([output])), inputs)
-    ends = np.cumsum([0, *map(len, inputs.values())])
+def dependence(inputs: Sequence[Any], output: Any, values: Mapping[Any, Any]) -> sparse.csr_array:
+    """The coordinates are those of the input vectors, end to end. `values` give the shapes."""
+    ends = np.cumsum([0, *(len(values[vector]) for vector in inputs)])
     identity = sparse.eye_array(ends[-1], dtype=bool, format="csr")
     reads = {vector: identity[ends[i] : ends[i + 1]] for i, vector in enumerate(inputs)}
     for node in toposort([output]):
@@ -103,7 +102,8 @@ def _edges(
         yield 0, out, _moved(op, [ids[0], *arguments[1:]])
     elif takes_rows(op):
         trailing = (1,) * (ids[0].ndim - len(ids) + 1)  # the indices are unknown
-        yield 0, out[..., None], ids[0].ravel()
+        if 0 in moving:
+            yield _any_choice(ids[0], arguments[1:], moving, out)
         yield from ((i, out, ids[i].reshape(ids[i].shape + trailing)) for i in range(1, len(ids)))
     elif isinstance(op, MakeVector):
         yield from ((place, out[place], ids[place]) for place in moving)
@@ -128,6 +128,20 @@ def _edges(
         for place in moving:
             source = ids[place].reshape(*ids[place].shape[:batch], 1, -1)
             yield place, out.reshape(*out.shape[:batch], -1, 1), source
+
+
+def _any_choice(
+    table: Integers, indices: Sequence[np.ndarray], moving: Sequence[int], out: Integers
+) -> Edges:
+    """An unknown index may pick anything along its own axis. Each gets a new, leading one."""
+    unknown = [place - 1 for place in moving if place]
+    if out.size * prod(table.shape[axis] for axis in unknown) > limits.DEPENDENCES:
+        raise DeclinedError(Obstacle.ENTANGLED)
+    indices, rank = list(indices), max(index.ndim for index in indices)
+    every = np.ix_(*(range(table.shape[axis]) for axis in unknown))
+    for axis, choices in zip(unknown, every, strict=True):
+        indices[axis] = choices[..., *[None] * rank]
+    return 0, out, table[*indices]
 
 
 def _moved(op: Any, arguments: Sequence[np.ndarray]) -> Integers:

@@ -4,8 +4,9 @@ Each variable has one of three treatments, and varies only along the axes that t
 depends on the outer parameters alone is computed once a point, however many states are tried.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from enum import IntEnum
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from pymc.logprob.utils import CheckParameterValue
 from pytensor.graph import Constant, FunctionGraph, ancestors, graph_replace
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.rewriting.utils import rewrite_graph
+from pytensor.graph.traversal import toposort
 from pytensor.tensor.basic import MakeVector, ScalarFromTensor
 from pytensor.tensor.elemwise import DimShuffle, Elemwise
 from pytensor.tensor.math import All, Sum
@@ -59,16 +61,34 @@ class TermGraph:
         self.starts = np.split(program.start, np.cumsum(self.sizes)[:-1])
         inputs = dict(zip(self.vectors, self.starts, strict=True))
         self.output = _with_fixed_shapes(batch.in_numpy(terms), inputs)
-        self.reads = dependence(inputs, self.output)
+        values = values_of(list({*ancestors([self.output]), *self.vectors}), inputs)
+        self.reads = dependence(self.vectors, self.output, values)
+        self._sizes = {variable: np.size(values[variable]) for variable in ancestors([self.output])}
+
+    def cells(self, effects: Set[Any], states: Set[Any], count: int) -> tuple[int, int]:
+        """The numbers computed for `count` states: once for each point, and again for each node."""
+        by_node, by_state, cells = set(effects), set(states), [0, 0]
+        for node in toposort([self.output]):
+            for varying in (by_node, by_state):
+                varying.update(() if varying.isdisjoint(node.inputs) else node.outputs)
+            for result in node.outputs:
+                cells[result in by_node] += self._sizes.get(result, 0) * count ** (
+                    result in by_state
+                )
+        return cells[0], cells[1]
 
 
 class Terms:
     """With a treatment for each coordinate, the same throughout a variable."""
 
     @precision()
-    def __init__(self, graph: TermGraph, treatments: Integers) -> None:
+    def __init__(self, graph: TermGraph, treatments: Integers, states: int = 1) -> None:
         firsts = np.cumsum(graph.sizes) - graph.sizes
-        self.count, self.cells = graph.reads.shape[0], batch.cells_of(graph.output)
+        treated = (
+            set(compress(graph.vectors, treatments[firsts] == treatment))
+            for treatment in (Treatment.EFFECT, Treatment.STATE)
+        )
+        self.count, (self.once, self.each) = graph.reads.shape[0], graph.cells(*treated, states)
         self.places = [
             (treatments[first], np.count_nonzero(treatments[:first] == treatments[first]), size)
             for first, size in zip(firsts, graph.sizes, strict=True)

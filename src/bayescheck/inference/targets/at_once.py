@@ -12,7 +12,8 @@ from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
 from pytensor.tensor.linalg.solvers.triangular import SolveTriangular
 from pytensor.tensor.sort import SortOp
-from pytensor.tensor.subtensor import AdvancedSubtensor, Subtensor
+from pytensor.tensor.subtensor import AdvancedIncSubtensor, AdvancedSubtensor, Subtensor
+from scipy import sparse
 
 
 def _join(op: Join, batch: int, *parts: np.ndarray) -> np.ndarray:
@@ -31,10 +32,24 @@ def _rows(_: Any, batch: int, table: np.ndarray, *indices: np.ndarray) -> np.nda
     return table[*points, *padded]
 
 
+def _scatter(op: Any, batch: int, x: np.ndarray, y: np.ndarray, index: np.ndarray) -> np.ndarray:
+    """As in `x[index].inc(y)`, of vectors, where the index is fixed."""
+    index, shape = index.ravel(), np.broadcast_shapes(x.shape[:batch], y.shape[:batch])
+    if op.set_instead_of_inc:
+        whole = np.broadcast_to(x, shape + x.shape[batch:]).copy()
+        whole[..., index] = y
+        return whole
+    entries = np.ones(len(index), x.dtype), (index % x.shape[-1], np.arange(len(index)))
+    adding = sparse.csr_array(entries, (x.shape[-1], len(index)))
+    rows = np.broadcast_to(y, (*y.shape[:batch], len(index))).reshape(-1, len(index))
+    return x + (adding @ rows.T).T.reshape(*y.shape[:batch], -1)
+
+
 IN_BATCHES: dict[type, Callable[..., np.ndarray]] = {
     Join: _join,
     Subtensor: _rows,
     AdvancedSubtensor: _rows,
+    AdvancedIncSubtensor: _scatter,
     SortOp: lambda op, batch, x: np.sort(x, batch + op.axis),
     Cholesky: lambda op, _, matrix: np.linalg.cholesky(matrix, upper=not op.lower),
 }
@@ -54,7 +69,16 @@ def at_once(_: FunctionGraph, node: Any) -> list[Any] | None:
         return None
     if function is _rows and not (takes_rows(op) and all(i.dtype != "bool" for i in indices)):
         return None
+    if function is _scatter and not _scatters_vectors(node):
+        return None
     return [AtOnce(op, node.op.signature)(*node.inputs)]
+
+
+def _scatters_vectors(node: Any) -> bool:
+    batch, index = node.op.batch_ndim(node), node.inputs[-1]
+    vectors = [variable.ndim - batch for variable in node.inputs] == [1, 1, 1]
+    fixed = all(index.type.broadcastable[:batch]) and index.dtype != "bool"
+    return vectors and fixed and not node.op.core_op.ignore_duplicates
 
 
 @node_rewriter([SolveTriangular])
