@@ -17,6 +17,8 @@ from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.core.progress import stage
 from bayescheck.inference.approximations.climbing import (
     FAR_BELOW,
+    VALLEY,
+    WAYPOINTS,
     climb,
     conjugate,
     leading,
@@ -154,14 +156,21 @@ def _search(density: Opaque, rng: np.random.Generator, complete: bool) -> Sequen
         if not candidates:
             raise NoModeError(Obstacle.NO_PROBABILITY)
         modes = weighty(candidates)
-        new = shares(modes) @ [mode not in known for mode in modes]
-        if new < NEW_SHARE / effort or (density.dear and len(modes) == 1):
+        new = shares(modes) * [mode not in known for mode in modes]
+        if new.sum() < NEW_SHARE / effort or (density.dear and len(modes) == 1):
             break
         effort = HARDER if len(modes) > RUGGED else 1
-    if complete and len(modes) > RUGGED and new > ENDLESS:
+    if complete and len(modes) > RUGGED and new @ _beyond_a_valley(density, modes) > ENDLESS:
         raise DeclinedError(Obstacle.COUNTLESS_MODES)
     most = max(_climbers(density, HARDER), LEAST_POLISHED)
     return weighty([*_polished(density, modes[:most]), *modes[most:]])
+
+
+def _beyond_a_valley(density: Opaque, modes: Sequence[Mode]) -> Booleans:
+    """As seen from the first mode. The others are only climbers who stalled against a wall."""
+    points, logps = np.array([m.point for m in modes]), np.array([m.logp for m in modes])
+    lowest = np.min([density(points + share * (points[0] - points)) for share in WAYPOINTS], axis=0)
+    return lowest < np.minimum(logps, logps[0]) - VALLEY
 
 
 def _scattered(density: Opaque, count: int, rng: np.random.Generator) -> Floats:

@@ -1,6 +1,6 @@
 """Which of a model's unknowns to sum or integrate out, and how finely."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -26,35 +26,51 @@ PROBES, REPEATS = 6, 6
 # Standard deviations of the estimate of the log density: rounding, good enough, and usable.
 EXACT, QUIET, NOISY = 1e-3, 0.35, 1.0
 MISSED = 0.005
+OF_EFFECTS = (Obstacle.PLATE_MODES, Obstacle.NOISY_PLATES, Obstacle.NO_PROBABILITY)
 RIM_PILOT, RIM = 1000, 1e-4
+
+type Arrays = Sequence[tuple[Integers, bool]]  # coordinates, and whether they have unknown parents
 
 
 @lru_cache(1)
 def recognised(target: ProgramTarget) -> Collapsed | Decline | None:
     """The collapsed form; or what stood in its way; or None if there is nothing to collapse."""
-    try:
-        with stage("Looking for structure"), np.errstate(all="ignore"):
-            return _collapsed(target)
-    except DeclinedError as error:
-        return error.decline
-
-
-def _collapsed(target: ProgramTarget) -> Collapsed | None:
     predicted = target.model.predicted
     if len(predicted) == len(target.pymc.free_RVs):
         return None
     core = ProgramTarget(target.model, without=predicted) if predicted else target
-    graph, summed, rng = TermGraph(core), _summed(core), np.random.default_rng(0)
+    try:
+        with stage("Looking for structure"), np.errstate(all="ignore"):
+            return _most_collapsed(core, TermGraph(core))
+    except DeclinedError as error:
+        return error.decline
+
+
+def _most_collapsed(core: ProgramTarget, graph: TermGraph) -> Collapsed | Decline | None:
+    """If the effects cannot all be integrated, those with unknown parents are tried; then none."""
+    arrays, first = list(_arrays(core)), None
+    with_parents = [pair for pair in arrays if pair[1]]
+    for some in {len(each): each for each in (arrays, with_parents, [])}.values():
+        try:
+            return _collapsed(core, graph, some) or first
+        except DeclinedError as error:
+            first = first or error.decline
+            if error.decline.obstacle not in OF_EFFECTS:
+                break
+    return first
+
+
+def _collapsed(core: ProgramTarget, graph: TermGraph, arrays: Arrays) -> Collapsed | None:
+    summed, rng = _summed(core), np.random.default_rng(0)
     lowest, highest = (end[summed] for end in core.support)
     reach = 2 * (core.start[summed] - lowest).max(initial=0) + 8  # of a count with no upper bound
     while True:
         sizes = np.where(np.isfinite(highest), highest - lowest + 1, reach).astype(int)
         summation = Summation(graph.reads[:, summed], lowest, sizes) if summed.any() else None
         reads = summation.merging @ graph.reads if summation else graph.reads
-        treatments = np.select(
-            [summed, _effects(core, reads, summed)], [Treatment.STATE, Treatment.EFFECT]
-        )
-        if not treatments.any() and not predicted:
+        effects = _effects(arrays, reads, summed)
+        treatments = np.select([summed, effects], [Treatment.STATE, Treatment.EFFECT])
+        if not treatments.any() and not core.model.predicted:
             return None
         _check_outer(core, treatments == Treatment.OUTER)
         _check_cost(form := Collapsed(core, graph, treatments, summation))
@@ -88,17 +104,16 @@ def _variables(core: ProgramTarget) -> list[Integers]:
     return np.split(np.arange(len(core.start)), np.cumsum(core.sizes)[:-1])
 
 
-def _effects(core: ProgramTarget, reads: sparse.csr_array, summed: Booleans) -> Booleans:
+def _effects(arrays: Arrays, reads: sparse.csr_array, summed: Booleans) -> Booleans:
     """Arrays are taken in turn, those with the fewest neighbours first.
 
     One that would link the plates is taken only if it must be: if it has unknown parents, and so
     would leave a funnel, or if too many unknowns would stay outer.
     """
     chosen, count, reads = np.zeros_like(summed), 0, sparse.csc_array(reads, dtype=bool)
-    arrays = list(_arrays(core))
     if np.count_nonzero(~summed) <= FEW_OUTER and not any(parents for _, parents in arrays):
         return chosen
-    arrays.sort(key=lambda pair: (reads[:, pair[0]].T @ reads).nnz / len(pair[0]))
+    arrays = sorted(arrays, key=lambda pair: (reads[:, pair[0]].T @ reads).nnz / len(pair[0]))
     for axes, has_parents in arrays:
         trial = chosen.copy()
         trial[axes] = True
