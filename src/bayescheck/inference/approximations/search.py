@@ -146,7 +146,7 @@ def _search(density: Opaque, rng: np.random.Generator, complete: bool) -> Sequen
     modes: list[Mode] = []
     for _ in range(MOST_ROUNDS):
         least, most = DEAR_STARTS if density.dear else STARTS
-        least = min(least, max(DEAR_STARTS[0], 4 * limits.SEARCH / density.cost))
+        least = min(least, max(DEAR_STARTS[0], int(4 * limits.SEARCH / density.cost)))
         count = np.clip(limits.SEARCH / density.cost / max(size / 3, 1), least, effort * most)
         points = _scattered(density, int(count), rng)
         if modes:

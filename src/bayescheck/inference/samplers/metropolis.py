@@ -163,7 +163,7 @@ def independence_metropolis(target: Target, plan: Plan, rng: np.random.Generator
         points = path.points.reshape(-1, len(target.start))[places[long]]
         proposal = mended(target, proposal, points, stays[long] / stays.sum(), rng)
     if sparing:
-        needed = first * max(MARGIN * plan.ess * (stays @ stays) / stays.sum() ** 2, 1)
+        needed = first * max(MARGIN * plan.ess * float(stays @ stays / stays.sum() ** 2), 1)
         needed = needed if needed <= MOST_STRIDES * plan.steps else plan.steps
         strides = ceil(needed / plan.steps)
         plan = replace(plan, draws=min(100 * ceil(needed / strides / plan.thin / 100), plan.draws))

@@ -277,7 +277,7 @@ class Collapsed(Target, Opaque):
         """The share (restart, point, plate) of the peak that each restart reaches, if it is far."""
         starts = peaks.centres + peaks.solve(self._jumps(peaks, rng), transposed=True)
         points, steps = np.tile(outer, (RESTARTS, 1)), np.tile(peaks.steps, (RESTARTS, 1))
-        others = self._newton.climb(points, np.vstack(starts), steps, MOST_STEPS, ROUGH)
+        others = self._newton.climb(points, starts.reshape(steps.shape), steps, MOST_STEPS, ROUGH)
         gaps = np.abs(others.centres.reshape(starts.shape) - peaks.centres) * peaks.factors[..., 0]
         far = self.plates.totals(gaps > FAR) > 0
         masses = np.where(others.gains <= ROUGH, self._log_masses(others), -np.inf)
@@ -290,6 +290,6 @@ class Collapsed(Target, Opaque):
             jumps = self._jumps(peaks := self.peaks(outer, FINE), rng)
             effects = peaks.centres + peaks.solve(jumps, transposed=True)
             falls = peaks.logps[:, :-1] - self._by_node(outer, effects)[..., :-1]
-            return (falls < 0.9 * self.plates.totals(jumps**2) / 2 - 1).any(axis=(0, 2))
+            return (falls < 0.9 * self.plates.totals(jumps**2) / 2 - 1).sum(axis=(0, 2), dtype=float)
 
         return not self._in_blocks(work, points, RESTARTS).any()

@@ -84,11 +84,12 @@ class Terms:
     @precision()
     def __init__(self, graph: TermGraph, treatments: Integers, states: int = 1) -> None:
         firsts = np.cumsum(graph.sizes) - graph.sizes
-        treated = (
+        effects, summed = (
             set(compress(graph.vectors, treatments[firsts] == treatment))
             for treatment in (Treatment.EFFECT, Treatment.STATE)
         )
-        self.count, (self.once, self.each) = graph.reads.shape[0], graph.cells(*treated, states)
+        self.count = graph.reads.shape[0]
+        self.once, self.each = graph.cells(effects, summed, states)
         self.places = [
             (treatments[first], np.count_nonzero(treatments[:first] == treatments[first]), size)
             for first, size in zip(firsts, graph.sizes, strict=True)
