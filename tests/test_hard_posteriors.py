@@ -75,7 +75,7 @@ def test_two_modes_in_their_proportions(fitted):
 
 
 def test_the_two_sides_search_apart(monkeypatch):
-    monkeypatch.setattr(metropolis, "find_modes", lambda *given: search.find_modes(*given)[:1])
+    monkeypatch.setattr(metropolis, "find_modes", lambda *given, **_: search.find_modes(*given)[:1])
     model = runpy.run_path(str(CASES / "roots.py"))["model"]
     assert bc.fit(model, seed=1).verdict == "mismatch"
 

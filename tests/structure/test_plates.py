@@ -186,7 +186,7 @@ def test_effects_with_a_mode_for_each_state_are_left_alone():
     with pm.Model() as model:
         weights = pm.Normal("w", pm.Normal("mean", 50, 1), 10, shape=6)
         pm.Normal("total", pm.Poisson("count", 20, shape=6) * weights, 0.01, observed=[1e3] * 6)
-    assert structure(Program(model).target).obstacle is Obstacle.PLATE_MODES
+    assert structure(Program(model).target).integrated[:3] == (0, 0, 6)
 
 
 def test_the_estimate_holds_a_slab_that_has_no_peak():

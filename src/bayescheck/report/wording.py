@@ -1,7 +1,7 @@
 """The tables and sentences that the terminal and the page share."""
 
 from collections.abc import Sequence
-from math import isfinite
+from math import isfinite, isnan
 
 from bayescheck.core.estimates import Estimate
 from bayescheck.core.text import counted, percent, rounded, significant
@@ -81,7 +81,11 @@ def priors(description: Description) -> TextRows:
     rows = []
     for prior in description.priors:
         ends = significant(prior.lower), significant(prior.upper)
-        numbers = [significant(prior.mean), significant(prior.sd), _span(*ends)]
+        numbers = [
+            significant(prior.mean),
+            significant(prior.sd),
+            "–" if isnan(prior.lower) else _span(*ends),
+        ]
         rows.append([prior.name, prior.text + ", the default" * prior.default, *numbers])
     if not any(isfinite(prior.lower) for prior in description.priors):
         return [["", "prior"], *(row[:2] for row in rows)]
