@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import pymc as pm
+from arviz_stats.base import array_stats
 from numpy.random import Generator
 from scipy import ndimage, special, stats
 
@@ -61,7 +62,7 @@ class Hard:
         for name, given in self.means.items():
             draws, mean = fit.chains(name), np.nansum(masses * given(*_middles(cells)))
             # A state that is rarely seen has a count's error, which its own draws understate.
-            error = np.fmax(fit.mcmc[name].mcse if name in fit.mcmc else 0, 0) + 3 / draws.size
+            error = np.fmax(array_stats.mcse(draws), 0) + 3 / draws.size
             if not abs(draws.mean() - mean) < SLACK * error:
                 return False
         return True

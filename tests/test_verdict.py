@@ -6,7 +6,9 @@ import pytest
 from helpers import regression, simulated
 
 import bayescheck as bc
+from bayescheck.inference.references.base import Integration, Reference
 from bayescheck.inference.targets.constant import ConstantTarget
+from bayescheck.inference.verdict.agreement import compare
 from bayescheck.inference.verdict.mixing import summarise
 from benchmarks import calibration
 from benchmarks.faults import FAULTS, distorting
@@ -120,3 +122,12 @@ def test_correct_runs_are_verified(case):
 @pytest.mark.slow
 def test_planted_faults_are_caught(case):
     assert {calibration.caught(case, 0, n) for n in range(6)} <= {"agreement", "audit"}
+
+
+def test_draws_too_small_to_interpolate_are_still_compared():
+    points = np.random.default_rng(0).normal(size=(2, 16, 500, 2)) * [1, 1e-312]
+    reference = Reference(
+        Integration.IMPORTANCE, ("a", "b"), points[0], np.full((16, 500), 1 / 8000)
+    )
+    columns = dict(zip("ab", points[1].reshape(4, -1, 2).transpose(2, 0, 1), strict=True))
+    assert np.isfinite(compare(columns, reference, 8000).worst_z)

@@ -148,3 +148,12 @@ def test_capture_and_recapture():
     for name, values in {"phi": phi, "p": p}.items():
         exact = (special.softmax(logps) * values).sum()
         assert abs(fit.expected[name].mean - exact) < STANDARD_ERRORS * fit.expected[name].mcse
+
+
+def test_a_bounded_state_keeps_its_sd_however_rare_its_far_values():
+    chances = np.append(1, 1e-3 / np.arange(1, 200) ** 1.5)
+    with pm.Model() as model:
+        pm.Normal(
+            "y", 0 * pm.Categorical("k", chances / chances.sum()) + pm.Normal("x"), observed=0
+        )
+    assert bc.fit(model, seed=1).mcmc["k"].sd > 0

@@ -16,7 +16,14 @@ from bayescheck.core.estimates import ChainEstimate, Estimate
 from bayescheck.core.layout import Layout
 from bayescheck.core.parallel import meanwhile, serial_blas
 from bayescheck.core.progress import stage
-from bayescheck.inference.methods import integrand, reference_of, shared, structure, too_large
+from bayescheck.inference.methods import (
+    Shared,
+    integrand,
+    reference_of,
+    shared,
+    structure,
+    too_large,
+)
 from bayescheck.inference.obstacles import Decline, DeclinedError, Obstacle
 from bayescheck.inference.references.base import Evidence, Reference
 from bayescheck.inference.references.closed_form import closed_form
@@ -204,7 +211,7 @@ def _judged(
     if reference is None:
         return Judgement(audit=worst, decline=check.decline)
     covered = set(reference.names)
-    return Judgement(
+    judgement = Judgement(
         audit=worst,
         against=reference.method,
         agreement=compare(attempt.defined, reference, mixing.least_ess, alarm),
@@ -212,6 +219,10 @@ def _judged(
         judged=len(mixing.estimates),
         unchecked=[name for name in mixing.estimates if name not in covered],
     )
+    unaudited = judgement.shared is not Shared.NOTHING and not all(each.draws for each in audits)
+    if unaudited and judgement.verdict == "verified":
+        return Judgement(audit=worst, decline=Decline(Obstacle.UNAUDITED))
+    return judgement
 
 
 def _with_caveats(

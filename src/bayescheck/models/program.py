@@ -107,11 +107,15 @@ class ProgramModel(Model):
         self.shapes = {n: tuple(shape.tolist()) for n, shape in zip(names, shapes(), strict=True)}
         variables = list(map(self._variable, reported))
         self.layout = Layout(variables, [_unmonitored(self._variable(name)) for name in rest])
-        self.tails = dict.fromkeys(self.layout.names, nan)
         columns = iter(self.layout.sampled)
         self.labels = {n: list(islice(columns, prod(self.shapes[n]))) for n in [*reported, *rest]}
         self.unknowns = sum(prod(self.shapes[name]) for name in free)
         self.discrete = [name for name in free if not given[name].dtype.startswith("float")]
+        bounded = {
+            n for n in self.discrete if all(np.isfinite(e).all() for e in self.support(given[n]))
+        }
+        owners = self.layout.owners
+        self.tails = {name: nan for name in self.layout.names if owners[name].name not in bounded}
 
     def to_pymc(self) -> "pm.Model":
         return self.given

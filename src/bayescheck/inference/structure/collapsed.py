@@ -290,6 +290,8 @@ class Collapsed(Target, Opaque):
             jumps = self._jumps(peaks := self.peaks(outer, FINE), rng)
             effects = peaks.centres + peaks.solve(jumps, transposed=True)
             falls = peaks.logps[:, :-1] - self._by_node(outer, effects)[..., :-1]
-            return (falls < 0.9 * self.plates.totals(jumps**2) / 2 - 1).sum(axis=(0, 2), dtype=float)
+            return (falls < 0.9 * self.plates.totals(jumps**2) / 2 - 1).sum(
+                axis=(0, 2), dtype=float
+            )
 
         return not self._in_blocks(work, points, RESTARTS).any()

@@ -115,7 +115,8 @@ def _functions(
     scores = {}
     for name, values in both.items():
         knots = weighted_quantile(values[used:], weights, special.ndtr(KNOTS))
-        scores[name] = score = np.interp(values, knots, KNOTS)
+        # Between knots as close as 1e-310, the slope overflows.
+        scores[name] = score = np.nan_to_num(np.interp(values, knots, KNOTS)).clip(*KNOTS[[0, -1]])
         quartiles = knots[15] - knots[9]
         if 0 < knots[-1] - knots[0] < 8 * quartiles:  # tails light enough for a mean to settle
             yield (Statistic.MEAN, (name,)), np.clip((values - knots[12]) / quartiles, -1e6, 1e6)
