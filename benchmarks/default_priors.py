@@ -71,7 +71,9 @@ def shift(kind: str, family: str, rng: Generator) -> float:
     priors |= {"sd(g)": bc.HalfNormal(1e3 * eta.std())} if "g" in table else {}
     if family == "negbinomial":
         priors["shape"] = bc.InverseGamma(0.01, 1e-4)
-    wide = bc.fit(bc.Regression(f"y ~ {terms}", table, family=family, priors=priors), seed=1)
+    # Such a shape may reach 1e13, where rounding error brings NUTS to a crawl.
+    options = {"seed": 1, "sampler": "metropolis" if family == "negbinomial" else "auto"}
+    wide = bc.fit(bc.Regression(f"y ~ {terms}", table, family=family, priors=priors), **options)
     pairs = [(fit.chains(name), wide.chains(name)) for name in names]
     if family == "negbinomial" and np.log(wide.chains("shape")).std() < 1:  # the data identify it
         pairs.append((np.log(fit.chains("shape")), np.log(wide.chains("shape"))))
