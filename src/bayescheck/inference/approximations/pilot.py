@@ -79,4 +79,6 @@ def _refits(student: StudentT, points: Floats, weights: Floats) -> list[tuple[St
         return [(student, 0.0)]
     moved = replace(student, centre=weights @ points)
     matched = StudentT.matching(points, weights, student.df)
-    return [(student, 0.0), (moved, size / effective), (matched, size * (size + 2) / effective)]
+    refits = [(student, 0.0), (moved, size / effective), (matched, size * (size + 2) / effective)]
+    # Deep in a funnel, a coordinate's spread is lost in rounding.
+    return refits if np.diag(matched.root).all() else refits[:2]
