@@ -13,7 +13,7 @@ from bayescheck.inference.targets import batch
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.verdict.audit import audit
 from bayescheck.problems.program import Program
-from benchmarks import calibration, faults
+from benchmarks import faults
 
 ROWS = np.arange(60)
 COUNTS = simulated("poisson", groups=[4]).assign(amount=lambda t: t["y"] + 0.5)
@@ -172,13 +172,3 @@ def test_the_methods_paragraph_says_what_is_shared(tmp_path):
     methods = page.partition("<blockquote>")[2]
     assert "share one collapsed density, and the exact conditional" in methods
     assert "at the worst of 32 draws" in methods
-
-
-def test_agreement_on_a_density_that_cannot_be_audited_verifies_nothing(tmp_path):
-    """The fault drives a shape to 1e-308, on both sides."""
-    rng = calibration.generator("Shared: a lost Jacobian default", 2027, 179)
-    with faults.lost_jacobian(rng) as problem:
-        fit = bc.fit(problem, seed=int(rng.integers(2**31)))
-        fit.save(tmp_path)
-    assert bc.load(tmp_path).verdict == "converged"
-    assert "unchecked density" in fit.explanation

@@ -18,7 +18,6 @@ class Obstacle(Enum):
     COSTLY_BY_GROUP = auto()
     UNSETTLED_BY_GROUP = auto()
     UNDEFINED = auto()  # in some draws, is all that the reference covers
-    UNAUDITED = auto()  # is a density that it shares with the sampler
     RECURSION = auto()
     UNBATCHED = auto()  # an operation that can only be run a point at a time
     ENTANGLED = auto()

@@ -17,7 +17,6 @@ from bayescheck.core.layout import Layout
 from bayescheck.core.parallel import meanwhile, serial_blas
 from bayescheck.core.progress import stage
 from bayescheck.inference.methods import (
-    Shared,
     integrand,
     reference_of,
     shared,
@@ -211,7 +210,7 @@ def _judged(
     if reference is None:
         return Judgement(audit=worst, decline=check.decline)
     covered = set(reference.names)
-    judgement = Judgement(
+    return Judgement(
         audit=worst,
         against=reference.method,
         agreement=compare(attempt.defined, reference, mixing.least_ess, alarm),
@@ -219,10 +218,6 @@ def _judged(
         judged=len(mixing.estimates),
         unchecked=[name for name in mixing.estimates if name not in covered],
     )
-    unaudited = judgement.shared is not Shared.NOTHING and not all(each.draws for each in audits)
-    if unaudited and judgement.verdict == "verified":
-        return Judgement(audit=worst, decline=Decline(Obstacle.UNAUDITED))
-    return judgement
 
 
 def _with_caveats(

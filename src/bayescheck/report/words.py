@@ -49,7 +49,6 @@ OBSTACLES = {
     Obstacle.COSTLY_BY_GROUP: "there are too many rows or coefficients to integrate by group",
     Obstacle.UNSETTLED_BY_GROUP: "quadrature over the groups' effects did not settle",
     Obstacle.UNDEFINED: "all that it would cover is undefined in some draws",
-    Obstacle.UNAUDITED: "the one that was found shares an unchecked density with the sampler",
     Obstacle.RECURSION: "a deterministic recursion hides which unknowns are independent",
     Obstacle.UNBATCHED: "one of the model's operations can only be run a point at a time",
     Obstacle.ENTANGLED: "too many of the model's terms depend on too many of its unknowns",
