@@ -16,13 +16,7 @@ from bayescheck.core.estimates import ChainEstimate, Estimate
 from bayescheck.core.layout import Layout
 from bayescheck.core.parallel import meanwhile, serial_blas
 from bayescheck.core.progress import stage
-from bayescheck.inference.methods import (
-    integrand,
-    reference_of,
-    shared,
-    structure,
-    too_large,
-)
+from bayescheck.inference.methods import integrand, reference_of, shared, structure, too_large
 from bayescheck.inference.obstacles import Decline, DeclinedError, Obstacle
 from bayescheck.inference.references.base import Evidence, Reference
 from bayescheck.inference.references.closed_form import closed_form
