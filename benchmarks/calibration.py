@@ -22,6 +22,7 @@ from benchmarks.running import header, row
 
 SETTINGS = {
     "default": {},
+    "multilevel": {},
     "metropolis": {"sampler": "metropolis"},
     "random walk": {"proposal": "random-walk"},
     "Hamiltonian": {"proposal": "hamiltonian"},
@@ -32,16 +33,22 @@ RUNS = {
     "default": {
         **dict.fromkeys(["rate", "proportion", "linear", "logistic", "Poisson"], 1500),
         **dict.fromkeys(["Weibull", "linear, groups", "meta-analysis", "negative binomial"], 1000),
-        **dict.fromkeys(["logistic, groups", "Poisson, groups"], 75),
+    },
+    "multilevel": {
+        **dict.fromkeys(["logistic, groups", "Poisson, groups"], 300),
+        **{name: 200 for name in PROBLEMS if name.endswith(("slopes", "nested", "crossed"))},
     },
     "metropolis": {"linear": 500},
     "random walk": dict.fromkeys(["rate", "proportion", "logistic"], 30),
-    "Hamiltonian": dict.fromkeys(["logistic", "Poisson"], 40),
+    "Hamiltonian": {
+        **dict.fromkeys(["logistic", "Poisson"], 40),
+        **dict.fromkeys(["logistic, slopes", "Poisson, nested", "logistic, crossed"], 10),
+    },
     "NUTS": {
         **dict.fromkeys(["rate", "proportion"], 50),
         **dict.fromkeys(["linear", "logistic", "Poisson"], 25),
         **dict.fromkeys(["Weibull", "meta-analysis", "linear, groups"], 10),
-        **dict.fromkeys(["negative binomial", "logistic, groups"], 5),
+        **dict.fromkeys(["negative binomial", "logistic, groups", "linear, slopes"], 5),
     },
 }
 FAULT_RUNS = 300

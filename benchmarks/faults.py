@@ -14,8 +14,9 @@ from numpy.random import Generator
 
 import bayescheck as bc
 from bayescheck.inference import sampling
-from bayescheck.inference.targets.blocked import Blocked, Factored
+from bayescheck.inference.targets.blocked import Blocked
 from bayescheck.inference.targets.diagonal import Diagonal, Independent
+from bayescheck.inference.targets.factored import Factored
 from bayescheck.inference.targets.whitening import Whitened
 from bayescheck.models.model import Parameter
 from bayescheck.problems.base import Problem
@@ -130,10 +131,10 @@ def wrong_statistic(rng: Generator) -> Iterator[Problem]:
     def squares(system, *_):
         system.unexplained *= factor
 
-    def between(system, *_):
-        system.between *= factor
+    def between(_, table):
+        return table * factor
 
-    with _after(Diagonal, "__init__", squares), _after(Blocked, "__init__", between):
+    with _after(Diagonal, "__init__", squares), _after(Blocked, "_between", between):
         yield PROBLEMS[rng.choice(NORMAL)](rng)
 
 

@@ -54,11 +54,53 @@ def predictors(rng: Generator, rows: int, most: int) -> tuple[dict[str, np.ndarr
 def regression(family: str, grouped: bool, rng: Generator) -> Problem:
     rows = int(spread(rng, 20 if grouped else 6, 400))
     table, eta = predictors(rng, rows, 2 if grouped else min(rows // 2, 6))
-    formula, options = "y ~ " + " + ".join(table), {}
+    formula = "y ~ " + " + ".join(table)
     if grouped:
         table["g"] = rng.permutation(rows) % int(spread(rng, 3, min(rows // 2, 30)))
         eta += rng.normal(0, spread(rng, 0.05, 1.5), rows)[table["g"]]
         formula += " + (1|g)"
+    return _fitted(family, formula, table, eta, rng)
+
+
+def multilevel(shape: str, family: str, rng: Generator) -> Problem:
+    """From three groups up, some of one row, with correlations up to ±0.999 and sds down to 0."""
+    rows = int(spread(rng, 20, 400))
+    table, eta = predictors(rng, rows, 2)
+    formula = "y ~ " + " + ".join(table)
+
+    def groups(name: str, most: float) -> np.ndarray:
+        count = int(spread(rng, 3, most))
+        uneven = rng.choice(count, rows - count, p=rng.dirichlet(np.ones(count)))
+        table[name] = rng.permutation(np.append(np.arange(count), uneven))
+        return table[name]
+
+    def sd() -> float:
+        return spread(rng, 0.05, 1.5) * (rng.random() > 0.15)
+
+    g, normals = groups("g", min(rows // 3, 30)), rng.normal(size=(3, rows))
+    eta += sd() * normals[0, g]
+    if shape == "slopes":
+        correlation, x = rng.choice([0, 0.5, -0.9, 0.999, -0.999]), table["x0"]
+        slopes = correlation * normals[0] + np.sqrt(1 - correlation**2) * normals[1]
+        eta += sd() / 2 * slopes[g] * (x - x.mean()) / x.std()
+        terms = ["(x0 | g)", "(x0 || g)", "(0 + x0 | g)", f"({formula[4:]} | g)"]
+        formula += " + " + rng.choice(terms, p=[0.5, 0.15, 0.1, 0.25])
+    elif shape == "nested":
+        table["h"] = (
+            np.arange(rows) if family != "normal" and rng.random() < 0.3 else groups("h", 6)
+        )
+        eta += sd() * normals[1, np.unique(g * rows + table["h"], return_inverse=True)[1]]
+        formula += " + (1 | g/h)"
+    else:
+        eta += sd() * normals[1, groups("h", min(rows // 3, 12))]
+        formula += " + (1 | g) + (1 | h)"
+    return _fitted(family, formula, table, eta, rng)
+
+
+def _fitted(
+    family: str, formula: str, table: dict[str, np.ndarray], eta: np.ndarray, rng: Generator
+) -> Problem:
+    rows, options = len(eta), {}
     if family == "normal":
         table["y"] = eta + rng.standard_t(rng.choice([3, 30]), rows)
         choices = [{}, {"variance": "inversegamma(0.01, 0.01)"}, {"sigma": "halfcauchy(2)"}]
@@ -94,4 +136,13 @@ PROBLEMS: dict[str, Callable[[Generator], Problem]] = {
     "negative binomial": partial(regression, "negbinomial", False),
     "logistic, groups": partial(regression, "logistic", True),
     "Poisson, groups": partial(regression, "poisson", True),
+    **{
+        f"{title}, {shape}": partial(multilevel, shape, family)
+        for shape in ("slopes", "nested", "crossed")
+        for title, family in {
+            "linear": "normal",
+            "logistic": "logistic",
+            "Poisson": "poisson",
+        }.items()
+    },
 }

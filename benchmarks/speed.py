@@ -8,6 +8,7 @@ import json
 import shutil
 import tempfile
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
@@ -19,7 +20,7 @@ import bayescheck as bc
 from bayescheck.core.text import significant
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.verdict.agreement import compare
-from benchmarks import commands, latent_jobs
+from benchmarks import commands, latent_jobs, multilevel
 from benchmarks.contenders.ours import problem
 from benchmarks.running import COMMANDS, ONE_THREAD, execute, header, row
 from benchmarks.workloads import EVERY_PEER, WORKLOADS, Workload
@@ -61,7 +62,7 @@ def race(workload: Workload, peers: list[str], limit: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    jobs = [*WORKLOADS, *commands.PARTS, "latent"]
+    jobs = [*WORKLOADS, *commands.PARTS, "latent", "multilevel", "large"]
     parser.add_argument("--only", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--peers", nargs="*", choices=EVERY_PEER, default=list(EVERY_PEER))
     parser.add_argument("--limit", type=float, default=75, help="seconds allowed to a contender")
@@ -72,13 +73,15 @@ def main() -> None:
         header("ESS per second", "bayescheck", *arguments.peers, "Against the best")
     for workload in chosen:
         race(workload, arguments.peers, arguments.limit)
-    for name, part in commands.PARTS.items():
+    entered = [name for name in multilevel.CONTENDERS if name in ("bayescheck", *arguments.peers)]
+    parts = {name: partial(part, workloads) for name, part in commands.PARTS.items()}
+    parts["latent"] = latent_jobs.latent
+    parts["multilevel"] = partial(multilevel.races, names=entered, limit=arguments.limit)
+    parts["large"] = partial(multilevel.large, limit=arguments.limit)
+    for name, part in parts.items():
         if name in arguments.only:
             with tempfile.TemporaryDirectory() as folder:
-                part(workloads, Path(folder))
-    if "latent" in arguments.only:
-        with tempfile.TemporaryDirectory() as folder:
-            latent_jobs.latent(Path(folder))
+                part(Path(folder))
 
 
 if __name__ == "__main__":

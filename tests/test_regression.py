@@ -4,10 +4,6 @@ from helpers import assert_mean_near, regression, simulated
 from pytest import approx
 
 import bayescheck as bc
-from bayescheck.inference.references.numerical import numerical_reference
-from bayescheck.inference.samplers.base import Plan
-from bayescheck.inference.samplers.gibbs import collapsed_gibbs
-from bayescheck.inference.verdict.agreement import compare
 
 
 def assert_same_posterior(first, second, name, factor=1.0):
@@ -158,12 +154,3 @@ def test_the_answer_does_not_read_an_interaction_as_one_more_unit():
     assert "one more unit of z" in answer
     assert "one more unit of x" not in answer
     assert "x, size, x:size act together" in answer
-
-
-def test_a_reference_covers_the_first_of_very_many_groups():
-    problem = regression(rows=5000, groups=[2500])
-    reference = numerical_reference(problem.target, np.random.default_rng(1))
-    draws = collapsed_gibbs(problem.target, Plan(draws=200), np.random.default_rng(1))
-    columns = dict(zip(problem.names, np.moveaxis(draws.values, -1, 0), strict=True))
-    assert reference.names == problem.names[:2000]
-    assert compare(columns, reference, ess=600).agrees

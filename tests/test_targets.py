@@ -43,7 +43,7 @@ class Lines(Generative):
 class Collapsed(Target):
     model = Lines(NormalFamily(), Outcome("y", Y.ravel(), np.ones(Y.size)), ())
     names, outer, start = model.layout.names, ("sd",), np.zeros(1)
-    latent, separate, block_size, scale_count = 2 * GROUPS, slice(1, None), 2, 1
+    latent, blocks, scale_count = 2 * GROUPS, (np.arange(2 * GROUPS).reshape(-1, 2),), 1
 
     def covariance(self, points):
         prior = np.exp(-2 * points.clip(-30, 30))[..., None] * np.linalg.inv(CORRELATION)

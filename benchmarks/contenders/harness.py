@@ -19,7 +19,8 @@ def contend(sample: Callable[[Job, pd.DataFrame, int], tuple[float, np.ndarray]]
     """`sample` returns its seconds, and its draws as an array (chain, draw, parameter)."""
     folder = Path(sys.argv[-1])
     job = json.loads((folder / "job.json").read_text())
-    job["jags"] = (folder / "model.jags").read_text()
+    if job.get("from_jags"):
+        job["jags"] = (folder / "model.jags").read_text()
     table, spent = pd.read_csv(folder / "data.csv"), 0.0
     for run in range(1, MOST_RUNS + 1):
         seconds, draws = sample(job, table, run)

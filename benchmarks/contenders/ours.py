@@ -1,11 +1,13 @@
 """bayescheck, with its default settings."""
 
+import sys
 from time import perf_counter
 
 import numpy as np
 import pandas as pd
 
 import bayescheck as bc
+from bayescheck.data.design import design
 from bayescheck.problems.base import Problem
 from benchmarks.contenders.harness import Job, contend
 
@@ -37,5 +39,25 @@ def sample(job: Job, table: pd.DataFrame, seed: int) -> tuple[float, np.ndarray]
     return fit.seconds["read"] + fit.seconds["sample"], fit.draws.values[..., :width]
 
 
+def multilevel(job: Job, table: pd.DataFrame) -> Problem:
+    """With the priors that multilevel.R gives to JAGS."""
+    options, scale = {"family": job["family"], "trials": job["trials"]}, 2.5 * job["unit"]
+    model = design(job["formula"], bc.read_table(table))
+    priors = {"Intercept": bc.Normal(0, 40 * scale), "coefficients": bc.Normal(0, scale)}
+    priors |= {"sigma": bc.HalfNormal(scale)} if job["family"] == "normal" else {}
+    for group in model.groups:
+        names = [name for each in group.sets for name in each.names]
+        sds = (f"sd({name}|{group.name})".replace("Intercept|", "") for name in names)
+        priors |= dict.fromkeys(sds, bc.HalfNormal(scale))
+        priors |= {f"cor({group.name})": bc.LKJ(2)} if len(names) > 1 else {}
+    return bc.Regression(job["formula"], table, priors=priors, **options)
+
+
+def sample_multilevel(job: Job, table: pd.DataFrame, seed: int) -> tuple[float, np.ndarray]:
+    fit = bc.fit(multilevel(job, table), seed=seed)
+    assert fit.verdict == "verified", fit.explanation
+    return fit.seconds["read"] + fit.seconds["sample"], fit.draws.values
+
+
 if __name__ == "__main__":
-    contend(sample)
+    contend(sample_multilevel if sys.argv[1] == "multilevel" else sample)

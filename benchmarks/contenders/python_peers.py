@@ -72,6 +72,18 @@ def by_bambi(job: Job, table: pd.DataFrame, seed: int):
     return tree, ["Intercept", *job["columns"], *scales, *(f"1|{group}" for group in groups)]
 
 
+def multilevel_by_bambi(job: Job, table: pd.DataFrame, seed: int):
+    """With its own priors. It has no correlations between a group's effects."""
+    import bambi as bmb
+
+    outcome, terms = job["formula"].replace("factor(", "C(").split(" ~ ")
+    outcome += "[Y]" * (table[outcome].dtype.kind not in "fi")
+    family = {"normal": "gaussian", "logistic": "bernoulli", "poisson": "poisson"}[job["family"]]
+    model = bmb.Model(f"{outcome} ~ {terms}", table, family=family)
+    tree = model.fit(inference_method="nutpie", **settings(job | {"draws": 1000}, seed))
+    return tree, list(tree.posterior.data_vars)
+
+
 def timed(fit):
     def sample(job: Job, table: pd.DataFrame, seed: int) -> tuple[float, np.ndarray]:
         began = perf_counter()
@@ -105,6 +117,7 @@ if __name__ == "__main__":
     if sys.argv[1].startswith("script"):
         script(Path(sys.argv[-1]), plots=sys.argv[1] == "script-with-plots")
     else:
-        for library in {"nutpie": ("pymc", "nutpie"), "bambi": ("bambi", "nutpie")}[sys.argv[1]]:
+        for library in ("pymc" if sys.argv[1] == "nutpie" else "bambi", "nutpie"):
             __import__(library)  # before the clock starts
-        contend(timed({"nutpie": by_pymc, "bambi": by_bambi}[sys.argv[1]]))
+        peers = {"nutpie": by_pymc, "bambi": by_bambi, "bambi-multilevel": multilevel_by_bambi}
+        contend(timed(peers[sys.argv[1]]))

@@ -10,6 +10,7 @@ from bayescheck.core.environment import drop_unknown_backend, provide_compile_ca
 if TYPE_CHECKING:
     from bayescheck.api import Fit, compare, fit, fit_groups, load, prior_predictive
     from bayescheck.core.distributions import (
+        LKJ,
         Beta,
         Gamma,
         HalfCauchy,
@@ -33,7 +34,9 @@ if TYPE_CHECKING:
 # Names are imported on first use, so that the command line starts at once.
 _HOMES = {
     "api": "Fit compare fit fit_groups load prior_predictive",
-    "core.distributions": "Beta Gamma HalfCauchy HalfNormal InverseGamma MultivariateNormal Normal",
+    "core.distributions": (
+        "Beta Gamma HalfCauchy HalfNormal InverseGamma LKJ MultivariateNormal Normal"
+    ),
     "core.errors": "InputError",
     "report.exhibits": "Chart Exhibit Layer",
     "jags": "from_jags",

@@ -94,15 +94,20 @@ class Fit(Result):
         within: ArrayLike | None = None,
         out_of: ArrayLike | None = None,
         level: float | None = None,
+        population: bool = False,
     ) -> Finding:
-        """Predictions for a table of new rows; or for periods of a rate, or numbers of trials."""
+        """Predictions for a table of new rows; or for periods of a rate, or numbers of trials.
+
+        With `population` the rows are in a typical group, whose effects are all 0.
+        """
         given = {"within": within, "out_of": out_of}
         columns = {name: np.atleast_1d(size) for name, size in given.items() if size is not None}
         if (new is not None) + len(columns) != 1:
             raise InputError(
                 f"give one of: a file of new rows, {option('within')}, {option('out_of')}"
             )
-        return predictions_finding(predict.predict(self, columns if new is None else new, level))
+        rows = columns if new is None else new
+        return predictions_finding(predict.predict(self, rows, level, population))
 
     def prior_predictive(self) -> Finding:
         """What the priors expected of the data."""

@@ -74,7 +74,7 @@ def test_labels_with_decimal_commas_and_long_typed_ids(saved):
 )
 def test_new_rows_find_their_level_where_that_is_clear(fitted, new, places):
     made = design("y ~ (1|g)", read_table({"g": fitted, "y": range(len(fitted))}))
-    assert made.apply(read_table({"g": new}))[1][0].tolist() == places
+    assert made.groups_of(read_table({"g": new}))[0].codes.tolist() == places
 
 
 def test_a_number_that_two_levels_spell_is_refused():

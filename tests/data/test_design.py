@@ -149,6 +149,28 @@ def test_groups():
     assert [both.levels[code] for code in both.codes] == list(FRAME.g + ":" + FRAME.h)
 
 
+@pytest.mark.parametrize(
+    ("terms", "sets"),
+    [
+        ("(x|id)", [["Intercept", "x"]]),
+        ("(1 + x + z || id)", [["Intercept"], ["x"], ["z"]]),
+        ("(1|id) + (0 + x|id) + (1|id)", [["Intercept"], ["x"]]),
+        ("(x - 1|id)", [["x"]]),
+        ("(-1 + x|id)", [["x"]]),
+        ("((x + z)^2 | id)", [["Intercept", "x", "z", "x:z"]]),
+        ("(0 + h + scale(x) | id)", [["h[no]", "h[yes]", "scale(x)"]]),
+    ],
+)
+def test_a_group_terms_columns_are_those_of_the_same_formula(terms, sets):
+    made = design(f"y ~ z + {terms} - 1", TABLE)
+    (group,) = made.groups
+    assert (made.names, [list(each.names) for each in group.sets]) == (("z",), sets)
+    plain = design("y ~ x * z + scale(x)", TABLE), design("y ~ 0 + h", TABLE)
+    columns = {name: c for d in plain for name, c in zip(d.names, d.matrix.T, strict=True)}
+    assert np.array_equal(group.matrix.T, [columns[name] for each in sets for name in each])
+    assert np.array_equal(made.groups_of(TABLE.take(slice(3)))[0].matrix, group.matrix[:3])
+
+
 def test_rows_are_dropped_for_the_columns_in_use_alone():
     table = read_table({"y": [1, 2, 3], "n": [5, None, 5], "other": [None, 1, None]})
     made = design("y ~ 1", table, also=["N"])
@@ -159,7 +181,7 @@ def test_yes_and_no_in_mixed_spellings_are_one_pair():
     table = read_table({"y": range(5), "smoker": ["Yes", " yes", "NO", "Yes", "n"]})
     made = design("y ~ smoker", table)
     assert (made.names[1], made.matrix[:, 1].tolist()) == ("smoker[Yes]", [1, 1, 0, 1, 0])
-    assert made.apply(read_table({"smoker": [False, True]}))[0][:, 1].tolist() == [0, 1]
+    assert made.apply(read_table({"smoker": [False, True]}))[:, 1].tolist() == [0, 1]
 
 
 @pytest.mark.parametrize(
@@ -191,7 +213,16 @@ def test_a_column_never_turns_into_categories_by_accident(cells, message):
         ("y ~ z*x*x", r"I\(x\^2\)"),
         ("y ~ 1/x", r"inside I\(\)"),
         ("y ~ 2*x", r"inside I\(\)"),
-        ("y ~ (1 + x|g)", "varying slopes"),
+        *(
+            (f"y ~ {terms}", "in brackets of its own")
+            for terms in ("x + 1|g", "x - (1|g)", "x:(1|g)")
+        ),
+        ("y ~ (1|g + h)", "in brackets of its own"),
+        ("y ~ (1|g) + (x|g)", r"Intercept varies by g in two terms.*\(0 \+ x\|g\)"),
+        ("y ~ (0|g)", "has no effects"),
+        ("y ~ (1|log(x))", "groups come from a column"),
+        ("y ~ (y|g)", "both sides"),
+        ("y ~ (poly(x, 12)|g)", "13 effects vary by g"),
         ("y ~ offset(x)", "exposure="),
         ("y ~ log(k)", r"row \d+, column 'k': '0', for which log\(k\) is not a finite"),
         ("y ~ I(log(k) > 0)", "not a finite"),
@@ -236,9 +267,8 @@ FITTED = "y ~ scale(x)*g + poly(z, 2) + bs(x, df=4) + I(h == 'yes') + (1|id) + (
 
 def test_new_rows_are_coded_as_at_the_fit():
     made = design(FITTED, TABLE)
-    matrix, (ids, pairs) = made.apply(
-        read_table(FRAME[5:7].drop(columns="y").assign(id=["p5", "?!"]))
-    )
+    new = read_table(FRAME[5:7].drop(columns="y").assign(id=["p5", "?!"]))
+    matrix, (ids, pairs) = made.apply(new), (group.codes for group in made.groups_of(new))
     np.testing.assert_allclose(matrix, made.matrix[5:7], atol=1e-12)
     assert (ids.tolist(), pairs.tolist()) == ([5, -1], made.groups[1].codes[5:7].tolist())
 

@@ -116,7 +116,7 @@ def _proportion(parser: Parser) -> None:
 
 def _regress(parser: Parser) -> None:
     parser.add_argument("file", metavar="FILE", help=FILE_HELP)
-    parser.add_argument("formula", metavar="FORMULA", help='such as "y ~ x + (1|g)"')
+    parser.add_argument("formula", metavar="FORMULA", help='such as "y ~ x + (1 + x | g)"')
     add = parser.add_argument_group("the model").add_argument
     add(
         "--family", default="normal", help="normal (default), logistic, poisson, negbinomial, gamma"
@@ -131,7 +131,8 @@ def _regress(parser: Parser) -> None:
         metavar="NAME=DIST",
         action="append",
         default=[],
-        help="NAME is a term, Intercept, coefficients, sigma, variance, shape or sd(g); repeatable",
+        help="NAME is a term, Intercept, coefficients, sigma, variance, shape, sd(g), sd(x|g) or "
+        "cor(g); repeatable",
     )
     add_fit_flags(parser)
 
@@ -151,6 +152,7 @@ def _predict(parser: Parser) -> None:
     add("file", metavar="FILE", nargs="?", help=f"the new rows: {FILE_HELP}")
     add("--within", metavar="T", type=float, nargs="+", help="a rate: periods, in the rate's unit")
     add("--out-of", metavar="N", type=float, nargs="+", help="a proportion: numbers of trials")
+    add("--population", action="store_true", help="for a typical group, whose effects are all 0")
     add("--level", metavar="P", type=float, help="of intervals; by default the run's")
     add_table_output_flags(parser)
     add_table_flags(parser)

@@ -14,7 +14,11 @@ def predict(arguments: Namespace) -> int:
     with stage("Predicting"):
         fit, new = open_run(arguments.run), open_table(arguments)
         finding = fit.predict(
-            new, within=arguments.within, out_of=arguments.out_of, level=arguments.level
+            new,
+            within=arguments.within,
+            out_of=arguments.out_of,
+            level=arguments.level,
+            population=arguments.population,
         )
     return finish(finding, arguments)
 

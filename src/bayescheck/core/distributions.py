@@ -208,6 +208,16 @@ class Normal(Distribution):
         return self.mean, self.sd
 
 
+@dataclass(frozen=True)
+class LKJ(Distribution):
+    """Of a correlation matrix R: density proportional to det(R)^(eta - 1)."""
+
+    eta: float
+
+    def __format__(self, digits: str) -> str:
+        return f"lkj({self.eta:{digits or '.6g'}})"
+
+
 @dataclass(frozen=True, eq=False)
 class MultivariateNormal:
     """A joint normal prior for all of a regression's coefficients, in the formula's order."""

@@ -5,6 +5,7 @@ from math import isfinite, nan
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution
@@ -19,6 +20,13 @@ def three_shares(level: float) -> list[float]:
 
 def three_quantiles(draws: Floats, level: float) -> Floats:
     return np.quantile(draws, three_shares(level), axis=0)
+
+
+def weighted_quantile(values: Floats, weights: Floats, probabilities: ArrayLike) -> Floats:
+    order = np.argsort(values, axis=None)
+    mass = weights.ravel()[order]
+    middles = np.cumsum(mass) - mass / 2
+    return np.interp(np.asarray(probabilities, float), middles, values.ravel()[order])
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from scipy import special
 
 from bayescheck.core import limits
 from bayescheck.core.distributions import (
+    LKJ,
     Beta,
     Distribution,
     Gamma,
@@ -88,6 +89,7 @@ FORMS: dict[str, dict[tuple[str, ...], Callable[..., Distribution]]] = {
     "halfnormal": {("sd",): HalfNormal},
     "halfcauchy": {("scale",): HalfCauchy},
     "inversegamma": {("shape", "scale"): InverseGamma, RANGE: partial(_from_range, InverseGamma)},
+    "lkj": {("eta",): LKJ},
 }
 
 

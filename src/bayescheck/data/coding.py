@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -26,6 +26,13 @@ type Product = tuple[Part, ...]
 type Places = dict[Expression, range]  # the design columns are all products of one place from each
 
 
+class Varying(NamedTuple):
+    """A grouping, and the columns whose effects vary by it: a coding for each correlated set."""
+
+    grouping: Grouping
+    sets: tuple["Coding", ...]
+
+
 @dataclass(frozen=True)
 class Coding:
     """All that was learnt from the fitted rows, to code any rows the same way."""
@@ -35,8 +42,18 @@ class Coding:
     products: Sequence[Product]  # one for each column; the intercept is the empty one
     names: tuple[str, ...]
     terms: Mapping[str, tuple[int, ...]]  # each term's columns
-    groupings: tuple[Grouping, ...]
+    varying: tuple[Varying, ...] = ()
     states: dict[str, State] = field(default_factory=dict)
+
+    @classmethod
+    def of_intercept(cls, response: Expression) -> Self:
+        return cls(response, {}, [()], ("Intercept",), {"Intercept": (0,)})
+
+    def column(self, place: int) -> "Coding":
+        """The coding of one column alone."""
+        product, name = self.products[place], self.names[place]
+        levels = {e: self.levels[e] for e, _ in product if e in self.levels}
+        return Coding(self.response, levels, [product], (name,), {name: (0,)})
 
     @property
     def expressions(self) -> tuple[Expression, ...]:

@@ -1,38 +1,53 @@
-"""A formula and a table to a design matrix, with its labels and grouping factors."""
+"""A formula and a table to a design matrix, with its labels and its groups."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import product
 from math import prod
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.errors import InputError
 from bayescheck.core.text import counted
 from bayescheck.data import Table, stored
-from bayescheck.data.coding import Coding, Part, Places, Product, margins, spans_of
+from bayescheck.data.coding import Coding, Part, Places, Product, Varying, margins, spans_of
 from bayescheck.data.expressions import Expression
-from bayescheck.data.formula import Formula, Term, parse_formula, variables_in
-from bayescheck.data.grouping import Grouping, Groups, Levels, group_by
+from bayescheck.data.formula import Bar, Term, parse_formula, variables_in
+from bayescheck.data.grouping import Levels, group_by
 from bayescheck.data.predictors import factor_levels, factor_notes
 
-__all__ = ["Design", "design", "restore_design"]
+__all__ = ["Design", "Groups", "design", "restore_design"]
 
 
 # The names that the model and its priors give to other things.
-_RESERVED = re.compile(r"Intercept|sigma|variance|shape|coefficients|sd\(.*\)")
+_RESERVED = re.compile(r"Intercept|sigma|variance|shape|coefficients|(sd|cor)\(.*\)")
+
+
+class Groups(NamedTuple):
+    """A grouping of some rows, with a design for each set of its effects that are correlated."""
+
+    name: str
+    levels: tuple[str, ...]
+    codes: Integers  # -1 is a group that the fit did not see
+    sets: tuple["Design", ...]
+
+    @property
+    def matrix(self) -> Floats:
+        return np.hstack([each.matrix for each in self.sets])
 
 
 @dataclass(frozen=True, eq=False)
 class Design:
     table: Table  # the complete rows of the columns in use
     matrix: Floats
-    groups: tuple[Groups, ...]
     _coding: Coding = field(repr=False)
+    groups: tuple[Groups, ...] = ()
     _remarks: tuple[str, ...] = ()
 
     @property
@@ -57,10 +72,10 @@ class Design:
     @property
     def remarks(self) -> tuple[str, ...]:
         """What in the formula or the data makes an answer doubtful."""
-        coding = self._coding
-        labels = {e.columns[0] for e in coding.levels if not e.is_logical}
-        labels |= {column for grouping in coding.groupings for column in grouping.columns}
-        labels -= set(_columns([tuple(e for e in coding.expressions if e not in coding.levels)]))
+        codings = [self._coding, *(each for _, sets in self._coding.varying for each in sets)]
+        labels = {e.columns[0] for coding in codings for e in coding.levels if not e.is_logical}
+        labels |= {column for grouping, _ in self._coding.varying for column in grouping.columns}
+        labels -= set(_columns((e,) for c in codings for e in c.expressions if e not in c.levels))
         return self._remarks + self.table.remarks(c for c in self.table.columns if c not in labels)
 
     @property
@@ -87,13 +102,15 @@ class Design:
             return values
         raise InputError(f"the response must be one number a row, and {response.text} is not")
 
-    def apply(self, new: Table) -> tuple[Floats, tuple[Integers, ...]]:
-        """The matrix and group codes of new rows, coded as at the fit. A new group is -1."""
-        groupings = self._coding.groupings
-        new.load([*self.predictors, *(column for g in groupings for column in g.columns)])
+    def apply(self, new: Table) -> Floats:
+        """The matrix of new rows, coded as at the fit."""
+        new.load(self.predictors)
         if not len(new):
             raise InputError(f"{new.name} has no rows of data")
-        return _matrix(self._coding, new), tuple(g.codes(new) for g in groupings)
+        return _matrix(self._coding, new)
+
+    def groups_of(self, new: Table) -> tuple[Groups, ...]:
+        return tuple(_groups(each, new, each.grouping.codes(new)) for each in self._coding.varying)
 
     def coding(self) -> dict[str, Any]:
         """JSON values from which, with the table, `restore_design` makes the design again."""
@@ -110,19 +127,21 @@ def design(
     """
     others = [table.resolve(name) for name in also]
     parsed = parse_formula(formula, table, others)
-    if not parsed.terms and not parsed.groups:
+    if not parsed.terms and not parsed.bars:
         raise InputError("the formula has no terms; the smallest model is 'y ~ 1'")
-    if max(map(len, parsed.terms), default=0) > limits.INTERACTION_ORDER:
+    if max(map(len, parsed.every_term)) > limits.INTERACTION_ORDER:
         raise InputError(f"an interaction may have at most {limits.INTERACTION_ORDER} variables")
-    table = table.complete(
-        [*_columns([(parsed.response,), *parsed.terms, *parsed.groups]), *others]
-    )
+    table = table.complete([*_columns([(parsed.response,), *parsed.every_term]), *others])
     if exposure and parsed.response.column:
         table = table.exposed(parsed.response.column, exposure)
-    grouped = [group_by(":".join(e.text for e in g), _columns([g]), table) for g in parsed.groups]
-    coding = _code(parsed, table, tuple(grouping for grouping, _ in grouped))
-    groups = tuple(Groups(g.name, g.levels, codes) for g, codes in grouped)
-    return Design(table, _matrix(coding, table), groups, coding, parsed.remarks)
+    by_grouping: dict[frozenset[Expression], list[Bar]] = {}
+    for bar in parsed.bars:
+        by_grouping.setdefault(frozenset(bar.grouping), []).append(bar)
+    grouped = [_varying(parsed.response, bars, table) for bars in by_grouping.values()]
+    varying = tuple(each for each, _ in grouped)
+    coding = replace(_code(parsed.response, parsed.terms, table), varying=varying)
+    groups = tuple(_groups(each, table, codes) for each, codes in grouped)
+    return Design(table, _matrix(coding, table), coding, groups, parsed.remarks)
 
 
 def restore_design(formula: str, table: Table, coding: dict[str, Any]) -> Design:
@@ -130,12 +149,40 @@ def restore_design(formula: str, table: Table, coding: dict[str, Any]) -> Design
     variables_in(formula, str)
     known = stored.from_json(coding, table)
     table = table.complete(table.columns)
-    groups = tuple(Groups(g.name, g.levels, g.codes(table)) for g in known.groupings)
-    return Design(table, _matrix(known, table), groups, known)
+    restored = Design(table, _matrix(known, table), known)
+    return replace(restored, groups=restored.groups_of(table))
 
 
-def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Coding:
-    expressions = dict.fromkeys(expression for term in parsed.terms for expression in term)
+def _varying(response: Expression, bars: Sequence[Bar], table: Table) -> tuple[Varying, Integers]:
+    """From all the terms of one grouping; and each row's group."""
+    name, sets = ":".join(e.text for e in bars[0].grouping), []
+    for bar in bars:
+        coding = _code(response, bar.terms, table)
+        sets += [coding] if bar.correlated else map(coding.column, range(len(coding.names)))
+    names = [column for each in sets for column in each.names]
+    if not all(bar.terms for bar in bars):
+        raise InputError(f"a term of {name} has no effects; the smallest is (1|{name})")
+    if twice := [column for column, times in Counter(names).items() if times > 1]:
+        raise InputError(
+            f"{twice[0]} varies by {name} in two terms; a term has an intercept unless it is "
+            f"written as (0 + x|{name})"
+        )
+    if len(names) > limits.EFFECTS_A_GROUP:
+        raise InputError(
+            f"{len(names):,} effects vary by {name}, and the limit is {limits.EFFECTS_A_GROUP}; "
+            f"for a factor with many levels, write (1|{name}) + (1|{name}:factor)"
+        )
+    grouping, codes = group_by(name, _columns([bars[0].grouping]), table)
+    return Varying(grouping, tuple(sets)), codes
+
+
+def _groups(varying: Varying, table: Table, codes: Integers) -> Groups:
+    sets = tuple(Design(table, _matrix(each, table), each) for each in varying.sets)
+    return Groups(varying.grouping.name, varying.grouping.levels, codes, sets)
+
+
+def _code(response: Expression, terms: Sequence[Term], table: Table) -> Coding:
+    expressions = dict.fromkeys(expression for term in terms for expression in term)
     levels = {e: known for e in expressions if (known := factor_levels(e, table, limits.COLUMNS))}
     widths = {e: len(levels[e]) if e in levels else e.width for e in expressions}
     labels = _labels(expressions)
@@ -150,7 +197,7 @@ def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Cod
     products: list[Product] = []
     names: list[str] = []
     spans: dict[Term, list[int]] = {}
-    for term, block in spans_of(parsed.terms, widths, set(levels)):
+    for term, block in spans_of(terms, widths, set(levels)):
         start, stop = len(products), len(products) + prod(map(len, block.values()))
         if stop > limits.COLUMNS:
             raise InputError(f"the formula needs more than the limit of {limits.COLUMNS:,} columns")
@@ -158,7 +205,7 @@ def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Cod
         products += product(*([Part(e, place) for place in block[e]] for e in block))
         names += [":".join(name(*part, block) for part in parts) for parts in products[start:]]
     return Coding(
-        response=parsed.response,
+        response=response,
         levels={e: Levels(names, table.is_text(e.columns[0])) for e, names in levels.items()},
         products=products,
         names=_distinct([name or "Intercept" for name in names]),
@@ -166,7 +213,6 @@ def _code(parsed: Formula, table: Table, groupings: tuple[Grouping, ...]) -> Cod
             ":".join(labels[e] for e in term) or "Intercept": tuple(span)
             for term, span in spans.items()
         },
-        groupings=groupings,
     )
 
 

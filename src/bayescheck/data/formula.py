@@ -1,13 +1,14 @@
-"""A formula's text to its response, terms and grouping factors.
+"""A formula's text to its response, terms and group terms.
 
 formulaic splits the text and parses the operators. It sees a placeholder for each column or
 call, so it evaluates nothing.
 """
 
 import re
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import accumulate, pairwise
+from typing import NamedTuple
 
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
@@ -25,18 +26,30 @@ type Term = tuple[Expression, ...]  # a product; the intercept is the empty one
 
 
 _PARSER = DefaultFormulaParser()
-_GROUP = re.compile(r"(?:^|\+) *\( 1 \| (v\d+(?: [:/] v\d+)*) \) *(?=$|[-+])")
+_BAR = re.compile(r"\( ([^|]+?) ?(\|\|?) (v\d+(?: [:/] v\d+)*) \)")
 _POWER = re.compile(r"v(\d+) (?:\*\*|\^)|(?<!: )v(\d+) \* (?:v\d+ \* )*v\2\b(?! :)")
 _REPEAT = re.compile(r"v(\d+) : (?:v\d+ : )*v\1\b")
 _QUOTED = re.compile(r"`[^`]*`")
+
+
+class Bar(NamedTuple):
+    """A group term, `(terms | grouping)`. With two bars, its effects are not correlated."""
+
+    terms: tuple[Term, ...]
+    grouping: Term
+    correlated: bool
 
 
 @dataclass(frozen=True)
 class Formula:
     response: Expression
     terms: tuple[Term, ...]  # lower orders first
-    groups: tuple[Term, ...]
+    bars: tuple[Bar, ...]
     remarks: tuple[str, ...]
+
+    @property
+    def every_term(self) -> list[Term]:
+        return [*self.terms, *(term for bar in self.bars for term in (*bar.terms, bar.grouping))]
 
 
 def parse_formula(text: str, table: Table, also: Collection[str]) -> Formula:
@@ -85,34 +98,59 @@ def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
     left, tilde, right = " ".join(map(placeholder, tokenize(text))).partition("~")
     if not tilde or "~" in right or not re.fullmatch(r"v0 ", left) or not right.strip():
         raise InputError(f"expected a formula such as 'y ~ x + z', not {quoted(text)}")
-    expressions = list(symbols)
-    response = expressions[0]
+    response = next(iter(symbols))
 
-    groups: list[Term] = []
-    for group in _GROUP.findall(right):
-        nested = (part.split(" : ") for part in group.split(" / "))  # a/b is a and a:b
-        groups += [tuple(expressions[int(v[1:])] for v in term) for term in accumulate(nested)]
-    right = _GROUP.sub(" ", right)
-    if "|" in right or any(e.column is None and not e.is_factor for g in groups for e in g):
-        raise InputError(
-            "only varying intercepts are supported, written as + (1|group); "
-            "varying slopes such as (x|group) are not"
-        )
-    _check_arithmetic(right, expressions)
+    def term_of(names: Iterable[str]) -> Term:
+        expressions = list(symbols)
+        return tuple(expressions[int(name[1:])] for name in names)
+
+    def terms_of(skeleton: str) -> tuple[Term, ...]:
+        _check_arithmetic(skeleton, list(symbols))
+        return tuple(map(term_of, expand(_PARSER.get_ast(skeleton.strip() or "1"))))
+
+    right, group_terms = _without_bars(right)
+    bars: dict[object, Bar] = {}
+    for effects, strokes, factors in group_terms:
+        for names in accumulate(part.split(" : ") for part in factors.split(" / ")):  # a, a:b
+            bar = Bar(terms_of(effects), term_of(names), strokes == "|")
+            bars.setdefault((bar.terms, frozenset(bar.grouping)), bar)
+    for variable in (variable for bar in bars.values() for variable in bar.grouping):
+        if variable.column is None and not variable.is_factor:
+            raise InputError(f"groups come from a column, and {variable.text} is not one")
     if "." in right:
-        used = {*also, *response.columns, *(e.columns[0] for group in groups for e in group)}
+        used = {
+            *also,
+            *response.columns,
+            *(e.columns[0] for b in bars.values() for e in b.grouping),
+        }
         rest = [symbol(of_column(name, name)) for name in table.columns if name not in used]
         right = right.replace(".", f" ( {' + '.join(rest) or 1} ) ")
 
-    expressions = list(symbols)
-    products = expand(_PARSER.get_ast(right.strip() or "1"))
-    terms = tuple(tuple(expressions[int(v[1:])] for v in product) for product in products)
-    if any(response in term for term in (*terms, *groups)):
-        raise InputError(f"{response.text!r} is on both sides of the formula")
-    unique = {frozenset(group): group for group in groups}
-    repeated = dict.fromkeys(expressions[int(v)].text for v in _REPEAT.findall(right))
+    repeated = dict.fromkeys(list(symbols)[int(v)].text for v in _REPEAT.findall(right))
     remarks = tuple(f"In a formula {x}:{x} is only {x}; its square is I({x}^2)." for x in repeated)
-    return Formula(response, terms, tuple(unique.values()), remarks)
+    formula = Formula(response, terms_of(right), tuple(bars.values()), remarks)
+    if any(response in term for term in formula.every_term):
+        raise InputError(f"{response.text!r} is on both sides of the formula")
+    return formula
+
+
+def _without_bars(skeleton: str) -> tuple[str, list[tuple[str, ...]]]:
+    """The rest of a right-hand side, and each group term's effects, bars and factors."""
+    depths = list(accumulate((letter == "(") - (letter == ")") for letter in skeleton))
+    signs = [at for at, letter in enumerate(skeleton) if letter in "+-" and not depths[at]]
+    rest, bars = "", []
+    for start, stop in pairwise([0, *signs, len(skeleton)]):
+        piece = skeleton[start:stop]
+        if "|" not in piece:
+            rest += piece
+        elif (bar := _BAR.fullmatch(piece.strip("+ "))) and "." not in piece:
+            bars.append(bar.groups())
+        else:
+            raise InputError(
+                "write each group term in brackets of its own, and add it: as in y ~ x + (1 | g), "
+                "+ (1 + x | g), + (x || g) or + (1 | g/h)"
+            )
+    return rest, bars
 
 
 def _check_arithmetic(skeleton: str, expressions: list[Expression]) -> None:

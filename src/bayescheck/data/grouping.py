@@ -1,8 +1,9 @@
-"""The levels that a fit saw, and the groups of a varying intercept."""
+"""The levels that a fit saw, and the groups of a group term."""
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -53,7 +54,7 @@ class Grouping:
     columns: Mapping[str, Levels]
     combinations: Sequence[Sequence[int]]  # for each group, its code in each column
 
-    @property
+    @cached_property
     def levels(self) -> tuple[str, ...]:
         names = [levels.names for levels in self.columns.values()]
         return tuple(
@@ -68,14 +69,6 @@ class Grouping:
             return rows[0]
         known = pd.MultiIndex.from_arrays(list(np.transpose(self.combinations)))
         return known.get_indexer(pd.MultiIndex.from_arrays(rows))
-
-
-class Groups(NamedTuple):
-    """A grouping of the fitted rows."""
-
-    name: str
-    levels: tuple[str, ...]
-    codes: Integers
 
 
 def group_by(name: str, columns: Sequence[str], table: Table) -> tuple[Grouping, Integers]:

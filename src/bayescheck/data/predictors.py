@@ -77,8 +77,9 @@ def factor_notes(coding: Coding) -> tuple[str, ...]:
         column = expression.columns[0]
         if (expression, 0) not in parts:
             notes.append(f"The baseline level of {column!r} is {names[0]!r}.")
+    notes += [note for _, sets in coding.varying if len(sets) == 1 for note in factor_notes(*sets)]
     every = [(e.columns[0], levels) for e, levels in coding.levels.items()]
-    every += [pair for grouping in coding.groupings for pair in grouping.columns.items()]
+    every += [pair for grouping, _ in coding.varying for pair in grouping.columns.items()]
     for column, (names, _) in every:
         if alike := next((group for group in alike_groups(names) if len(group) > 1), None):
             notes.append(

@@ -1,9 +1,10 @@
 """A coding as plain JSON, and back. A saved run keeps it, so that it is never derived again."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from bayescheck.data import Table
-from bayescheck.data.coding import Coding, Part
+from bayescheck.data.coding import Coding, Part, Varying
 from bayescheck.data.expressions import Expression, of_call, of_column
 from bayescheck.data.grouping import Grouping, Levels
 
@@ -17,9 +18,10 @@ def to_json(coding: Coding) -> dict[str, Any]:
         levels = coding.levels[e]._asdict() if e in coding.levels else None
         return {"text": e.text, "column": e.column, "call": e.call, "levels": levels}
 
-    def grouping(g: Grouping) -> dict[str, Any]:
+    def grouping(g: Grouping, sets: Sequence[Coding]) -> dict[str, Any]:
         columns = {column: levels._asdict() for column, levels in g.columns.items()}
-        return {"name": g.name, "columns": columns, "combinations": g.combinations}
+        effects = list(map(to_json, sets))
+        return {"name": g.name, "columns": columns, "combinations": g.combinations, "sets": effects}
 
     return {
         "variables": list(map(variable, variables)),
@@ -28,7 +30,7 @@ def to_json(coding: Coding) -> dict[str, Any]:
             for name, product in zip(coding.names, coding.products, strict=True)
         },
         "terms": dict(coding.terms),
-        "groupings": list(map(grouping, coding.groupings)),
+        "groupings": [grouping(*varying) for varying in coding.varying],
         "transforms": coding.states,
     }
 
@@ -44,9 +46,12 @@ def from_json(stored: dict[str, Any], table: Table) -> Coding:
     def levels(entry: dict[str, Any]) -> Levels:
         return Levels(tuple(entry["names"]), entry["spelled"])
 
-    def grouping(entry: dict[str, Any]) -> Grouping:
+    def varying(entry: dict[str, Any]) -> Varying:
+        """Formats 1 and 2 had only varying intercepts."""
         columns = {column: levels(known) for column, known in entry["columns"].items()}
-        return Grouping(entry["name"], columns, entry["combinations"])
+        sets = tuple(from_json(each, table) for each in entry.get("sets", ()))
+        grouping = Grouping(entry["name"], columns, entry["combinations"])
+        return Varying(grouping, sets or (Coding.of_intercept(variables[0]),))
 
     variables = list(map(expression, stored["variables"]))
     pairs = zip(variables, stored["variables"], strict=True)
@@ -59,6 +64,6 @@ def from_json(stored: dict[str, Any], table: Table) -> Coding:
         ],
         names=tuple(stored["columns"]),
         terms={term: tuple(columns) for term, columns in stored["terms"].items()},
-        groupings=tuple(map(grouping, stored["groupings"])),
+        varying=tuple(map(varying, stored["groupings"])),
         states=stored["transforms"],
     )

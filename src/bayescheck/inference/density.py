@@ -35,6 +35,13 @@ class LogDensity(ABC):
     other_starts: Sequence[Floats] = ()  # where the model's structure suggests another mode
     scale_count: int = 0  # last coordinates, given which the density is known to be log-concave
 
+    # Of the last coordinates alone, where this density is too rough to be searched itself.
+    guide: "LogDensity | None" = None
+
+    def above(self, modes: Sequence[Mode]) -> Sequence[Mode]:
+        """Its own modes, from those of its guide."""
+        return modes
+
     @abstractmethod
     def log(self, points: Floats) -> Floats:
         """The log density, up to a constant, Jacobian included."""
@@ -47,14 +54,15 @@ class LogDensity(ABC):
 
     def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
         """The gradient and the negative Hessian, by central differences."""
-        size, step = len(point), 2e-3
-        i, j = np.triu_indices(size)
-        unit = step * np.eye(size)
-        along, across = unit[i] + unit[j], unit[i] - unit[j]
-        values = self(point + np.concatenate([along, -along, across, -across])).reshape(4, -1)
-        curvature = np.empty((size, size))
-        curvature[i, j] = curvature[j, i] = [-1, -1, 1, 1] @ values / (4 * step**2)
-        return (values[0] - values[1])[i == j] / (4 * step), curvature
+        size, step = len(point), 4e-3
+        i, j = np.triu_indices(size, 1)
+        moves = step * np.vstack([unit := np.eye(size), unit[i] + unit[j]])
+        values = self(point + np.vstack([np.zeros(size), moves, -moves]))
+        ahead, behind = values[1:].reshape(2, -1)
+        bends = (2 * values[0] - ahead - behind) / step**2
+        curvature = np.diag(bends[:size])
+        curvature[i, j] = curvature[j, i] = (bends[size:] - bends[i] - bends[j]) / 2
+        return (ahead - behind)[:size] / (2 * step), curvature
 
     @cached_property
     def mode(self) -> Mode:

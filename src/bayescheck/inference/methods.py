@@ -15,18 +15,22 @@ from bayescheck.inference.references.base import Reference
 from bayescheck.inference.references.conjugate import with_closed_forms
 from bayescheck.inference.references.numerical import numerical_reference
 from bayescheck.inference.samplers.base import Draws, Plan
+from bayescheck.inference.samplers.crossed import crossed_gibbs
 from bayescheck.inference.samplers.gibbs import collapsed_gibbs, gibbs
 from bayescheck.inference.samplers.hamiltonian import hamiltonian_metropolis
 from bayescheck.inference.samplers.metropolis import collapsed_metropolis, independence_metropolis
 from bayescheck.inference.samplers.nuts import nuts
 from bayescheck.inference.samplers.random_walk import random_walk_metropolis
 from bayescheck.inference.targets.base import Target
+from bayescheck.inference.targets.plates import ByPlate, by_plate
 from bayescheck.inference.targets.program import ProgramTarget
-from bayescheck.inference.targets.quadrature import by_group
 from bayescheck.inference.targets.regression import RegressionTarget
 
 if TYPE_CHECKING:
     from bayescheck.inference.structure.collapsed import Collapsed
+
+
+LONG = 3000  # a cost, which repays starting a process
 
 
 @dataclass(frozen=True)
@@ -73,6 +77,32 @@ def _collapsed(target: Target) -> Target | None:
     return target if exact and target.outer else None
 
 
+def _at_once(target: Target) -> Target | None:
+    return None if target.sparing else _collapsed(target)
+
+
+def _in_parts(target: Target) -> Target | None:
+    return target if target.sparing and target.gaussian else None
+
+
+@lru_cache(1)
+def _plates(target: Target) -> ByPlate | Decline | None:
+    """A regression outside the normal family with its effects integrated out, if it has any."""
+    if not isinstance(target, RegressionTarget) or target.gaussian or not target.model.groups:
+        return None
+    try:
+        return too_large(target) or by_plate(target)
+    except DeclinedError as error:
+        return error.decline
+
+
+def _by_plate(target: Target) -> Target | None:
+    """With many nodes and rows, a Hamiltonian trajectory is cheaper than an integral."""
+    form = _plates(target)
+    quick = isinstance(form, ByPlate) and (form.lattice.nodes == 2 or form.cost < 10 * LONG)
+    return form if quick else None  # type: ignore[return-value]
+
+
 def _conjugate(target: Target) -> Target | None:
     ungrouped = isinstance(target, RegressionTarget) and not target.model.groups
     return _collapsed(target) if ungrouped else None
@@ -81,7 +111,7 @@ def _conjugate(target: Target) -> Target | None:
 def _whole(target: Target) -> Target | None:
     """A density that leaves nothing to be sampled but what can be drawn exactly."""
     if isinstance(target, RegressionTarget):
-        return _collapsed(target) if target.model.groups else target.joint
+        return _at_once(target) if target.model.groups else target.joint
     return None if too_large(target) else target
 
 
@@ -93,7 +123,9 @@ def _nearly_gaussian(target: Target) -> Target | None:
 # closed form itself, and a check of those draws against the closed form could not fail.
 SAMPLERS = (
     Method("gibbs", None, _conjugate, gibbs),
-    Method("gibbs", None, _collapsed, collapsed_gibbs),
+    Method("gibbs", None, _at_once, collapsed_gibbs),
+    Method("gibbs", None, _in_parts, crossed_gibbs, 16_000),
+    Method("metropolis", "independence", _by_plate, collapsed_metropolis),
     Method("metropolis", "independence", _structured, collapsed_metropolis),
     Method("metropolis", "independence", _whole, independence_metropolis),
     Method("metropolis", "random-walk", _whole, random_walk_metropolis, 64_000),
@@ -102,20 +134,29 @@ SAMPLERS = (
 )
 
 
-@lru_cache(1)
+def takes_long(target: Target) -> bool:
+    """Whether both sides will. It also builds the forms that they share."""
+    if isinstance(target, ProgramTarget):
+        structure(target)
+        return True
+    form = _plates(target) or target
+    grouped = isinstance(target, RegressionTarget) and bool(target.model.groups)
+    return grouped and isinstance(form, Target) and form.cost > LONG
+
+
 def integrand(target: Target) -> Target:
     """The form that a numerical reference integrates: that with the fewest outer parameters."""
     if decline := too_large(target):
         raise DeclinedError(*decline)
-    if form := _collapsed(target) or _whole(target):
-        return form
-    assert isinstance(target, RegressionTarget)
-    if len(target.model.groups) > 1:
-        raise DeclinedError(Obstacle.SEVERAL_GROUPINGS)
-    return by_group(target)
+    if isinstance(form := _plates(target) or _collapsed(target) or _whole(target), Decline):
+        raise DeclinedError(*form)
+    assert form
+    return form
 
 
-def reference_of(target: Target, rng: np.random.Generator) -> tuple[Reference, bool]:
+def reference_of(
+    target: Target, rng: np.random.Generator, level: float = 0.95
+) -> tuple[Reference, bool]:
     """And whether it used the structure. A small model is tried whole, if its structure fails."""
     if isinstance(found := structure(target), Target):
         try:
@@ -124,7 +165,7 @@ def reference_of(target: Target, rng: np.random.Generator) -> tuple[Reference, b
             found = error.decline
     if found and too_large(target):
         raise DeclinedError(*found)
-    reference = numerical_reference(form := integrand(target), rng)
+    reference = numerical_reference(form := integrand(target), rng, level)
     if isinstance(form, ProgramTarget):
         reference = with_closed_forms(reference, form, rng)
     return reference, False

@@ -14,9 +14,6 @@ class Obstacle(Enum):
     UNKNOWNS = auto()  # too many: how many
     DISCRETE_UNKNOWNS = auto()
     CROSSED_GROUPS = auto()  # too many
-    SEVERAL_GROUPINGS = auto()
-    COSTLY_BY_GROUP = auto()
-    UNSETTLED_BY_GROUP = auto()
     UNDEFINED = auto()  # in some draws, is all that the reference covers
     RECURSION = auto()
     UNBATCHED = auto()  # an operation that can only be run a point at a time

@@ -22,6 +22,8 @@ from bayescheck.inference.settings import Settings
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.verdict.mixing import MIN_ESS, TEST_ESS, Mixing, diagnose
 
+DRAWS = 8000  # in all, at first
+LEAST = 2400  # with fewer, one of 100,000 effects would fail R-hat by chance
 STICKY = 0.05  # effective draws per draw, below which another sampler is tried
 TARGET_ACCEPTS = (0.8, 0.95, 0.99)
 
@@ -42,10 +44,20 @@ class Attempt:
 
     @cached_property
     def named(self) -> Mapping[str, Floats]:
-        values = np.moveaxis(self.draws.values, -1, 0).clip(
-            -limits.LARGEST, limits.LARGEST, order="C"
-        )
-        return dict(zip(self.form.names, values, strict=True))
+        """The leading columns."""
+        leading = self.draws.values if self.draws.leading is None else self.draws.leading
+        values = np.moveaxis(leading[..., : self.form.leading], -1, 0)
+        values = values.clip(-limits.LARGEST, limits.LARGEST, order="C")
+        return dict(zip(self.form.names, values, strict=False))
+
+    @property
+    def effects(self) -> Floats:
+        """The other columns, as they are."""
+        return self.draws.values[..., self.form.leading :]
+
+    @property
+    def size(self) -> int:
+        return self.draws.values[..., 0].size
 
     @cached_property
     def undefined(self) -> Mapping[str, float]:
@@ -74,7 +86,9 @@ class Attempt:
     @cached_property
     def mixing(self) -> Mixing:
         divergences = int(np.count_nonzero(self.draws.stats.get("diverging", 0)))
-        return diagnose(self.columns, self.level, divergences, self.may_be_constant)
+        names = self.form.names[self.form.leading :]
+        effects = (names, self.effects) if names else None
+        return diagnose(self.columns, self.level, divergences, self.may_be_constant, effects)
 
 
 def _varies(values: Floats) -> bool:
@@ -98,7 +112,7 @@ def sample(
     """The last attempt, what came before it, and the seconds that all their sampling took."""
     retries, seconds, candidates = [], 0.0, _candidates(target, settings)
     for method, form in candidates:
-        plan: Plan | None = _first_plan(len(form.names), settings, method is not candidates[-1][0])
+        plan: Plan | None = _first_plan(form, settings, method is not candidates[-1][0])
         while plan is not None:
             began = perf_counter()
             try:
@@ -113,15 +127,17 @@ def sample(
                 break
             finally:
                 seconds += perf_counter() - began
-            mixing = attempt.mixing
+            mixing, plan = attempt.mixing, replace(plan, draws=attempt.draws.values.shape[1])
+            ess = mixing.leading_ess
             enough = not mixing.faults and (
-                settings.draws or mixing.least_ess >= TEST_ESS or mixing.least_ess >= wanted_ess()
+                settings.draws or ess >= TEST_ESS or plan.single or ess >= wanted_ess()
             )
             following = None if enough else _retry(attempt, plan, settings, wanted_ess())
             if following is None and not (plan.may_decline and _failed(attempt)):
                 return attempt, retries, seconds
             retries.append(Retry(method, plan, mixing, attempt.draws.algorithm, following))
             plan = following
+            del attempt  # whose draws may fill the memory
     raise AssertionError("the last sampler always returns or raises")
 
 
@@ -129,7 +145,7 @@ def _failed(attempt: Attempt) -> bool:
     """Whether the sampler is at fault, rather than a short run that the user asked for."""
     mixing = attempt.mixing
     share = 1 / 5 if mixing.faults else STICKY
-    return mixing.stuck or mixing.least_ess < share * len(attempt.draws.pooled)
+    return mixing.stuck or mixing.least_ess < share * attempt.size
 
 
 def _candidates(target: Target, settings: Settings) -> list[tuple[Method, Target]]:
@@ -147,11 +163,16 @@ def _candidates(target: Target, settings: Settings) -> list[tuple[Method, Target
     raise InputError(f"{wanted} does not suit this problem; use {' or '.join(others)}")
 
 
-def _first_plan(columns: int, settings: Settings, may_decline: bool) -> Plan:
-    room = limits.VALUES // (settings.chains * settings.thin * columns)
+def _first_plan(form: Target, settings: Settings, may_decline: bool) -> Plan:
+    columns, chains = len(form.names), settings.chains
+    draws = max(min(DRAWS // chains, limits.VALUES // (chains * settings.thin * columns)), 500)
+    if form.leading < columns:
+        draws = max(
+            min(DRAWS // chains, limits.KEPT_VALUES // (chains * columns)), LEAST // chains, 500
+        )
     plan = Plan(
         chains=settings.chains,
-        draws=settings.draws or max(min(8000 // settings.chains, room), 500),
+        draws=settings.draws or draws,
         warmup=settings.warmup,
         thin=settings.thin,
         start=settings.start,
@@ -160,6 +181,9 @@ def _first_plan(columns: int, settings: Settings, may_decline: bool) -> Plan:
         target_accept=settings.target_accept or TARGET_ACCEPTS[0],
         may_decline=may_decline,
         ess=0 if settings.draws else TEST_ESS,
+        single=not settings.draws
+        and chains * draws * columns > limits.KEPT_VALUES
+        and form.single_will_do,
     )
     advice = f"lower {option('draws')}, {option('thin')} or {option('chains')}"
     if plan.chains * (plan.steps + plan.warmup_or(0)) > limits.ITERATIONS:
@@ -167,13 +191,17 @@ def _first_plan(columns: int, settings: Settings, may_decline: bool) -> Plan:
             f"{plan.chains} chains of {plan.steps + plan.warmup_or(0):,} iterations exceed the "
             f"limit of {limits.ITERATIONS:,} in all; {advice}"
         )
-    if _values(columns, plan) > limits.VALUES:
+    if _values(columns, plan) > _most_values(plan):
         raise InputError(
             f"{plan.chains} chains of {plan.steps + plan.warmup_or(0):,} iterations of "
-            f"{columns:,} parameters exceed the limit of {limits.VALUES:,} values; "
+            f"{columns:,} parameters exceed the limit of {_most_values(plan):,} values; "
             f"{advice}"
         )
     return plan
+
+
+def _most_values(plan: Plan) -> int:
+    return limits.SINGLE_VALUES if plan.single else limits.VALUES
 
 
 def _values(columns: int, plan: Plan) -> int:
@@ -189,15 +217,15 @@ def _retry(attempt: Attempt, plan: Plan, settings: Settings, wanted_ess: float) 
         return replace(plan, target_accept=higher[0]) if free else None
     most = min(
         attempt.method.most_draws,
-        plan.draws * limits.VALUES // _values(len(attempt.form.names), plan),
+        plan.draws * _most_values(plan) // _values(len(attempt.form.names), plan),
     )
     most = min(most, (limits.ITERATIONS // plan.chains - plan.warmup_or(0)) // plan.thin)
     if settings.draws or plan.draws >= most or mixing.stuck:
         return None
     # A chain that sticks is missing part of the posterior, which more draws would only hide.
-    if plan.may_decline and mixing.least_ess < STICKY * len(attempt.draws.pooled):
+    if plan.may_decline and mixing.least_ess < STICKY * attempt.size:
         return None
     if mixing.least_ess * most / plan.draws < MIN_ESS / 2:
         return None
     factor = max(2, 1.5 * wanted_ess / mixing.least_ess)
-    return replace(plan, draws=min(most, 1000 * ceil(plan.draws * factor / 1000)))
+    return replace(plan, draws=min(most, 1000 * ceil(plan.draws * factor / 1000)), ess=0)

@@ -30,7 +30,7 @@ class Separation:
         if whitened.model.family.directions(y[:1], size[:1]) is None:
             return None
         rows, informative = whitened.merged, whitened.merged.outcome.size > 0
-        z = rows.z if informative.all() else rows.z[informative]
+        z = (rows.z if informative.all() else rows.z[informative])[:, : whitened.width]
         directions = np.asarray(rows.family.directions(rows.outcome.y, rows.outcome.size))[
             informative
         ]

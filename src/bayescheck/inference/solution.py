@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from math import hypot, inf, isnan, nan
+from math import ceil, hypot, inf, isnan, nan
 from time import perf_counter
 from typing import NamedTuple, cast
 
@@ -16,7 +16,14 @@ from bayescheck.core.estimates import ChainEstimate, Estimate
 from bayescheck.core.layout import Layout
 from bayescheck.core.parallel import meanwhile, serial_blas
 from bayescheck.core.progress import stage
-from bayescheck.inference.methods import integrand, reference_of, shared, structure, too_large
+from bayescheck.inference.methods import (
+    integrand,
+    reference_of,
+    shared,
+    structure,
+    takes_long,
+    too_large,
+)
 from bayescheck.inference.obstacles import Decline, DeclinedError, Obstacle
 from bayescheck.inference.references.base import Evidence, Reference
 from bayescheck.inference.references.closed_form import closed_form
@@ -27,7 +34,7 @@ from bayescheck.inference.settings import Settings
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.verdict.agreement import FALSE_ALARM, compare
-from bayescheck.inference.verdict.audit import Audit, audit, audit_closed_form
+from bayescheck.inference.verdict.audit import Audit, audit, audit_closed_form, worst
 from bayescheck.inference.verdict.blind_spots import blind_spots
 from bayescheck.inference.verdict.causes import causes
 from bayescheck.inference.verdict.clumps import first_clumps
@@ -83,12 +90,11 @@ class _Check(NamedTuple):
         return cast("Target", structure(target)) if self.structured else integrand(target)
 
 
-def _check(target: Target, exact: Mapping[str, Distribution] | None, seed: int) -> _Check:
+def _check(target: Target, exact: Mapping[str, Distribution] | None, settings: Settings) -> _Check:
     began = perf_counter()
     try:
-        found = (
-            (closed_form(exact),) if exact else reference_of(target, generator(seed, "reference"))
-        )
+        rng = generator(settings.seed, "reference")
+        found = (closed_form(exact),) if exact else reference_of(target, rng, settings.level)
         check = _Check(*found)
     except DeclinedError as error:
         check = _Check(None, decline=error.decline)
@@ -110,7 +116,9 @@ def solve(
                 layout=layout,
                 settings=settings,
                 sampler="metropolis",
-                draws=_reported(layout, drift(target, Plan(settings.chains, DRIFT), probing)),
+                draws=_reported(
+                    layout, drift(target, Plan(settings.chains, DRIFT), probing), False
+                ),
                 mcmc=dict.fromkeys(layout.names, ChainEstimate(nan, nan, nan, nan, nan, nan)),
                 reference=None,
                 expected={},
@@ -132,7 +140,7 @@ def solve(
         layout=layout,
         settings=settings,
         sampler=attempt.method.name,
-        draws=_reported(layout, attempt.draws),
+        draws=_reported(layout, attempt.draws, attempt.effects.size > 0 and not settings.draws),
         mcmc=mcmc,
         reference=reference,
         expected=expected,
@@ -146,10 +154,10 @@ def solve(
 def _both(
     target: Target, settings: Settings, exact: Mapping[str, Distribution] | None
 ) -> tuple[Attempt, list[Retry], float, _Check]:
-    """The chains and the reference; side by side for a user's model, where both take long."""
-    structure(target)  # found once, for both
-    slow = isinstance(target, ProgramTarget) and not exact
-    with meanwhile(partial(_check, target, exact, settings.seed), slow) as waited:
+    """The chains and the reference; side by side where both take long."""
+    vast = len(target.names) > limits.SIDE_BY_SIDE and target.leading < len(target.names)
+    slow = takes_long(target) and not (exact or vast)
+    with meanwhile(partial(_check, target, exact, settings), slow) as waited:
 
         def check() -> _Check:
             with stage("Finding the reference"):
@@ -158,11 +166,23 @@ def _both(
         def wanted_ess() -> float:
             return TEST_ESS if check().reference else MIN_ESS
 
+        if vast:
+            check()  # first, so that its points are let go before the draws are made
         return *sample(target, settings, generator(settings.seed, "sample"), wanted_ess), check()
 
 
-def _reported(layout: Layout, draws: Draws) -> Draws:
-    return replace(draws, values=np.ascontiguousarray(draws.values[..., : len(layout.names)]))
+def _reported(layout: Layout, draws: Draws, may_thin: bool) -> Draws:
+    """Without what is unmonitored; and thinned, if many group effects would fill a disk."""
+    every, length = (
+        ceil(draws.values.size / limits.KEPT_VALUES) if may_thin else 1,
+        draws.values.shape[1],
+    )
+    every = next((step for step in range(every, 2 * every) if not length % step), every)
+    values = np.ascontiguousarray(draws.values[:, ::every, : len(layout.names)], float)
+    if draws.leading is not None and draws.values.dtype != float:
+        values[..., : len(layout.main)] = draws.leading[:, ::every, : len(layout.main)]
+    stats = {name: stat[:, ::every] for name, stat in draws.stats.items()}
+    return replace(draws, values=values, stats=stats, leading=None, kept_every=every)
 
 
 def _audits(
@@ -198,16 +218,14 @@ def _judged(
     mixing, reference = attempt.mixing, check.reference
     if mixing.faults:
         return Judgement(mixing.faults, causes(attempt.columns, attempt.draws, mixing))
-    worst = max(
-        audits, key=lambda each: np.nan_to_num(each.gap / each.allowed, nan=1), default=None
-    )
+    audited = worst(audits) if audits else None
     if reference is None:
-        return Judgement(audit=worst, decline=check.decline)
-    covered = set(reference.names)
+        return Judgement(audit=audited, decline=check.decline)
+    covered = reference.covered
     return Judgement(
-        audit=worst,
+        audit=audited,
         against=reference.method,
-        agreement=compare(attempt.defined, reference, mixing.least_ess, alarm),
+        agreement=compare(attempt.defined, reference, mixing.least_ess, alarm, attempt.effects),
         shared=shared(None if attempt.draws.visited is None else attempt.form, form),
         judged=len(mixing.estimates),
         unchecked=[name for name in mixing.estimates if name not in covered],
@@ -245,7 +263,8 @@ def _summaries(
     expected = (
         {n: reference.estimate(n, attempt.level) for n in reference.names} if reference else {}
     )
-    for name in mcmc:
+    expected |= reference.effects.estimates() if reference and reference.effects else {}
+    for name in (name for name in mcmc if name in attempt.named):
         order = tails.get(name, inf)
         if reference and name in reference.exact:
             order = inf if not isnan(expected[name].sd) else 1.0 + (not isnan(expected[name].mean))

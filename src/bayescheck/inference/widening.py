@@ -50,7 +50,7 @@ def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
     for _ in range(MOST_ROUNDS):
         factors = np.array([_stretches(fit, identified, unbounded) for fit in fits]).max(axis=0)
         modes = np.exp(np.array([fit.start for fit in fits]).max(axis=0))
-        bounded = list(map(_stretched, model.bounded, modes.tolist()))
+        bounded = list(map(_stretched, model.bounded, modes[: len(model.bounded)].tolist()))
         wider = {*compress(model.prior.names, factors > 1)}
         if not (wider := wider | {p.name for p in bounded if p not in model.bounded}):
             break
@@ -78,15 +78,16 @@ def _modes_under_vague_priors(
     whitened, model = target.whitened, target.model
     if not (sd := max(free_sd(fit) or 0 for fit in (target, *target.rivals))):
         return []
-    wide, sds = Chosen(HalfNormal(3 * sd), default=True), np.where(identified, VAGUE, 1)
-    each = (g.sd for g in model.groups)
-    bounded = [replace(p, chosen=wide) if p.chosen.default and p.median < sd else p for p in each]
+    sds, bounded = np.where(identified, VAGUE, 1), []
+    for p, free in zip(model.bounded[len(model.scales) :], sd * whitened.sd_units, strict=True):
+        if p.chosen.default and p.median < free:
+            bounded.append(replace(p, chosen=Chosen(HalfNormal(3 * free), default=True)))
     vague = replace(
         whitened,
         prior_rows=whitened.prior_rows / sds[:, None],
         prior_means=whitened.prior_means / sds,
     )
-    best = regression_target(replace(vague, model=model.with_bounded([*model.scales, *bounded])))
+    best = regression_target(replace(vague, model=model.with_bounded(bounded)))
     fits = [best, *best.rivals]
     weighty = compress(fits, shares([fit.mode for fit in fits]) > WEIGHTY) if best.rivals else fits
     systems = ((Blocked(whitened, fit.system.linearisation), fit.start) for fit in weighty)

@@ -25,7 +25,7 @@ CONSTANT_SD = 5.0
 
 
 def default_priors(standard: Standard, typical: Typical) -> dict[str, Chosen[Normal]]:
-    sds = SLOPE_SD * typical.unit * np.diag(standard.from_orthogonal) / standard.scales
+    sds = SLOPE_SD * typical.unit * standard.units
     priors = [Normal(0.0, sd) for sd in sds.tolist()]
     for column in standard.constant:
         priors[column] = Normal(typical.baseline, CONSTANT_SD * typical.unit)
@@ -57,8 +57,7 @@ class CoefficientPrior:
                 )
             root = cholesky(self.chosen.covariance, len(mean), "the joint prior's covariance")
             return np.linalg.solve(root, to_user), np.linalg.solve(root, mean)
-        units = np.diag(self.standard.from_orthogonal) / self.standard.scales
-        orthogonal = units[:, None] * np.linalg.solve(self.standard.from_orthogonal, to_standard)
+        orthogonal = self.standard.orthogonal(to_standard)
         priors = (self.chosen[name].prior for name in self.names)
         means, sds = np.array([(prior.mean, prior.sd) for prior in priors]).T
         return np.where(self.defaults[:, None], orthogonal, to_user) / sds[:, None], means / sds

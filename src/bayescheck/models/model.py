@@ -50,7 +50,11 @@ class Parameter:
 
     def log_density(self, values: Floats) -> Floats:
         jacobian = self.power * values ** (self.power - 1)
-        return self.chosen.prior.log_density(values**self.power) + np.log(jacobian)
+        return self.log_stated_density(values) + np.log(jacobian)
+
+    def log_stated_density(self, values: Floats) -> Floats:
+        """On the scale that the prior was stated on."""
+        return self.chosen.prior.log_density(values**self.power)
 
     def unconstrained_logp(self, s: Floats) -> Floats:
         return self.chosen.prior.unconstrained_logp(self.power * s) + log(self.power)
@@ -106,8 +110,7 @@ class Generative(Model):
 
     def log_stated_prior(self, draws: Floats) -> Floats:
         """Of the priors that a user can state, each on the scale that it was stated on."""
-        values = ((p, self.layout.take(draws, p.name)[:, 0]) for p in self.bounded)
-        terms = (p.chosen.prior.log_density(value**p.power) for p, value in values)
+        terms = (p.log_stated_density(self.layout.take(draws, p.name)[:, 0]) for p in self.bounded)
         return sum(terms, np.zeros(len(draws)))
 
     def scales_of(self, draws: Floats) -> dict[str, Floats]:

@@ -1,17 +1,18 @@
-"""A regression, in lme4's form: eta = X beta + Z b, with b ~ Normal(0, sd²) in each grouping."""
+"""A regression, in lme4's form: eta = offset + X beta + Z b, with normal group effects b."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import chain
 from math import isnan, nan
 from typing import TYPE_CHECKING
 
 import numpy as np
-from scipy import stats
 
-from bayescheck.core.arrays import Floats, Integers, Rows
+from bayescheck.core.arrays import Floats, Rows
 from bayescheck.core.layout import Layout, Variable, free_key
 from bayescheck.models.coefficients import CoefficientPrior
+from bayescheck.models.effects import Covariance, GroupTerm
 from bayescheck.models.families.base import Typical
 from bayescheck.models.model import ALL, Generative, Parameter
 
@@ -20,42 +21,47 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class GroupTerm:
-    """The varying intercepts of one grouping."""
-
-    name: str
-    levels: Sequence[str]
-    codes: Integers  # each row's group; -1 is one that the fit did not see
-    sd: Parameter
-
-    @property
-    def effects(self) -> str:
-        return f"1|{self.name}"
-
-
-@dataclass(frozen=True, eq=False)
 class RegressionModel(Generative):
-    """The layout has the coefficients, the family's scales, each group sd, then the effects."""
+    """The layout: coefficients, the family's scales, group sds, correlations, and then effects."""
 
     matrix: Floats
     prior: CoefficientPrior
     groups: Sequence[GroupTerm]
     typical: Typical
+    offset: Floats  # by row
+
+    @cached_property
+    def covariances(self) -> Sequence[Covariance]:
+        return [covariance for group in self.groups for covariance in group.covariances]
 
     @property
     def bounded(self) -> Sequence[Parameter]:
-        return *self.scales, *(group.sd for group in self.groups)
+        return *self.scales, *(sd for covariance in self.covariances for sd in covariance.sds)
+
+    @cached_property
+    def scale_names(self) -> tuple[str, ...]:
+        """Of the bounded parameters, and then the correlations."""
+        correlations = chain.from_iterable(each.correlations for each in self.covariances)
+        return *(parameter.name for parameter in self.bounded), *correlations
 
     def with_bounded(self, bounded: Sequence[Parameter]) -> "RegressionModel":
-        scales, sds = bounded[: len(self.scales)], bounded[len(self.scales) :]
-        groups = [replace(group, sd=sd) for group, sd in zip(self.groups, sds, strict=True)]
-        return replace(self, scales=scales, groups=groups)
+        """With these in place of the parameters of the same names."""
+        new = {parameter.name: parameter for parameter in (*self.bounded, *bounded)}
+
+        def changed(covariance: Covariance) -> Covariance:
+            return replace(covariance, sds=[new[sd.name] for sd in covariance.sds])
+
+        groups = [replace(g, covariances=list(map(changed, g.covariances))) for g in self.groups]
+        return replace(self, scales=[new[scale.name] for scale in self.scales], groups=groups)
 
     @cached_property
     def layout(self) -> Layout:  # type: ignore[override]
-        scalars = [*self.prior.names, *(parameter.name for parameter in self.bounded)]
-        effects = (Variable(g.effects, {g.name: g.levels}, minor=True) for g in self.groups)
-        return Layout([*map(Variable, scalars), *effects])
+        effects = (
+            Variable(name, {group.name: group.levels}, minor=True)
+            for group in self.groups
+            for name in group.effects
+        )
+        return Layout([*map(Variable, [*self.prior.names, *self.scale_names]), *effects])
 
     @property
     def tails(self) -> dict[str, float]:  # type: ignore[override]
@@ -67,30 +73,56 @@ class RegressionModel(Generative):
     def coefficients(self, draws: Floats) -> Floats:
         return draws[:, : len(self.prior.names)]
 
+    def _take(self, draws: Floats, names: Sequence[str]) -> Floats:
+        """Variables of one size, as an array (draw, variable, element)."""
+        return np.stack([self.layout.take(draws, name) for name in names], axis=1)
+
+    def typical_eta(self, draws: Floats, rows: Rows) -> Floats:
+        """The linear predictor in a group whose effects are all 0."""
+        return self.offset[rows] + self.coefficients(draws) @ self.matrix[rows].T
+
     def eta(self, draws: Floats, rows: Rows, rng: np.random.Generator | None = None) -> Floats:
-        eta = self.coefficients(draws) @ self.matrix[rows].T
+        eta = self.typical_eta(draws, rows)
         for group in self.groups:
-            shifts = self.layout.take(draws, group.effects)[:, group.codes[rows]]
-            if rng is not None and (unseen := group.codes[rows] < 0).any():
-                sd = self.layout.take(draws, group.sd.name)
-                shifts[:, unseen] = sd * rng.standard_normal((len(sd), unseen.sum()))
-            eta += shifts
+            codes, columns = group.codes[rows], iter(group.matrix[rows].T)
+            for covariance in group.covariances:
+                effects = [self.layout.take(draws, name)[:, codes] for name in covariance.effects]
+                if rng is not None and (unseen := codes < 0).any():
+                    scales = self._take(draws, covariance.names)[..., 0]
+                    fresh = covariance.draw_effects(scales, int(unseen.sum()), rng)
+                    for effect, drawn in zip(effects, fresh.swapaxes(0, 1), strict=True):
+                        effect[:, unseen] = drawn
+                for effect in effects:
+                    eta += effect * next(columns)
         return eta
 
     def log_prior(self, draws: Floats) -> Floats:
-        total = super().log_prior(draws) + self.prior.log_density(self.coefficients(draws))
-        for group in self.groups:
-            effects, sd = (self.layout.take(draws, name) for name in (group.effects, group.sd.name))
-            total += stats.norm.logpdf(effects, 0, sd).sum(axis=1)
+        total = self.prior.log_density(self.coefficients(draws))
+        for scale in self.scales:
+            total += scale.log_density(self.layout.take(draws, scale.name)[:, 0])
+        for covariance in self.covariances:
+            scales = self._take(draws, covariance.names)[..., 0]
+            total += covariance.log_prior(scales, self._take(draws, covariance.effects))
         return total
 
     def log_stated_prior(self, draws: Floats) -> Floats:
-        return super().log_stated_prior(draws) + self.prior.log_density(self.coefficients(draws))
+        total = self.prior.log_density(self.coefficients(draws))
+        for scale in self.scales:
+            total += scale.log_stated_density(self.layout.take(draws, scale.name)[:, 0])
+        for covariance in self.covariances:
+            total += covariance.log_stated_prior(self._take(draws, covariance.names)[..., 0])
+        return total
 
     def draw_prior(self, count: int, rng: np.random.Generator) -> Floats:
-        scales = {p.name: p.quantile(rng.random(count))[:, None] for p in self.bounded}
-        effects = [scales[g.sd.name] * rng.normal(size=(count, len(g.levels))) for g in self.groups]
-        return np.hstack([self.prior.draw(count, rng), *scales.values(), *effects])
+        columns = {p.name: p.quantile(rng.random(count))[:, None] for p in self.scales}
+        for group in self.groups:
+            for covariance in group.covariances:
+                scales = covariance.draw(count, rng)
+                effects = covariance.draw_effects(scales, len(group.levels), rng)
+                columns |= zip(covariance.names, scales.T[..., None], strict=True)
+                columns |= zip(covariance.effects, effects.swapaxes(0, 1), strict=True)
+        rest = (columns[name] for name in self.layout.columns if name in columns)
+        return np.hstack([self.prior.draw(count, rng), *rest])
 
     def log_likelihood(self, draws: Floats, rows: Rows = ALL) -> Floats:
         """With correlated errors, of each row given those before it."""
@@ -118,11 +150,13 @@ class RegressionModel(Generative):
         with pm.Model() as model:
             beta = self.prior.in_pymc([keys[name] for name in self.prior.names])
             eta = pm.Data("predictors: matrix", self.matrix) @ beta
+            eta += pm.Data("predictors: offset", np.array(self.offset))
             scales = {scale.name: scale.in_pymc(keys[scale.name]) for scale in self.scales}
             for group in self.groups:
                 model.add_coord(dim := free_key(group.name, keys.values()), group.levels)
-                sd = group.sd.in_pymc(keys[group.sd.name])
-                effects = pm.Normal(keys[group.effects], 0, sd, dims=dim)
-                eta += effects[pm.Data(f"{dim}: codes", group.codes)]
+                effects = [b for each in group.covariances for b in each.in_pymc(keys, dim)]
+                codes = pm.Data(f"{dim}: codes", group.codes)
+                columns = pm.Data(f"{dim}: matrix", group.matrix)
+                eta += sum(b[codes] * columns[:, place] for place, b in enumerate(effects))
             self.observe(eta, scales)
         return model

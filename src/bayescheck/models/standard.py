@@ -49,6 +49,15 @@ class Standard:
         return matrix
 
     @property
+    def units(self) -> Floats:
+        """The size of each coefficient that moves the linear predictor by 1, net of the others."""
+        return np.diag(self.from_orthogonal) / self.scales
+
+    def orthogonal(self, standard: Floats) -> Floats:
+        """From standard coefficients to those that get the defaults, in the user's units."""
+        return self.units[:, None] * np.linalg.solve(self.from_orthogonal, standard)
+
+    @property
     def net_of(self) -> list[Entry]:
         """Where `from_orthogonal` is not the identity."""
         matrix = self.from_orthogonal

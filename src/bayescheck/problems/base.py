@@ -94,6 +94,7 @@ class Forecast:
     amounts: bool = True  # whether to give each row's expected value, and a new observation
     chance: bool = False  # whether to give the chance that something does happen
     column: str | None = None  # of trials
+    typical: bool = False  # whether the rows are in a group whose effects are all 0
     flags: Mapping[str, Booleans] = field(default_factory=dict)
 
 
@@ -105,6 +106,10 @@ class BuiltIn(Problem):
 
     @abstractmethod
     def forecast(self, new: Table) -> Forecast: ...
+
+    def typical_forecast(self, new: Table) -> Forecast:
+        """With no group's own effects."""
+        return self.forecast(new)
 
 
 def built_in(problem: Problem, task: str) -> BuiltIn:

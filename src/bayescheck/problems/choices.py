@@ -8,30 +8,37 @@ import numpy as np
 from bayescheck.core.distributions import POSITIVE, Distribution, MultivariateNormal, Normal
 from bayescheck.core.errors import InputError, unknown
 from bayescheck.core.priors import Chosen, Given, choose
+from bayescheck.data.design import Design
 from bayescheck.models.coefficients import CoefficientPrior, default_priors
 from bayescheck.models.families.base import Typical
 from bayescheck.models.model import Parameter
 from bayescheck.models.standard import Standard
 from bayescheck.problems.base import StatedPrior
+from bayescheck.problems.grouped import prior_names
 
 type GivenPriors = Mapping[str, Given | MultivariateNormal]
 
 
-def choose_priors(
-    given: GivenPriors, standard: Standard, typical: Typical, scales: Mapping[str, Distribution]
-) -> tuple[CoefficientPrior, list[Parameter]]:
-    """`scales` has the default of each."""
-    known = [*standard.design.names, *standard.design.terms, "coefficients", *scales]
+def resolved(
+    given: GivenPriors, design: Design, scales: Mapping[str, Distribution]
+) -> dict[str, Any]:
+    """Under the names that the model has for them."""
+    known = [*design.names, *design.terms, "coefficients", *scales, *prior_names(design.groups)]
     known += ["variance"] if "sigma" in scales else []
     named: dict[str, Any] = {_resolve(name, known): prior for name, prior in given.items()}
     if len(named) < len(given) or {"sigma", "variance"} <= set(named):
         raise InputError("one parameter is given two priors; sigma and variance count as one")
-    bounded = []
+    return named
+
+
+def choose_scales(named: Mapping[str, Any], scales: Mapping[str, Distribution]) -> list[Parameter]:
+    """`scales` has the default of each."""
+    chosen = []
     for name, default in scales.items():
         key, power = ("variance", 2) if name == "sigma" and "variance" in named else (name, 1)
-        prior = choose(named.pop(key, Chosen(default, True)), key, POSITIVE)
-        bounded.append(Parameter(name, prior, power))
-    return _coefficients(named, standard, typical), bounded
+        prior = choose(named.get(key, Chosen(default, True)), key, POSITIVE)
+        chosen.append(Parameter(name, prior, power))
+    return chosen
 
 
 def by_key(bounded: Sequence[Parameter]) -> dict[str, Chosen[Any]]:
@@ -43,18 +50,27 @@ def _resolve(name: str, known: Sequence[str]) -> str:
     """Spaces, case and backticks matter only where they tell two names apart."""
 
     def plain(text: str) -> str:
-        return "".join(text.replace("`", "").split()).casefold()
+        return "".join(text.replace("`", "").split()).casefold().replace("sd(1|", "sd(")
 
     matches = {option for option in known if plain(option) == plain(name)}
     if name.strip() in known or len(matches) == 1:
         return name.strip() if name.strip() in known else matches.pop()
+    if plain(name).startswith("cor(") and "|" in name:
+        raise InputError(
+            f"{name} has no prior of its own; write cor({name.rpartition('|')[2]}=lkj(2)"
+        )
     raise unknown("parameter", name, known)
 
 
-def _coefficients(named: dict[str, Any], standard: Standard, typical: Typical) -> CoefficientPrior:
+def choose_coefficients(
+    named: Mapping[str, Any], standard: Standard, typical: Typical
+) -> CoefficientPrior:
     """A column's own prior wins over its term's, which wins over `coefficients`."""
-    if any(isinstance(prior, MultivariateNormal) for prior in named.values()):
-        if set(named) != {"coefficients"}:
+    if joint := {name for name, prior in named.items() if isinstance(prior, MultivariateNormal)}:
+        if joint != {"coefficients"} or named.keys() & {
+            *standard.design.names,
+            *standard.design.terms,
+        }:
             raise InputError("a joint normal prior goes under 'coefficients', and covers them all")
         return CoefficientPrior(standard, named["coefficients"])
     priors, design = default_priors(standard, typical), standard.design

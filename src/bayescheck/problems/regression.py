@@ -10,7 +10,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bayescheck.core.distributions import HalfNormal, MultivariateNormal
+from bayescheck.core.distributions import MultivariateNormal
 from bayescheck.core.errors import InputError, option, refuse, unknown
 from bayescheck.core.parallel import serial_blas
 from bayescheck.core.priors import Chosen
@@ -22,14 +22,21 @@ from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.targets.settling import regression_target
 from bayescheck.inference.targets.whitening import Whitened
 from bayescheck.inference.widening import leans_on_prior, widened
-from bayescheck.models.coefficients import SLOPE_SD
 from bayescheck.models.families import FAMILIES
 from bayescheck.models.families.base import Outcome, Support
 from bayescheck.models.families.binomial import LINKS
-from bayescheck.models.regression import GroupTerm, RegressionModel
+from bayescheck.models.regression import RegressionModel
 from bayescheck.models.standard import standardise
+from bayescheck.problems import grouped
 from bayescheck.problems.base import BuiltIn, Description, Forecast, StatedPrior
-from bayescheck.problems.choices import GivenPriors, by_key, choose_priors, stated
+from bayescheck.problems.choices import (
+    GivenPriors,
+    by_key,
+    choose_coefficients,
+    choose_scales,
+    resolved,
+    stated,
+)
 from bayescheck.problems.outcomes import OPTIONS, read_response, read_sizes
 
 # What the exponential of a slope is called.
@@ -93,18 +100,22 @@ class Regression(BuiltIn):
         response = read_response(likelihood, self.design, self._sizes, success, correlation)
         outcome, self.subject, self._facts, typical = response
         scales = {} if known_sd else likelihood.default_scales(typical.unit)
-        sds = {f"sd({g.name})": HalfNormal(SLOPE_SD * typical.unit) for g in self.design.groups}
+        named, bases = resolved(priors or {}, self.design, scales), None
+        if coding is None:
+            for group in self.design.groups:
+                grouped.refuse_hopeless(group)
+        else:
+            bases = map(np.array, coding.get("bases", ()))
         standard = standardise(self.design, coding["net_of"] if coding else None)
-        prior, bounded = choose_priors(priors or {}, standard, typical, scales | sds)
-        pairs = zip(self.design.groups, bounded[len(scales) :], strict=True)
         self.model = RegressionModel(
             family=likelihood,
             outcome=outcome,
-            scales=bounded[: len(scales)],
+            scales=choose_scales(named, scales),
             matrix=self.design.matrix,
-            prior=prior,
-            groups=[GroupTerm(group.name, group.levels, group.codes, sd) for group, sd in pairs],
+            prior=choose_coefficients(named, standard, typical),
+            groups=[grouped.group_term(g, named, typical.unit, bases) for g in self.design.groups],
             typical=typical,
+            offset=np.broadcast_to(0.0, len(self.table)),
         )
         self.widened: list[str] = []
         if coding is None:
@@ -127,18 +138,21 @@ class Regression(BuiltIn):
         link = "" if family.gaussian else f" with a {family.link.name} link"
         sentence = f"The outcome was modelled as {family.name}{link}, "
         sentence += f"by the formula {self.arguments['formula']}"
-        sentence += ", with normally distributed group intercepts." if model.groups else "."
+        kinds = (
+            "effects" if any(group.matrix.shape[1] > 1 for group in model.groups) else "intercepts"
+        )
+        sentence += f", with normally distributed group {kinds}." if model.groups else "."
         facts = [*table.notes, *self._facts, *self.design.notes]
         facts += [f"{g.name} has {counted(len(g.levels), 'group')}." for g in model.groups]
         if wider := listed(self.widened):
             facts.append(f"The default prior of {wider} was widened, to give way to the data.")
-        scales = (StatedPrior.of(*pair) for pair in by_key(model.bounded).items())
+        scales = (StatedPrior.of(*pair) for pair in by_key(model.scales).items())
         ratio = RATIOS.get((family.support, family.link.name))
         return Description(
             f"{family.title} regression",
             sentence,
             facts,
-            [*stated(model.prior), *scales],
+            [*stated(model.prior), *scales, *grouped.stated_priors(model)],
             len(table),
             table.rows_dropped,
             list(self._notes()),
@@ -154,6 +168,8 @@ class Regression(BuiltIn):
 
     def _notes(self) -> Iterator[str]:
         yield from self.design.remarks
+        for group in self.design.groups:
+            yield from grouped.doubts(group, self.model)
         if leans_on_prior(self.target):
             whitened = self.target.whitened
             separation = Separation.of(whitened, np.linalg.inv(whitened.to_user))
@@ -171,18 +187,28 @@ class Regression(BuiltIn):
             )
 
     def forecast(self, new: Table) -> Forecast:
-        (matrix, codes), model = self.design.apply(new), self.model
-        groups = [replace(g, codes=each) for g, each in zip(model.groups, codes, strict=True)]
-        sizes = read_sizes(model.family, new, self._sizes)
-        outcome = Outcome(model.outcome.name, 0 * sizes, sizes)
+        forecast, pairs = (
+            self.typical_forecast(new),
+            zip(self.model.groups, self.design.groups_of(new), strict=True),
+        )
+        groups = [replace(term, codes=rows.codes, matrix=rows.matrix) for term, rows in pairs]
         flags = {f"unseen_{group.name}": group.codes < 0 for group in groups}
-        return Forecast(replace(model, outcome=outcome, matrix=matrix, groups=groups), flags=flags)
+        return Forecast(replace(forecast.model, groups=groups), flags=flags)  # type: ignore[call-arg]
+
+    def typical_forecast(self, new: Table) -> Forecast:
+        matrix, sizes = self.design.apply(new), read_sizes(self.model.family, new, self._sizes)
+        outcome, offset = Outcome(self.model.outcome.name, 0 * sizes, sizes), np.zeros(len(new))
+        model = replace(self.model, outcome=outcome, matrix=matrix, groups=(), offset=offset)
+        return Forecast(model, typical=bool(self.model.groups))
 
     def specification(self) -> dict[str, Any]:
         def plain(values: Any) -> Any:
             return None if values is None else np.asarray(values, float).tolist()
 
         named, chosen, joint = by_key(self.model.bounded), self.model.prior.chosen, None
+        named |= grouped.correlation_priors(self.model)
+        learnt = {"net_of": self.model.prior.standard.net_of}
+        learnt["bases"] = [plain(covariance.basis) for covariance in self.model.covariances]
         if isinstance(chosen, MultivariateNormal):
             joint = [plain(chosen.mean), plain(chosen.covariance)]
         else:
@@ -191,7 +217,7 @@ class Regression(BuiltIn):
             "arguments": self.arguments | {"correlation": plain(self.arguments["correlation"])},
             "priors": {name: prior.to_json() for name, prior in named.items()},
             "joint_prior": joint,
-            "coding": self.design.coding() | {"net_of": self.model.prior.standard.net_of},
+            "coding": self.design.coding() | learnt,
         }
 
     @classmethod

@@ -114,9 +114,12 @@ def _regression(problem: "Regression", draws: Floats, level: float, rng: Rng) ->
             forest("Coefficients", f"log {ratio}" if ratio else "coefficient", slopes, ends, 0)
         )
     for group in model.groups:
-        ends = three_quantiles(model.layout.take(draws, group.effects), level)
-        label = "shift of the intercept"
-        forests.append(forest(f"Effects of {group.name}", label, group.levels, ends, 0))
+        for name in group.effects:
+            ends = three_quantiles(model.layout.take(draws, name), level)
+            column = name.removesuffix(f"|{group.name}")
+            title = f"Effects of {group.name}" + f" on {column}" * (column != "1")
+            label = "shift of the intercept" if column == "1" else f"shift of the slope of {column}"
+            forests.append(forest(title, label, group.levels, ends, 0))
     exhibits = [
         Exhibit("The effect of each predictor", text, charts),
         Exhibit("Estimates", f"Medians and {percent(level)} intervals.", forests),

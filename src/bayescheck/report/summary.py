@@ -38,7 +38,7 @@ def summary(result: Result) -> dict[str, Any]:
         "sampling": {
             "method": words.sampler,
             "chains": chains,
-            "draws": draws,
+            "draws": draws * result.draws.kept_every,
             "warmup": result.draws.warmup,
             "acceptance": result.draws.acceptance,
             "history": words.history,

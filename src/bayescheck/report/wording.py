@@ -100,7 +100,7 @@ def rows_sentence(description: Description) -> str:
 
 def sampling_sentence(result: Result) -> str:
     draws, thin = result.draws, result.settings.thin
-    chains, length, _ = draws.values.shape
+    chains, length = len(draws.values), draws.values.shape[1] * draws.kept_every
     sentence = f"{counted(chains, 'chain')} of {length:,} draws after {draws.warmup:,} of warm-up"
     sentence += f", keeping 1 in {thin:,}" * (thin > 1) + f", by {result.words.sampler}"
     rates = [

@@ -12,7 +12,7 @@ from bayescheck.inference.methods import Shared
 from bayescheck.inference.obstacles import Decline, Obstacle
 from bayescheck.inference.references.base import Integration, Reference
 from bayescheck.inference.references.importance import EVEN, MAX_PARETO_K
-from bayescheck.inference.samplers.base import Algorithm
+from bayescheck.inference.samplers.base import Algorithm, Draws
 from bayescheck.inference.sampling import Retry
 from bayescheck.inference.solution import Solution
 from bayescheck.inference.targets.base import Integrated
@@ -25,6 +25,7 @@ ALGORITHMS = {
     Algorithm.GIBBS: "Gibbs sampling",
     Algorithm.METROPOLIS_WITHIN_GIBBS: "Gibbs sampling with a Metropolis step for sigma",
     Algorithm.COLLAPSED_GIBBS: "collapsed Gibbs sampling with a Metropolis step for the scales",
+    Algorithm.CROSSED_GIBBS: "collapsed Gibbs sampling, one large grouping at a time",
     Algorithm.INDEPENDENCE: "Metropolis-Hastings with an independence proposal",
     Algorithm.COLLAPSED_METROPOLIS: "collapsed Metropolis-Hastings with an independence proposal",
     Algorithm.RANDOM_WALK: "random-walk Metropolis",
@@ -45,9 +46,6 @@ OBSTACLES = {
     Obstacle.UNKNOWNS: "{:,} unknowns are too many to integrate numerically",
     Obstacle.DISCRETE_UNKNOWNS: "the model has more than {} discrete unknowns",
     Obstacle.CROSSED_GROUPS: "there are too many crossed groups to integrate",
-    Obstacle.SEVERAL_GROUPINGS: "these groups' effects cannot be integrated one at a time",
-    Obstacle.COSTLY_BY_GROUP: "there are too many rows or coefficients to integrate by group",
-    Obstacle.UNSETTLED_BY_GROUP: "quadrature over the groups' effects did not settle",
     Obstacle.UNDEFINED: "all that it would cover is undefined in some draws",
     Obstacle.RECURSION: "a deterministic recursion hides which unknowns are independent",
     Obstacle.UNBATCHED: "one of the model's operations can only be run a point at a time",
@@ -92,7 +90,7 @@ class Words:
             explanation=explanation(judgement),
             causes={symptom.cause.value: _advice(symptom) for symptom in judgement.symptoms},
             caveats=[*_closed_forms(solution.reference), *_caveats(judgement)],
-            history=[*map(_retry, solution.retries), *_constants(solution)],
+            history=[*map(_retry, solution.retries), *_constants(solution), *_kept(draws)],
             sampler=ALGORITHMS[draws.algorithm]
             + f", {draws.strides} steps a draw" * (draws.strides > 1),
             reference=_reference(solution.reference) if solution.reference else "",
@@ -272,6 +270,14 @@ def _retry(retry: Retry) -> str:
     )
 
 
+def _kept(draws: Draws) -> list[str]:
+    text = (
+        f"The tables and the verdict use every draw. With so many parameters, only 1 draw in "
+        f"{draws.kept_every} is kept for questions, predictions and the saved run."
+    )
+    return [text] * (draws.kept_every > 1)
+
+
 def _constants(solution: Solution) -> list[str]:
     columns = zip(solution.layout.names, solution.draws.pooled.T, strict=True)
     held = [
@@ -302,8 +308,6 @@ def _beforehand(integrated: Integrated) -> list[str]:
         how = f"on {nodes} lattice nodes (an error of {noise:.1g} in the log, without bias)"
         sets = f"{effects:,} effects in {counted(plates, 'independent set')}"
         return [*parts, f"{sets} integrated {how if nodes > 1 else 'exactly'}"]
-    if nodes:
-        return [f"each group's effect integrated on {nodes} Gauss-Hermite nodes"]
     return parts + ["the coefficients and any effects integrated exactly"] * bool(effects)
 
 

@@ -17,7 +17,7 @@ import pandas as pd
 
 from bayescheck.core.errors import InputError
 from bayescheck.data import Table, read_table, stored
-from bayescheck.data.coding import Coding, Part
+from bayescheck.data.coding import Coding, Part, Varying
 from bayescheck.data.design import Design, restore_design
 from bayescheck.data.expressions import Expression, of_call, of_column
 from bayescheck.data.formula import variables_in
@@ -116,7 +116,7 @@ def _coding(formula: str, table: Table, variables: Sequence[str]) -> Coding:
     for name in (name for name in variables[len(names) :] if name.startswith("1|")):
         grouping, _ = group_by(name[2:], _pieces(name[2:], by_text), table)
         loose = {column: each._replace(spelled=False) for column, each in grouping.columns.items()}
-        groupings.append(replace(grouping, columns=loose))
+        groupings.append(Varying(replace(grouping, columns=loose), ()))
     products = [tuple(part for _, part in column) for column in columns]
     coding = Coding(response, levels, products, names, terms, tuple(groupings))
     coding.matrix(table)  # learns the means and knots

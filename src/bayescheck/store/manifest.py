@@ -37,6 +37,7 @@ class Manifest:
     settings: Settings
     sampler: str
     warmup: int
+    kept_every: int = 1
     acceptance: Mapping[str, float]
     mcmc: Mapping[str, ChainEstimate]
     expected: Mapping[str, Estimate]

@@ -34,6 +34,7 @@ from bayescheck.report.tree import draws_of, inference_tree
 from bayescheck.store.manifest import FORMAT, Manifest, SavedReference
 
 KINDS = ("Rate", "Weibull", "Proportion", "Regression", "Program")  # all that a run can name
+MANY = 10**6  # values
 UNCHECKED = Exhibit("Not checked", "The predictive checks could not be made for this fit.")
 
 
@@ -109,6 +110,9 @@ def _checksum(tree: xr.DataTree) -> str:
 
 def _tree(result: Result, checks: Sequence[Check]) -> xr.DataTree:
     tree, problem, saved_reference = inference_tree(result), result.problem, None
+    for name, array in tree["posterior"].data_vars.items():
+        if array.size > MANY and ((single := array.astype(np.float32)) == array).all():
+            tree["posterior"][str(name)] = single  # as many group effects were drawn
     if reference := result.reference:
         exact = {n: f"{d:.17g}" for n, d in reference.exact.items() if hasattr(d, "in_pymc")}
         saved_reference = SavedReference(reference.method, reference.names, exact, reference.joint)
@@ -124,6 +128,7 @@ def _tree(result: Result, checks: Sequence[Check]) -> xr.DataTree:
         settings=result.settings,
         sampler=result.sampler,
         warmup=result.draws.warmup,
+        kept_every=result.draws.kept_every,
         acceptance=result.draws.acceptance,
         mcmc=result.mcmc,
         expected=result.expected,
@@ -183,6 +188,7 @@ def _result(manifest: Manifest, problem: Problem, values: np.ndarray, tree: xr.D
             manifest.warmup,
             manifest.acceptance,
             {str(n): s.values for n, s in stats.items()},
+            kept_every=manifest.kept_every,
         ),
         mcmc=manifest.mcmc,
         reference=reference,

@@ -51,7 +51,7 @@ def effects(
     def curve(column: str, shown: Integers) -> Floats:
         grid = typical.iloc[0 * shown].reset_index(drop=True)
         grid[column] = frame[column].iloc[shown].reset_index(drop=True)
-        eta = model.coefficients(draws) @ design.apply(read_table(grid))[0].T
+        eta = model.coefficients(draws) @ design.apply(read_table(grid)).T
         return model.family.link.inverse(three_quantiles(eta, level))
 
     def averages(codes: Integers) -> Floats:
@@ -83,7 +83,7 @@ def effects(
 def _in_typical_group(model: RegressionModel, rows: Integers, draw: Floats) -> Floats:
     """Each row's mean without its group's effects, plus its residual carried through the link."""
     outcome, steps = model.outcome[rows], np.array([[0], [1e-4], [-1e-4]])
-    etas = model.eta(draw, rows), model.coefficients(draw) @ model.matrix[rows].T
+    etas = model.eta(draw, rows), model.typical_eta(draw, rows)
     fitted, typical = (model.family.expected(eta + steps, outcome.size) for eta in etas)
     slopes, typical_slopes = fitted[1] - fitted[2], typical[1] - typical[2]
     usable = (slopes > 0) & (not model.family.gaussian)

@@ -27,14 +27,16 @@ class Predictions(NamedTuple):
     draws: int
 
 
-def predict(fit: Solved, new: TableLike, level: float | None = None) -> Predictions:
+def predict(
+    fit: Solved, new: TableLike, level: float | None = None, population: bool = False
+) -> Predictions:
     """The new rows, each with its expected value, its interval, and one for a new observation."""
     problem, table = built_in(fit.problem, "predict"), read_table(new)
     require_sound(fit)
     level = fit.settings.level if level is None else replace(fit.settings, level=level).level
     if not len(table):
         raise InputError(f"{table.name} has no rows of data")
-    forecast = problem.forecast(table)
+    forecast = problem.typical_forecast(table) if population else problem.forecast(table)
     draws = spaced(fit.draws.pooled, max(limits.PREDICTION_VALUES // len(table), FEWEST_DRAWS))
     rng = generator(fit.settings.seed, "workflow")
     summaries = _summaries(forecast, draws, len(table), level, rng).assign(**forecast.flags)

@@ -13,9 +13,8 @@ from scipy import special
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, spaced
-from bayescheck.core.estimates import three_shares
+from bayescheck.core.estimates import three_shares, weighted_quantile
 from bayescheck.core.parallel import serial_blas
-from bayescheck.inference.references.base import weighted_quantile
 from bayescheck.problems.base import built_in
 from bayescheck.workflow.runs import Solved, require_sound
 

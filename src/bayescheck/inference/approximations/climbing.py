@@ -28,11 +28,17 @@ VALLEY = 1.0  # a fall in log density at one of them
 
 @np.errstate(all="ignore")
 def climb(
-    density: LogpFunction, points: Floats, roots: Floats, steps: int, rivals: bool = False
+    density: LogpFunction,
+    points: Floats,
+    roots: Floats,
+    steps: int,
+    rivals: bool = False,
+    enough: float = 0.0,
 ) -> tuple[Floats, Floats, Floats]:
     """From points (climber, axis) and roots (climber, row, axis): both, and the log densities.
 
-    Among `rivals`, one gives up who at its pace would end far below the leader.
+    Among `rivals`, one gives up who at its pace would end far below the leader. Any stops after a
+    step that rises, but by less than `enough`.
     """
     points, roots, logps = points.copy(), roots.copy(), density(points)
     moves, slopes = np.zeros(roots.shape[:2]), np.zeros(roots.shape[:2])
@@ -62,6 +68,7 @@ def climb(
         short = (np.abs(roots[on]) < 1e-3 * (1 + np.abs(points[on, None]))).all(axis=2)
         growing = ((scale == 10) & (short | (rose[:, None] & (slope != 0)))).any(axis=1)
         idle[on] = np.where((gain > GAIN) | overshot | growing, 0, idle[on] + 1)
+        idle[on[rose & (gain < enough)]] = PATIENCE
         pace[on] = 0.8 * pace[on] + 0.2 * gain
         if rivals and step > FAIR_START + roots.shape[1]:
             idle[logps + pace * (steps - step) < leading(roots, logps) - FAR_BELOW] = PATIENCE

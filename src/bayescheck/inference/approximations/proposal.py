@@ -10,6 +10,7 @@ for probability where q is thin. New components are put there, and all are refit
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 from scipy import special
@@ -19,6 +20,7 @@ from bayescheck.core.arrays import Floats
 from bayescheck.inference.approximations.mixture import Mixture, StudentT
 from bayescheck.inference.approximations.pilot import HEAVIEST, fit_student
 from bayescheck.inference.approximations.search import ridge, shares, shoulders
+from bayescheck.inference.approximations.warp import Warp
 from bayescheck.inference.density import LogDensity, Mode, Opaque
 
 FEW = 6  # dimensions, in which even a poor start can be mended
@@ -30,15 +32,29 @@ MOST_ROUNDS = 16
 MOST_PASSES = 3  # that add shoulders
 PATIENCE = 4  # rounds without a better mixture
 MOST_MODES = 1024  # that get a component each
+NEARLY_NORMAL = 12.0  # degrees of freedom
+FEWEST_WARPED, MOST_WARPS = 3, 8  # dimensions, and rounds
+GOOD = 0.75  # an efficiency
+FAR_OUT = 0.3  # the share of the wide components, while a warp is fitted
+NO_WARP = Warp()
 PATCHES = 4  # new components in a round
 
 
 @dataclass(frozen=True)
 class Proposal:
+    """Its mixtures are of the `warp`'s scores, and its methods of the density's own points."""
+
     core: Mixture
     tails: Mixture
     efficiency: float  # the share of its draws that count
+    warp: Warp = NO_WARP
     uncovered: float = 0.0  # the probability that is known to lie where it is still thin
+
+    @classmethod
+    def around(
+        cls, density: LogDensity, core: Mixture, efficiency: float, warp: Warp = NO_WARP
+    ) -> Self:
+        return cls(core, _tails(density, core), efficiency, warp)
 
     @property
     def leaves_out(self) -> bool:
@@ -47,6 +63,23 @@ class Proposal:
     @cached_property
     def mixture(self) -> Mixture:
         return self.core.joined(self.tails, DEFENSIVE)
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        return self.warp.points(self.mixture.draw(count, rng))[0]
+
+    def log_density(self, points: Floats) -> Floats:
+        scores, slopes = self.warp.scores(points)
+        return self.mixture.log_density(scores) + np.log(slopes).sum(axis=1)
+
+    def place(self, uniforms: Floats) -> tuple[Floats, Floats]:
+        scores, log_q = self.mixture.place(uniforms)
+        points, log_stretch = self.warp.points(scores)
+        return points, log_q - log_stretch
+
+    def log_ratios(self, places: Sequence[Mode]) -> Floats:
+        """log p - log q, where p is not normalised."""
+        points = np.array([place.point for place in places])
+        return np.array([place.logp for place in places]) - self.log_density(points)
 
 
 def fit_proposal(
@@ -58,58 +91,100 @@ def fit_proposal(
     if len(modes) > 1:
         components = [StudentT(mode.point, mode.root, HEAVIEST) for mode in modes]
         core = Mixture(components, _evened(shares(modes)))
-    else:
-        component, efficiency = fit_student(density, modes[0], rng, lightest)
-        core, log_concave = (
-            Mixture.of(component),
-            not (density.scale_count or isinstance(density, Opaque)),
-        )
-        if (log_concave and efficiency > 0.7) or len(component.centre) > limits.SCOUTED_UNKNOWNS:
-            return Proposal(core, _tails(density, core), efficiency)
-    return _complete(density, core, rng)
+        return _complete(density, Proposal.around(density, core, 0), rng)
+    component, efficiency = fit_student(density, modes[0], rng, lightest)
+    proposal = Proposal.around(density, Mixture.of(component), efficiency)
+    log_concave = not (density.scale_count or isinstance(density, Opaque))
+    if log_concave and efficiency > 0.7:
+        return proposal
+    if len(density.start) >= FEWEST_WARPED and not (log_concave or _has_ridges(density)):
+        proposal = _warped(density, proposal, rng)
+    scouted = len(density.start) <= limits.SCOUTED_UNKNOWNS
+    return _complete(density, proposal, rng) if scouted else proposal
+
+
+def _has_ridges(density: LogDensity) -> bool:
+    """Whether it has coordinates beside its scales, whose peak moves with those."""
+    return 0 < density.scale_count < len(density.start) and not density.guide
+
+
+@np.errstate(all="ignore")
+def _warped(density: LogDensity, proposal: Proposal, rng: np.random.Generator) -> Proposal:
+    """Refitted as one component in normal scores, for as long as that helps; or as it was."""
+    size, best, stale = len(density.start), replace(proposal, efficiency=0), 0
+    count = min(1500 + 100 * size, int(limits.WARPING / density.cost))
+    if count < 100 * size or (isinstance(density, Opaque) and density.integers.any()):
+        return proposal
+    patience = 1 if 2 * count * density.cost > limits.WARPING else 2
+    for _ in range(MOST_WARPS):
+        scouts = proposal.core.joined(proposal.tails, FAR_OUT)
+        points, log_stretch = proposal.warp.points(scores := scouts.draw(count, rng))
+        ratios = density(points) + log_stretch - scouts.log_density(scores)
+        if not np.isfinite(ratios).any():
+            break
+        # The heaviest weights are levelled, or a few points would decide everything.
+        weights = special.softmax(np.fmin(ratios, np.sort(np.nan_to_num(ratios))[-count // 200]))
+        efficiency = min(float(1 / (weights @ weights) / count / (1 - FAR_OUT)), 1)
+        stale = 0 if efficiency > 1.1 * best.efficiency else stale + 1
+        best = replace(proposal, efficiency=efficiency) if efficiency > best.efficiency else best
+        if efficiency > GOOD or stale == patience or np.count_nonzero(weights) < 10 * size:
+            break
+        warp = Warp.fitted(points, weights)
+        component = StudentT.matching(warp.scores(points)[0], weights, 6 + 1.5 * size)
+        if not np.diag(component.root).all():
+            break
+        proposal = Proposal.around(density, Mixture.of(component), 0, warp)
+    return best
+
+
+def about_the_mode(density: LogDensity) -> Proposal:
+    """From the curvature alone, at no more points of the density."""
+    core = Mixture.of(StudentT(density.mode.point, density.mode.root, NEARLY_NORMAL))
+    return Proposal.around(density, core, 1.0)
 
 
 def _leaving_out(proposal: Proposal, modes: Sequence[Mode]) -> Proposal:
     """The lesser modes are uncovered, unless other components happen to reach them."""
     log_integral = special.logsumexp([mode.log_mass for mode in modes])
     log_integral += len(modes[0].point) * np.log(2 * np.pi) / 2
-    log_q = proposal.mixture.log_density(np.array([mode.point for mode in modes]))
-    thin = np.array([mode.logp for mode in modes]) - log_integral - log_q > 2 * np.log(STICKY)
+    thin = proposal.log_ratios(modes) - log_integral > 2 * np.log(STICKY)
     return replace(proposal, uncovered=proposal.uncovered + shares(modes) @ thin)
 
 
-def _complete(density: LogDensity, core: Mixture, rng: np.random.Generator) -> Proposal:
+def _complete(density: LogDensity, proposal: Proposal, rng: np.random.Generator) -> Proposal:
     """Scouts find what is near. Shoulders, which may not be, are sought by climbing."""
-    proposal, log_integral = _scout(density, core, rng)
-    places = ridge(density) if 0 < density.scale_count < len(density.start) else []
+    proposal, log_integral = _scout(density, proposal, rng)
+    places = ridge(density) if _has_ridges(density) else []
     hopeless = proposal.efficiency < HOPELESS and len(density.start) > FEW and not places
     if hopeless or not np.isfinite(log_integral):
         return proposal
     for passes in range(MOST_PASSES, -1, -1):
         if isinstance(density, Opaque):
-            places = shoulders(density, proposal.core.draw(1000, rng), rng)
-        core, uncovered = _with_shoulders(proposal, places, log_integral)
+            places = shoulders(density, proposal.warp.points(proposal.core.draw(1000, rng))[0], rng)
+        patched, uncovered = _with_shoulders(proposal, places, log_integral)
         if uncovered < MISSED or not passes:
             break
-        proposal, log_integral = _scout(density, core, rng)
+        proposal, log_integral = _scout(density, patched, rng)
     return replace(proposal, uncovered=uncovered)
 
 
 def _with_shoulders(
     proposal: Proposal, places: Sequence[Mode], log_integral: float
-) -> tuple[Mixture, float]:
-    """The core with a component at each place where it is thin, and roughly their probability."""
-    core, uncovered = proposal.core, 0.0
+) -> tuple[Proposal, float]:
+    """With a component at each place where it is thin; and roughly their probability."""
+    uncovered = 0.0
     for place in sorted(places, key=lambda each: -each.log_mass):
         log_mass = place.log_mass + len(place.point) * np.log(2 * np.pi) / 2
         if (share := float(special.expit(log_mass - log_integral))) < MISSED / 10:
             break
-        log_q = core.joined(proposal.tails, DEFENSIVE).log_density(place.point[None]).item()
-        if place.logp - log_integral - log_q > np.log(STICKY):
-            component = StudentT(place.point, place.root, HEAVIEST)
-            core = core.joined(Mixture.of(component), np.clip(share, 0.02, 0.9))
+        if proposal.log_ratios([place]).item() - log_integral > np.log(STICKY):
+            (centre,), slopes = proposal.warp.scores(place.point[None])
+            patch = Mixture.of(StudentT(centre, place.root * slopes, HEAVIEST))
+            proposal = replace(
+                proposal, core=proposal.core.joined(patch, np.clip(share, 0.02, 0.9))
+            )
             uncovered += share
-    return core, uncovered
+    return proposal, uncovered
 
 
 def mended(
@@ -120,51 +195,56 @@ def mended(
     rng: np.random.Generator,
 ) -> Proposal:
     """With new components at weighted points, at which it has been found too thin."""
-    return _complete(density, _with_patches(proposal.core, points, weights, rng, 4 * PATCHES), rng)
+    core = _with_patches(proposal.core, proposal.warp.scores(points)[0], weights, rng, 4 * PATCHES)
+    return _complete(density, replace(proposal, core=core), rng)
 
 
 def _tails(density: LogDensity, core: Mixture) -> Mixture:
-    """The weightiest component with far heavier tails, and stretched along each doubtful axis."""
+    """The weightiest component with far heavier tails, and stretched along each doubtful axis.
+
+    The other coordinates follow that axis; or, as they do once a group sd is as good as 0, stay.
+    """
     component = core.components[int(core.shares.argmax())]
-    size = len(component.centre)
-    axes = (
-        size
-        if isinstance(density, Opaque) and size <= limits.SCOUTED_UNKNOWNS
-        else density.scale_count
-    )
-    stretched = []
-    for column in component.root.T[size - axes :]:
-        along = column / np.linalg.norm(column)
-        stretched.append(
-            StudentT(
-                component.centre, component.root + 4 * np.outer(along, along @ component.root), 3
-            )
-        )
+    centre, root, size, stretched = component.centre, component.root, len(component.centre), []
+    opaque = isinstance(density, Opaque) and size <= limits.SCOUTED_UNKNOWNS
+    for axis in range(0 if opaque else size - density.scale_count, size):
+        along = root[:, axis] / (sd := np.linalg.norm(root[:, axis]))
+        stretched.append(StudentT(centre, root + 4 * np.outer(along, along @ root), 3))
+        if size >= FEWEST_WARPED and not _has_ridges(density):
+            alone = np.linalg.qr(np.vstack([root, 5 * sd * np.eye(size)[axis]]), mode="r")
+            stretched.append(StudentT(centre, alone, 3 + size))
     heavy = Mixture.of(replace(component, df=0.5 if isinstance(density, Opaque) else 1))
-    return heavy.joined(Mixture.of(*stretched), 0.6) if stretched else heavy
+    return (
+        heavy.joined(Mixture.of(*stretched), 0.6 if size < FEWEST_WARPED else 0.8)
+        if stretched
+        else heavy
+    )
 
 
 @np.errstate(all="ignore")
-def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tuple[Proposal, float]:
+def _scout(
+    density: LogDensity, first: Proposal, rng: np.random.Generator
+) -> tuple[Proposal, float]:
     """Patch and refit until fresh scouts find nothing missed, or the mixture stops improving.
 
     A mixture that needed mending must pass twice running, since one round often overlooks the tip
     of a ridge. The scouts' estimate of the density's log integral comes too.
     """
-    size = len(density.start)
+    size, core, warp = len(density.start), first.core, first.warp
     most = 1024 + 256 * size + 16 * len(core.components)
     count = int(np.clip(limits.SCOUTS / density.cost, 256, most))
-    best, stale = Proposal(core, _tails(density, core), 0.0), 0
+    best, stale = Proposal.around(density, core, 0, warp), 0
     log_integral, passed = -np.inf, True
     for _ in range(MOST_ROUNDS):
-        tried = Proposal(core, _tails(density, core), 0.0)
+        tried = Proposal.around(density, core, 0, warp)
         wider = [
             StudentT(component.centre, (1 + 2 / size) * component.root, 2)
             for component in core.components
         ]
         scouts = Mixture(wider, _evened(core.shares)).joined(tried.tails, 0.4)
         points = tried.mixture.joined(scouts, 0.5).draw(count, rng)
-        logps, log_q = density(points), tried.mixture.log_density(points)
+        unwarped, log_stretch = warp.points(points)
+        logps, log_q = density(unwarped) + log_stretch, tried.mixture.log_density(points)
         log_weights = logps - np.logaddexp(log_q, scouts.log_density(points)) + np.log(2)
         if not np.isfinite(log_weights).any():
             break
@@ -179,7 +259,7 @@ def _scout(density: LogDensity, core: Mixture, rng: np.random.Generator) -> tupl
         stale = 0 if tried.efficiency > 1.1 * best.efficiency else stale + 1
         # A mixture that seemed a little better had not yet met all that this one has.
         best = tried if tried.efficiency > 0.8 * best.efficiency else best
-        if stale == PATIENCE:
+        if stale == (PATIENCE if warp.knots is None else PATIENCE // 2):
             break
         if (missed := weights * (ratios > THIN)).sum() >= MISSED:
             core = _with_patches(core, points, missed, rng)

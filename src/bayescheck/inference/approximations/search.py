@@ -41,6 +41,7 @@ SHOULDERS = (16, 96)
 DECADES = (-2, 6)  # of the distances at which points are scattered
 STRETCHES = (1, 1, 1, 1, 1, 2, 2, 3)  # of a prior's draws about their median, equally likely
 REACH = 10.0  # of the search along a log scale
+MOVED = 3  # scales at a time, on average
 RIDGE_STEPS = 24  # each way
 
 
@@ -51,6 +52,8 @@ def find_modes(
     if isinstance(density, Opaque):
         with stage("Searching for modes"):
             return _search(density.smooth, rng, complete)
+    if density.guide:
+        return weighty(distinct(density.above(find_modes(density.guide, rng))))
     return _along_scales(density, rng) if density.scale_count else [density.mode]
 
 
@@ -123,13 +126,16 @@ def _along_scales(density: LogDensity, rng: np.random.Generator) -> Sequence[Mod
     """Newton's method from other scales. A prior in conflict with the data makes a second mode."""
     size, count = len(density.start), int(np.clip(limits.SEARCH / 10 / density.cost, 8, 256))
     points = np.tile(density.mode.point, (count, 1))
-    points[1:, -density.scale_count :] += rng.uniform(
-        -REACH, REACH, (count - 1, density.scale_count)
-    )
-    if size == density.scale_count:
-        starts = points[[peak for peak in _peaks(points, density(points))[0] if peak][:4]]
-    else:  # the other coordinates move with the scales, so these heights would tell nothing
+    moves = rng.uniform(-REACH, REACH, (count - 1, density.scale_count))
+    points[1:, -density.scale_count :] += moves * (rng.random(moves.shape) < MOVED / moves.shape[1])
+    if size > density.scale_count:  # the other coordinates follow, so heights would tell nothing
         starts = points[1 : 1 + count // 64]
+    else:
+        starts = points[[peak for peak in _peaks(points, density(points))[0] if peak][:4]]
+        if size > MOVED and len(starts):  # where Newton's steps are dear
+            roots = np.tile(density.mode.root, (len(starts), 1, 1))
+            starts = climb(density, starts, roots, 20 + size, enough=0.01)[0]
+            starts = starts[_gaps(density.mode, starts) > 1]
     modes = [density.mode]
     for start in [*density.other_starts, *starts]:
         with suppress(NoModeError):

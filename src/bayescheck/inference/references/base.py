@@ -11,7 +11,8 @@ from numpy.typing import ArrayLike
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution
-from bayescheck.core.estimates import Estimate, three_shares
+from bayescheck.core.estimates import Estimate, three_shares, weighted_quantile
+from bayescheck.inference.references.effects import ManyEffects
 from bayescheck.inference.targets.base import Integrated
 
 REPLICATES = 16
@@ -55,6 +56,11 @@ class Reference:
     exact: Mapping[str, Distribution] = field(default_factory=dict)
     joint: bool = True  # false when only the marginals are known
     integral: Integral | None = None  # a saved run has it only in words
+    effects: ManyEffects | None = None  # beyond the `names`; a saved run has only their summaries
+
+    @property
+    def covered(self) -> set[str]:
+        return {*self.names, *(self.effects.names if self.effects else ())}
 
     def of(self, names: Collection[str]) -> "Reference":
         """The reference for those of its parameters that are named, and defined."""
@@ -96,10 +102,3 @@ def expectation(values: Floats, weights: Floats) -> tuple[float, float, float]:
     shares = weighted.sum(axis=1)
     error = np.sqrt(shares @ shares * len(shares) / (len(shares) - 1))
     return float(mean), float(np.vdot(weighted, deviations)), float(error)
-
-
-def weighted_quantile(values: Floats, weights: Floats, probabilities: ArrayLike) -> Floats:
-    order = np.argsort(values, axis=None)
-    mass = weights.ravel()[order]
-    middles = np.cumsum(mass) - mass / 2
-    return np.interp(np.asarray(probabilities, float), middles, values.ravel()[order])

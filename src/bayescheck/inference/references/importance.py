@@ -16,14 +16,16 @@ EVEN = 20  # times the mean weight; the tail of weights that stay below it says 
 MOST_MENDINGS = 3
 
 
-def importance_sampling(target: Target, proposal: Proposal, rng: np.random.Generator) -> Reference:
+def importance_sampling(
+    target: Target, proposal: Proposal, rng: np.random.Generator, level: float
+) -> Reference:
     """A mixture that proves too thin is patched at the heaviest points, and tried again."""
     hopeful = proposal.efficiency > HOPELESS or not isinstance(target, Opaque)
     mendable = len(target.start) <= limits.SCOUTED_UNKNOWNS and hopeful
     for mendings in range(MOST_MENDINGS * mendable, -1, -1):
         if proposal.leaves_out:
             raise DeclinedError(Obstacle.FUNNEL)
-        nodes = integrate(target, proposal.mixture.place, rng)
+        nodes = integrate(target, proposal.place, rng)
         k, weights = pareto_k(nodes.log_ratios.ravel()), nodes.weights.ravel()
         heavy = weights * len(weights) > EVEN
         reliable = k <= MAX_PARETO_K or (np.isfinite(nodes.error) and not heavy.any())
@@ -33,7 +35,7 @@ def importance_sampling(target: Target, proposal: Proposal, rng: np.random.Gener
         proposal = mended(target, proposal, points, weights[heavy], rng)
     if not reliable:
         raise DeclinedError(Obstacle.PARETO_K, np.inf if np.isnan(k) else k)
-    return nodes.reference(target, Integration.IMPORTANCE, rng, k)
+    return nodes.reference(target, Integration.IMPORTANCE, rng, level, k)
 
 
 def pareto_k(log_ratios: Floats) -> float:

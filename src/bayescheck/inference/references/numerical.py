@@ -5,7 +5,7 @@ from contextlib import suppress
 import numpy as np
 
 from bayescheck.core import limits
-from bayescheck.inference.approximations.proposal import Proposal, fit_proposal
+from bayescheck.inference.approximations.proposal import Proposal, about_the_mode, fit_proposal
 from bayescheck.inference.approximations.search import find_modes
 from bayescheck.inference.density import Opaque
 from bayescheck.inference.obstacles import DeclinedError, Obstacle
@@ -15,9 +15,12 @@ from bayescheck.inference.references.quadrature import quadrature
 from bayescheck.inference.targets.base import Target
 
 
-def numerical_reference(target: Target, rng: np.random.Generator) -> Reference:
+def numerical_reference(target: Target, rng: np.random.Generator, level: float = 0.95) -> Reference:
+    """`level` is that of the intervals of many group effects, whose points are not kept."""
     if (size := len(target.start)) > limits.IMPORTANCE_UNKNOWNS:
         raise DeclinedError(Obstacle.UNKNOWNS, size)
+    if target.sparing:  # so many groups leave the scales all but normal
+        return importance_sampling(target, about_the_mode(target), rng, level)
     modes = find_modes(target, rng)
 
     def fitted() -> Proposal:
@@ -26,10 +29,8 @@ def numerical_reference(target: Target, rng: np.random.Generator) -> Reference:
     # Cells can step over a thin ridge, so a shape that is not known is scouted first.
     proposal = fitted() if isinstance(target, Opaque) else None
     plain = len(modes) == 1 and not (proposal and len(proposal.core.components) > 1)
-    cheap = target.cost <= limits.QUADRATURE_COST or (
-        target.latent and target.gaussian and not proposal
-    )
+    cheap = target.cost <= limits.QUADRATURE_COST and not target.guide
     if plain and size <= limits.QUADRATURE_UNKNOWNS and cheap:
         with suppress(DeclinedError):
-            return quadrature(target, modes[0], rng)
-    return importance_sampling(target, proposal or fitted(), rng)
+            return quadrature(target, modes[0], rng, level)
+    return importance_sampling(target, proposal or fitted(), rng, level)

@@ -37,9 +37,11 @@ class Partition:
         return points, np.log(self.shares[cell] / widths[:, 0] ** points.shape[1]) - log_stretch
 
 
-def quadrature(target: Target, mode: Mode, rng: np.random.Generator) -> Reference:
+def quadrature(
+    target: Target, mode: Mode, rng: np.random.Generator, level: float = 0.95
+) -> Reference:
     nodes = integrate(target, _adapt(target, mode).place, rng)
-    return nodes.reference(target, Integration.QUADRATURE, rng)
+    return nodes.reference(target, Integration.QUADRATURE, rng, level)
 
 
 def _unfold(mode: Mode, cube: Floats) -> tuple[Floats, Floats]:

@@ -1,8 +1,8 @@
 """Integration of a density over scrambled Sobol points, to a measured error."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
-from math import hypot, nan
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from math import nan
 
 import numpy as np
 from scipy import special
@@ -19,13 +19,16 @@ from bayescheck.inference.references.base import (
     Reference,
     expectation,
 )
+from bayescheck.inference.references.effects import ManyEffects
 from bayescheck.inference.targets.base import Target
 
 # Errors of the worst coordinate's mean, in posterior standard deviations.
-AIM = 0.003
+AIM, RESAMPLED_AIM = 0.003, 0.01
 TOLERATED = 0.02
 NEGLIGIBLE = 1e-20  # a weight
 LEAST_RESCUE = 2**14  # points, however dear
+RESAMPLED = (2048, 8192)  # the least and the most points at which many effects are drawn
+FEWEST = 16  # points a replicate, of a density that must be used sparingly
 BITS = 30
 MOST_SOBOL = 1000  # latent variates; any more are plain random
 
@@ -47,7 +50,12 @@ class Nodes:
         return special.softmax(self.log_ratios)
 
     def reference(
-        self, target: Target, method: Integration, rng: np.random.Generator, pareto_k: float = nan
+        self,
+        target: Target,
+        method: Integration,
+        rng: np.random.Generator,
+        level: float,
+        pareto_k: float = nan,
     ) -> Reference:
         if not self.error <= TOLERATED:
             raise DeclinedError(Obstacle.INACCURATE, self.error)
@@ -56,24 +64,65 @@ class Nodes:
         weights = np.where(self.weights > NEGLIGIBLE, self.weights, 0)
         # Far-flung points carry no weight, and may overflow.
         points = np.where(weights.reshape(-1, 1) > 0, points, points[weights.argmax()])
-        names, rest = target.names[: limits.COVERED_PARAMETERS], _exact(target) - normals.shape[1]
+        log_mass = Evidence(
+            float(special.logsumexp(self.log_ratios, b=1 / count)),
+            float(weights.sum(axis=1).std(ddof=1) * REPLICATES**0.5),
+        )
+        visited = points[_evenly(weights, limits.AUDITED_DRAWS)]
+        integral = Integral(log_mass, self.error, visited, target.integrated, pareto_k)
+        if _resampled(target):
+            return replace(
+                _with_effects(target, points, weights, method, rng, level), integral=integral
+            )
+        names = target.names[: limits.COVERED_PARAMETERS]
         values = np.empty((count, len(names)))
-        for rows in blocks(count, 2**22 // len(target.names)):
-            more = rng.standard_normal((len(points[rows]), rest))
-            drawn = target.parameters(points[rows], np.hstack([normals[rows], more]))
+        for rows, drawn in _drawn(target, points, normals, rng):
             values[rows] = drawn[:, : len(names)].clip(-limits.LARGEST, limits.LARGEST)
         for column in values.T:  # a quantity that is undefined only where chains would never go
             if 0 < weights.ravel()[undefined := np.isnan(column)].sum() < 1e-3:
                 column[undefined] = column[weights.argmax()]
-        masses = weights.sum(axis=1) * REPLICATES
-        log_mass = Evidence(
-            float(special.logsumexp(self.log_ratios, b=1 / count)),
-            hypot(masses.std(ddof=1) / REPLICATES**0.5, target.error),
-        )
-        visited = points[_evenly(weights, limits.AUDITED_DRAWS)]
-        integral = Integral(log_mass, self.error, visited, target.integrated, pareto_k)
         values = values.reshape(*weights.shape, -1)
         return Reference(method, names, values, weights, integral=integral)
+
+
+def _drawn(
+    target: Target, points: Floats, normals: Floats, rng: np.random.Generator
+) -> Iterator[tuple[slice, Floats]]:
+    """The parameters at some rows of the points, with any variates beyond `normals` drawn."""
+    for rows in blocks(len(points), limits.DRAWN_VALUES // len(target.names)):
+        more = rng.standard_normal((len(points[rows]), _exact(target) - normals.shape[1]))
+        yield rows, target.parameters(points[rows], np.hstack([normals[rows], more]))
+
+
+def _resampled(target: Target) -> bool:
+    """Whether its effects are so many, or so dear, that only a sample of its points get them."""
+    return target.leading < len(target.names) or target.sparing or bool(target.guide)
+
+
+def _with_effects(
+    target: Target,
+    points: Floats,
+    weights: Floats,
+    method: Integration,
+    rng: np.random.Generator,
+    level: float,
+) -> Reference:
+    """The replicates stay in their order, so their differences still measure the error."""
+    affordable = limits.EFFECT_VALUES / (len(target.names) + target.cost / 10)
+    each = int(np.clip(affordable, *RESAMPLED)) // REPLICATES
+    points, first = points[_evenly(weights, REPLICATES * each)], target.leading
+    leading = np.empty((len(points), first))
+    names = target.names[first:]
+    rest = np.empty((len(points), len(names)), np.float32 if target.single_will_do else float)
+    for rows, drawn in _drawn(target, points, points[:, :0], rng):
+        leading[rows], rest[rows] = np.hsplit(drawn, [first])
+    return Reference(
+        method,
+        target.names[:first],
+        leading.reshape(REPLICATES, each, -1),
+        np.full((REPLICATES, each), 1 / len(points)),
+        effects=ManyEffects.of(names, rest.reshape(REPLICATES, each, -1), level) if names else None,
+    )
 
 
 def _exact(target: Target) -> int:
@@ -94,14 +143,19 @@ def integrate(target: Target, place: Placement, rng: np.random.Generator) -> Nod
     from scipy.stats import qmc
 
     size = len(target.start) + 1
-    most = min(limits.INTEGRAL / target.cost, limits.INTEGRAL_VALUES / len(target.names), 2**16)
-    sobol = qmc.Sobol(size + min(_exact(target), MOST_SOBOL), bits=BITS, rng=rng)
+    columns = size if _resampled(target) else len(target.names)
+    most = min(limits.INTEGRAL / target.cost, limits.INTEGRAL_VALUES / columns, 2**16)
+    variates = 0 if _resampled(target) else min(_exact(target), MOST_SOBOL)
+    sobol = qmc.Sobol(size + variates, bits=BITS, rng=rng)
     shifts = rng.integers(2**BITS, size=(REPLICATES, 1, sobol.d))
     parts: list[tuple[Floats, ...]] = []
-    count = 512 if most >= 2**13 else 256
+    count = FEWEST if target.sparing else 512 if most >= 2**13 else 256 if most >= 2**10 else 64
     while True:
-        digits = (sobol.random(count) * 2**BITS).astype(np.int64)
+        digits = (sobol.random(count // (1 + target.sparing)) * 2**BITS).astype(np.int64)
         uniforms = ((digits ^ shifts) + 0.5) / 2**BITS
+        if target.sparing:  # each point has its opposite, so the mean errs only by the skewness
+            opposite = np.concatenate([uniforms[..., :1], 1 - uniforms[..., 1:]], axis=2)
+            uniforms = np.hstack([uniforms, opposite])
         points, log_placed = place(uniforms[..., :size].reshape(-1, size))
         log_ratios = (target(points) - log_placed).reshape(REPLICATES, count)
         normals = special.ndtri(uniforms[..., size:])
@@ -109,13 +163,14 @@ def integrate(target: Target, place: Placement, rng: np.random.Generator) -> Nod
         points, normals, log_ratios = (np.concatenate(p, axis=1) for p in zip(*parts, strict=True))
         error, count = _error(points, log_ratios), log_ratios.shape[1]
         # Beyond the budget, go on only to rescue an answer that would be declined.
-        allowed = (
-            most
-            if error < TOLERATED / 2
-            else min(8 * most, 2**17, limits.RESCUE_VALUES / len(target.names))
-        )
+        rescue = min(8 * most, 2**17, limits.RESCUE_VALUES / columns)
+        allowed = most if error < TOLERATED / 2 else rescue
         allowed = max(allowed, LEAST_RESCUE * (error > TOLERATED))
-        if error <= AIM or 2 * log_ratios.size > allowed or error > 10 * TOLERATED:
+        if (
+            error <= (RESAMPLED_AIM if _resampled(target) else AIM)
+            or 2 * log_ratios.size > allowed
+            or error > 10 * TOLERATED
+        ):
             return Nodes(points, normals, log_ratios, error)
 
 

@@ -19,6 +19,7 @@ from bayescheck.inference.samplers.base import Algorithm, Draws, Plan
 from bayescheck.inference.samplers.metropolis import independence_metropolis
 from bayescheck.inference.targets.diagonal import Diagonal
 from bayescheck.inference.targets.regression import RegressionTarget
+from bayescheck.inference.targets.whitening import Unknowns
 from bayescheck.models.model import Parameter
 
 
@@ -52,7 +53,7 @@ def gibbs(target: RegressionTarget, plan: Plan, rng: np.random.Generator) -> Dra
     w = system.linearisation.w + system.origin + c.reshape(variances.size, -1) @ system.vectors.T
     points = np.log(variances).reshape(-1, 1) / 2
     return Draws(
-        target.whitened.parameters(w, points, points[:, :0]).reshape(*variances.shape, -1),
+        target.whitened.parameters(Unknowns(w), points).reshape(*variances.shape, -1),
         Algorithm.METROPOLIS_WITHIN_GIBBS if prior.remainder else Algorithm.GIBBS,
         warmup,
         {"sigma": float(accepted.mean())} if prior.remainder else {},
@@ -83,7 +84,7 @@ def _sweeps(
     Given c, the variance is inverse gamma(shape + rows / 2, scale + squares / 2). Under a prior
     that is not conjugate that draw is a proposal, accepted by the ratio of the remainders.
     """
-    unit = np.exp(2 * system.linearisation.log_scales.item())  # the variance in the weights
+    unit = np.exp(2 * system.linearisation.scales.item())  # the variance in the weights
     coefficients = rng.standard_normal((sweeps, len(variance), system.size))
     variances = rng.standard_gamma(prior.shape + system.row_count / 2, (sweeps, len(variance)))
     slack, accepted = rng.standard_exponential(variances.shape), np.ones(variances.shape)

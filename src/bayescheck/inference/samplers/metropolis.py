@@ -15,13 +15,13 @@ import numpy as np
 from bayescheck.core import limits
 from bayescheck.core.arrays import Booleans, Floats, Integers, spaced
 from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.parallel import blocks
 from bayescheck.core.progress import stage
-from bayescheck.inference.approximations.mixture import Mixture
-from bayescheck.inference.approximations.proposal import fit_proposal, mended
+from bayescheck.inference.approximations.proposal import Proposal, fit_proposal, mended
 from bayescheck.inference.approximations.search import find_modes
 from bayescheck.inference.density import LogDensity, Mode, Opaque
 from bayescheck.inference.obstacles import DeclinedError, Obstacle
-from bayescheck.inference.samplers.base import Algorithm, Draws, Plan
+from bayescheck.inference.samplers.base import Algorithm, Draws, Plan, Record
 from bayescheck.inference.targets.base import Target
 
 WORTH_A_CHAIN = 5.0  # how far a mode's log mass may be below the greatest
@@ -29,7 +29,7 @@ LEAST_EFFICIENCY = 0.2
 LONG_STAY = 40  # steps at one point, were the proposal perfect
 MOST_MENDINGS = 3
 MOST_STRIDES = 5
-MARGIN = 1.3  # for the parameter that mixes worse than the stays suggest
+MARGIN = 1.5  # for the parameter that mixes worse than the stays suggest
 
 
 class Kernel(Protocol):
@@ -40,9 +40,15 @@ class Kernel(Protocol):
         """The Hastings term, log q."""
 
 
+class Sampled(Protocol):
+    def draw(self, count: int, rng: np.random.Generator) -> Floats: ...
+
+    def log_density(self, points: Floats) -> Floats: ...
+
+
 @dataclass(frozen=True)
 class Independence:
-    proposal: Mixture
+    proposal: Sampled
 
     def propose(self, current: Floats, most: int, rng: np.random.Generator) -> Floats:
         return self.proposal.draw(len(current) * most, rng).reshape(len(current), most, -1)
@@ -126,17 +132,20 @@ def check_outer(target: Target, values: Mapping[str, float]) -> None:
 
 
 def draws_at(
-    target: Target, points: Floats, algorithm: Algorithm, warmup: int, rng: np.random.Generator
+    target: Target,
+    points: Floats,
+    algorithm: Algorithm,
+    plan: Plan,
+    warmup: int,
+    rng: np.random.Generator,
 ) -> Draws:
     """The parameters at points (chain, draw, coordinate), with the latent ones drawn exactly."""
-    flat = points.reshape(-1, points.shape[-1])
-    values = target.parameters(flat, rng.standard_normal((len(flat), target.latent)))
-    return Draws(
-        values.reshape(*points.shape[:2], -1),
-        algorithm,
-        warmup,
-        visited=spaced(flat, limits.AUDITED_DRAWS),
-    )
+    record, flat = Record(target, plan), points.reshape(-1, points.shape[-1])
+    for rows in blocks(len(flat), limits.DRAWN_VALUES // len(target.names)):
+        variates = rng.standard_normal((len(flat[rows]), target.latent))
+        places = np.divmod(np.arange(*rows.indices(len(flat))), plan.draws)
+        record[places] = target.parameters(flat[rows], variates)
+    return record.draws(algorithm, warmup, {}, spaced(flat, limits.AUDITED_DRAWS))
 
 
 def independence_metropolis(target: Target, plan: Plan, rng: np.random.Generator) -> Draws:
@@ -151,31 +160,32 @@ def independence_metropolis(target: Target, plan: Plan, rng: np.random.Generator
     cheap = target.cost * steps <= limits.STRIDES and steps <= 10**5
     strides = min(int(1.5 / max(proposal.efficiency, 0.1)), MOST_STRIDES) if cheap else 1
     # Where they are dear, half the run shows how many it needs.
-    sparing = bool(plan.ess) and not cheap and isinstance(target, Opaque)
-    first = plan.steps // 2 if sparing else strides * plan.steps
-    for mendings in range(MOST_MENDINGS * (len(target.start) <= limits.SCOUTED_UNKNOWNS), -1, -1):
+    measured = bool(plan.ess) and not cheap and (isinstance(target, Opaque) or bool(target.guide))
+    first = plan.steps // 2 if measured else strides * plan.steps
+    mendable = len(target.start) <= limits.SCOUTED_UNKNOWNS and (cheap or not target.guide)
+    for mendings in range(MOST_MENDINGS * mendable, -1, -1):
         start = Path.starting_at(target, starting_points(target, modes, plan, rng))
-        path = _run(target, proposal.mixture, start, warmup + first, rng)
+        path = _run(target, proposal, start, warmup + first, rng)
         # A long stay shows a place that the proposal misses, and the search did too.
         places, stays = _stays(path, warmup)
         if not (mendings and (long := stays > LONG_STAY / max(proposal.efficiency, 0.2)).any()):
             break
         points = path.points.reshape(-1, len(target.start))[places[long]]
         proposal = mended(target, proposal, points, stays[long] / stays.sum(), rng)
-    if sparing:
+    if measured:
         needed = first * max(MARGIN * plan.ess * float(stays @ stays / stays.sum() ** 2), 1)
         needed = needed if needed <= MOST_STRIDES * plan.steps else plan.steps
         strides = ceil(needed / plan.steps)
         plan = replace(plan, draws=min(100 * ceil(needed / strides / plan.thin / 100), plan.draws))
-        path = _run(target, proposal.mixture, path, strides * plan.steps - first, rng)
+        path = _run(target, proposal, path, strides * plan.steps - first, rng)
     plan = replace(plan, thin=plan.thin * strides)
-    draws = draws_at(target, plan.kept(path.points), Algorithm.INDEPENDENCE, warmup, rng)
+    draws = draws_at(target, plan.kept(path.points), Algorithm.INDEPENDENCE, plan, warmup, rng)
     acceptance = {"all": float(path.accepted[:, -plan.steps :].mean())}
     return replace(draws, acceptance=acceptance, strides=strides)
 
 
 def collapsed_metropolis(target: Target, plan: Plan, rng: np.random.Generator) -> Draws:
-    """On the outer parameters of a user's model. The rest are drawn given each draw of those."""
+    """On the outer parameters. The rest are drawn given each draw of those."""
     draws = independence_metropolis(target, plan, rng)
     return replace(draws, algorithm=Algorithm.COLLAPSED_METROPOLIS)
 
@@ -186,10 +196,10 @@ def _stays(path: Path, warmup: int) -> tuple[Integers, Integers]:
 
 
 def _run(
-    density: LogDensity, mixture: Mixture, before: Path, total: int, rng: np.random.Generator
+    density: LogDensity, proposal: Proposal, before: Path, total: int, rng: np.random.Generator
 ) -> Path:
     block = int(np.clip(limits.METROPOLIS_BLOCK / (density.cost * len(before.points)), 64, 2048))
-    paths, kernel = [before], Independence(mixture)
+    paths, kernel = [before], Independence(proposal)
     with stage("Sampling", total) as tick:
         for done in range(0, total, block):
             paths.append(advance(density, kernel, paths[-1], min(block, total - done), rng))

@@ -57,7 +57,7 @@ def random_walk_metropolis(target: Target, plan: Plan, rng: np.random.Generator)
     algorithm = Algorithm.ONE_AT_A_TIME if plan.one_at_a_time else Algorithm.RANDOM_WALK
     acceptance = dict(zip(updates, accepted[warmup:].mean(axis=0).tolist(), strict=True))
     return replace(
-        draws_at(target, plan.kept(points), algorithm, warmup, rng), acceptance=acceptance
+        draws_at(target, plan.kept(points), algorithm, plan, warmup, rng), acceptance=acceptance
     )
 
 
@@ -68,7 +68,7 @@ def drift(target: Target, plan: Plan, rng: np.random.Generator) -> Draws:
     for _ in range(plan.draws):
         paths.append(advance(target, jump, paths[-1], 1, rng))
     points = np.concatenate([path.points for path in paths[1:]], axis=1)
-    return draws_at(target, points, Algorithm.RANDOM_WALK, 0, rng)
+    return draws_at(target, points, Algorithm.RANDOM_WALK, plan, 0, rng)
 
 
 def _jumps(target: Target, root: Floats, plan: Plan) -> list[Floats]:

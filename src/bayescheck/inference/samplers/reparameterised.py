@@ -7,15 +7,68 @@ centred for large groups and non-centred for small ones (Papaspiliopoulos, Rober
 The target supplies only those affine maps. A fault in it would slow NUTS, but not mislead it.
 """
 
-from typing import TYPE_CHECKING
+from itertools import pairwise
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from bayescheck.inference.targets.blocked import indicator
+from bayescheck.core.arrays import Floats
 from bayescheck.inference.targets.regression import RegressionTarget
+from bayescheck.inference.targets.terms import ReMat
+from bayescheck.inference.targets.whitening import Linearisation
+from bayescheck.models.effects import Covariance
 
 if TYPE_CHECKING:
     import pymc as pm
+
+
+class OwnFit(NamedTuple):
+    """What a group's own rows say of its effects, as arrays (effect, group, ...)."""
+
+    information: Floats
+    estimates: Floats
+    shear: Floats  # how they fall as w rises
+    absorbed: Floats  # of the curvature in w
+
+
+def _own_fit(term: ReMat, factor: Floats, z: Floats, about: Linearisation) -> OwnFit:
+    """The conditional means at the starting scales, with each one's shrinkage undone."""
+    columns = np.column_stack([term.z.T, z, about.residuals]) * about.weights[:, None]
+    products = (term.sums @ columns).reshape(*term.shape, -1).swapaxes(0, 1)
+    (gram, right), covariance = np.split(products, [len(factor)], axis=2), factor @ factor.T
+    means = np.linalg.solve(covariance @ gram + np.eye(len(factor)), covariance @ right)
+    information = np.einsum("jaa->aj", gram).clip(1e-100)
+    free = means.swapaxes(0, 1) * (1 + 1 / (information * np.diag(covariance)[:, None]))[..., None]
+    absorbed = np.einsum("jap,jaq->pq", right[..., :-1], means[..., :-1])
+    return OwnFit(information, free[..., -1], free[..., :-1], absorbed)
+
+
+def _factor(covariance: Covariance, sds: list[Any], key: str) -> tuple[Any, list[Any]]:
+    """Its Cholesky factor in the priors' basis; and the sds and correlations that are reported."""
+    import pymc as pm
+
+    if covariance.size == 1:
+        return sds[0][None, None], sds
+    correlation = pm.LKJCorr(key, n=covariance.size, eta=covariance.lkj.prior.eta)
+    factor = pm.math.stack(sds)[:, None] * correlation
+    return factor, covariance.scales_in_pymc(pm.Data(f"{key}_basis", covariance.to_user) @ factor)
+
+
+def _effects(factor: Any, own: list[tuple[Any, Any]], key: str) -> Any:
+    """Each given those before it, from its information and its estimate."""
+    import pymc as pm
+
+    effects, spherical = [], list[Any]()
+    for a, (information, estimate) in enumerate(own):
+        mean, sd = sum(factor[a, b] * s for b, s in enumerate(spherical)), factor[a, a]
+        variance = 1 / (information + sd**-2)
+        noise = pm.Flat(f"{key}_noise_{a}", shape=information.get_value().shape)
+        gap = variance * information * (estimate - mean) + variance**0.5 * noise
+        log_prior = pm.logp(pm.Normal.dist(0, sd), gap)
+        pm.Potential(f"{key}_prior_{a}", log_prior + pm.math.log(variance) / 2)
+        effects.append(mean + gap)
+        spherical.append(gap / sd)
+    return pm.math.stack(effects)
 
 
 def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":
@@ -23,15 +76,11 @@ def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":
     import pymc as pm
 
     model, whitened, about = target.model, target.whitened, target.relinearised()
-    z, weights, variances = whitened.z, about.weights, np.exp(2 * target.start[len(model.scales) :])
-    curvature = z.T * weights @ z + whitened.prior_rows.T @ whitened.prior_rows
-    largest, by_group = max(model.groups, key=lambda g: len(g.levels), default=None), []
-    for group, variance in zip(model.groups, variances, strict=True):
-        sums = indicator(group.codes, len(group.levels)) * weights
-        information = sums.sum(axis=1)
-        shear = (group is largest) * (sums @ z) / information[:, None]
-        curvature -= shear.T / (variance + 1 / information) * (information * variance) @ shear
-        by_group.append((group.codes, information, sums @ about.residuals / information, shear))
+    z, pairs = whitened.z, zip(whitened.terms, whitened.factors(target.start[None]), strict=True)
+    fits = [_own_fit(term, factor[0], z, about) for term, factor in pairs]
+    largest = max(fits, key=lambda fit: fit.information.size, default=None)
+    curvature = z.T * about.weights @ z + whitened.prior_rows.T @ whitened.prior_rows
+    curvature -= largest.absorbed if largest else 0
     values, vectors = np.linalg.eigh(curvature)
     root = vectors / np.sqrt(values.clip(1e-12 * values.max()))
     centre, axes = whitened.to_user @ about.w, whitened.to_user @ root
@@ -46,21 +95,32 @@ def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":
 
         gaps = times_coefficients("prior", rows) - pm.Data("means", means)
         pm.Potential("coefficients_prior", pm.logp(pm.Normal.dist(), gaps))
-        reported = [pm.Deterministic("beta", times_coefficients("identity", np.eye(len(centre))))]
-        for index, (scale, start) in enumerate(zip(model.bounded, target.start, strict=True)):
-            reported.append(variable := scale.in_pymc(f"scale_{index}"))
+        reported = {"beta": times_coefficients("identity", np.eye(len(centre)))}
+        for index, (scale, start) in enumerate(zip(model.bounded, target.start, strict=False)):
+            reported[scale.name] = variable = scale.in_pymc(f"scale_{index}")
             defined.set_initval(variable, pm.Data(f"start_{index}", np.exp(start)))
-        scales = {scale.name: reported[1 + index] for index, scale in enumerate(model.scales)}
-        eta, sds = times_coefficients("matrix", model.matrix), reported[1 + len(scales) :]
-        for index, (sd, (*arrays, shear)) in enumerate(zip(sds, by_group, strict=True)):
-            names = (f"{name}_{index}" for name in ("codes", "information", "residuals", "shear"))
-            codes, information, residuals, shear = map(pm.Data, names, (*arrays, shear @ root))
-            variance = 1 / (information + sd**-2)
-            noise = pm.Flat(f"noise_{index}", shape=len(arrays[1]))
-            effects = variance * information * (residuals - shear @ white) + variance**0.5 * noise
-            log_prior = pm.logp(pm.Normal.dist(0, sd), effects)
-            pm.Potential(f"effects_prior_{index}", log_prior + pm.math.log(variance) / 2)
-            reported.append(pm.Deterministic(f"effects_{index}", effects))
-            eta += effects[codes]
-        model.observe(eta, scales)
-    return defined, [variable.name for variable in reported]
+        eta = times_coefficients("matrix", model.matrix) + pm.Data("offset", np.array(model.offset))
+        for number, (group, fit) in enumerate(zip(model.groups, fits, strict=True)):
+            codes, own, effects = pm.Data(f"codes_{number}", group.codes), [], []
+            for a, (information, estimate, shear) in enumerate(zip(*fit[:3], strict=True)):
+                key, shear = f"{number}_{a}", (fit is largest) * shear @ root
+                estimate = (
+                    pm.Data(f"estimate_{key}", estimate) - pm.Data(f"shear_{key}", shear) @ white
+                )
+                own.append((pm.Data(f"information_{key}", information), estimate))
+            ends = pairwise(np.cumsum([0, *(each.size for each in group.covariances)]))
+            for covariance, (first, last) in zip(group.covariances, ends, strict=True):
+                key, sds = f"effects_{number}_{first}", [reported[sd.name] for sd in covariance.sds]
+                factor, scales = _factor(covariance, sds, key)
+                to_user = pm.Data(f"{key}_to_user", covariance.to_user)
+                block = to_user @ _effects(factor, own[first:last], key)
+                effects += [block[a] for a in range(covariance.size)]
+                reported |= zip(covariance.names, scales, strict=True)
+            reported |= zip(group.effects, effects, strict=True)
+            matrix = pm.Data(f"matrix_{number}_z", group.matrix.T.copy())
+            eta += sum(effect[codes] * matrix[a] for a, effect in enumerate(effects))
+        model.observe(eta, {scale.name: reported[scale.name] for scale in model.scales})
+        names = ["beta", *list(model.layout.columns)[whitened.width :]]
+        for index, name in enumerate(names):
+            pm.Deterministic(f"reported_{index}", reported[name])
+    return defined, [f"reported_{index}" for index in range(len(names))]

@@ -12,8 +12,8 @@ from scipy import special
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.parallel import blocks
+from bayescheck.inference.approximations.lattice import Lattice, hashed, pick
 from bayescheck.inference.density import Opaque
-from bayescheck.inference.structure.lattice import Lattice, hashed
 from bayescheck.inference.structure.peaks import DIFFERENCE, RESOLUTION, Newton, Peaks, Plates
 from bayescheck.inference.structure.predictions import Completion
 from bayescheck.inference.structure.summing import Summation
@@ -26,6 +26,7 @@ MOST_STEPS, SEARCH_STEPS = 20, 10
 ROUGH, FINE = 0.2, 1e-6
 ONE_STEP = 1e3  # the same, where the step is exact but for rounding
 RESTARTS, DECADES = 16, (0.5, 6)  # of their distances from a plate's peak, in its sds
+ABSURD = 50.0  # a log density this far above its plate's peak
 FAR = 5.0  # sds from a plate's peak, beyond which its lattice has no nodes to speak of
 
 
@@ -81,7 +82,7 @@ class Collapsed(Target, Opaque):
             self.lay(1)
 
     def lay(self, nodes: int) -> None:
-        self.lattice = Lattice(self.plates, self._by_node, nodes)
+        self.lattice = Lattice(self.plates.of, nodes, flings=True)
 
     @property
     def integrated(self) -> Integrated:
@@ -171,12 +172,24 @@ class Collapsed(Target, Opaque):
         """The log of 1 where floating point can tell each effect's spread, and else of 0."""
         return np.log((peaks.steps > RESOLUTION * np.abs(peaks.centres)).all(axis=1) * 1.0)
 
+    def _weigh(self, outer: Floats, peaks: Peaks) -> tuple[Floats, Floats, Floats]:
+        """By (node, point): the effects, their log densities as `_by_node`, and log q by plate."""
+        assert self.lattice
+        u, log_q, flung = self.lattice(hashed(outer, self.plates.size))
+        effects = peaks.centres + peaks.solve(u, transposed=True)
+        logps = self._by_node(outer, effects)
+        # So far out, the terms of a density may cancel and leave only their rounding error.
+        absurd = (self.plates.totals(flung) > 0) & (logps[..., :-1] > peaks.logps[:, :-1] + ABSURD)
+        impossible = ~(logps < np.inf) | np.pad(absurd, [(0, 0), (0, 0), (0, 1)])
+        log_q = self.plates.totals(log_q + np.log(peaks.factors[..., 0]))
+        return effects, np.where(impossible, -np.inf, logps), log_q
+
     def by_plate(self, points: Floats) -> Floats:
         """The log of each plate's estimate, and last that of the terms which read no effect."""
         if not self.lattice:
             return self._left(points, np.empty((len(points), 1, 0))).sum(axis=2)
         peaks = self.peaks(points, ROUGH)
-        _, logps, log_q = self.lattice.weigh(points, peaks, hashed(points, self.plates.size))
+        _, logps, log_q = self._weigh(points, peaks)
         estimates = special.logsumexp(logps[..., :-1] - log_q, 0) - log(self.lattice.nodes)
         return np.column_stack([estimates, logps[0, :, -1] + self._resolved(peaks)])
 
@@ -207,25 +220,24 @@ class Collapsed(Target, Opaque):
         whole[:, self.columns[Treatment.OUTER]] = points[:, : len(self.outer)]
         return whole
 
+    def _picked(self, outer: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
+        """The effects at a node of each plate, and the log density there with the states summed."""
+        if not self.lattice:
+            return outer[:, :0], self.by_plate(outer)[:, 0]
+        nodes, logps, log_q = self._weigh(outer, self.peaks(outer, ROUGH))
+        picks = pick(logps[..., :-1] - log_q, rng)
+        total = np.take_along_axis(logps[..., :-1], picks, 0)[0].sum(axis=1) + logps[0, :, -1]
+        return np.take_along_axis(nodes, picks[..., self.plates.of], 0)[0], total
+
     def completed(self, points: Floats, rng: np.random.Generator) -> Completed:
         """In each plate a node is picked by its weight, and then the states are drawn exactly."""
 
         def work(outer: Floats) -> Floats:
-            whole, effects = self._whole(outer), outer[:, :0]
+            whole, (effects, logps) = self._whole(outer), self._picked(outer, rng)
             if self.lattice:
-                shifts = hashed(outer, self.plates.size)
-                nodes, by_node, log_q = self.lattice.weigh(outer, self.peaks(outer, ROUGH), shifts)
-                picks = (by_node[..., :-1] - log_q + rng.gumbel(size=log_q.shape)).argmax(axis=0)
-                effects = np.take_along_axis(nodes, picks[None, :, self.plates.of], 0)[0]
                 whole[:, self.columns[Treatment.EFFECT]] = effects[:, self._unordered]
-                logps = np.take_along_axis(by_node[..., :-1], picks[None], 0)[0].sum(axis=1)
-                logps += by_node[0, :, -1]
-            if self.summation or not self.lattice:
-                terms = self._by_state(outer, effects[:, None])
-            if not self.lattice:
-                logps = (self.summation(terms) if self.summation else terms[:, 0]).sum(axis=1)
             if self.summation:
-                states, given = self.summation.draw(terms, rng)
+                states, given = self.summation.draw(self._by_state(outer, effects[:, None]), rng)
                 whole[:, self.columns[Treatment.STATE]], logps = states, logps + given
             return np.column_stack([whole, logps])
 

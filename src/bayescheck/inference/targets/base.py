@@ -1,13 +1,13 @@
 """The one form that inference sees: outer parameters, and latent effects given them."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from math import log, pi
 from typing import NamedTuple
 
 import numpy as np
 
-from bayescheck.core.arrays import Floats
+from bayescheck.core.arrays import Floats, Integers
 from bayescheck.inference.density import LogDensity
 from bayescheck.models.model import Model
 
@@ -18,7 +18,7 @@ class Integrated(NamedTuple):
     effects: int = 0
     nodes: int = 0  # for each plate; 0 if its integral is exact
     states: int = 0  # discrete unknowns
-    plates: int = 0  # of a user's model
+    plates: int = 0
     noise: float = 0.0  # the sd of the log of their estimate
 
 
@@ -34,12 +34,10 @@ class Target(LogDensity):
     outer: tuple[str, ...]  # the parameters that the coordinates stand for
     latent: int = 0
     gaussian: bool = True
-    # The last variates come in blocks, such as a group's intercept and slopes. Each block moves as
-    # many of the `separate` columns, and no others.
-    separate: slice = slice(0)
-    block_size: int = 1
-    nodes: int = 0  # for each effect, where they are integrated numerically
-    error: float = 0.0  # of the log density, there
+    sparing: bool = False  # whether it is so dear that it can be had at only a few hundred points
+    # Variate i stands for the i-th parameter that is not outer. Each array lists blocks of them, a
+    # row each. A block, such as a group's effects, moves only itself and blocks of earlier arrays.
+    blocks: Sequence[Integers] = ()
 
     @abstractmethod
     def parameters(self, points: Floats, variates: Floats) -> Floats:
@@ -54,8 +52,18 @@ class Target(LogDensity):
         return self.parameters(points, np.zeros((len(points), self.latent)))
 
     @property
+    def leading(self) -> int:
+        """How many of the first columns are judged one by one. Any others are many group effects."""
+        return len(self.names)
+
+    @property
+    def single_will_do(self) -> bool:
+        """Whether those others may be held in single precision."""
+        return False
+
+    @property
     def integrated(self) -> Integrated:
-        return Integrated(self.latent, self.nodes)
+        return Integrated(self.latent)
 
     @property
     def has_evidence(self) -> bool:

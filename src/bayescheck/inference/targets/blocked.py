@@ -1,197 +1,249 @@
-"""The normal distribution of a regression's coefficients and effects, given its scales.
+"""The blocked Cholesky factor of a regression's coefficients and effects, given its scales.
 
-The largest grouping's effects are independent given the rest, the "dense" unknowns d. Group j has
-the total weight n_j, and the weighted means m_j of the dense columns and r_j of the residuals.
-Integrating its effect, of variance τ², leaves d with the precision
+As in lme4, a group's effects are b = Λ s, with s standard normal and ΛΛ' their covariance. Those of
+the largest grouping, the leaves, are independent given the rest. Integrating them out leaves the
+rest with the precision
 
-    within / σ² + prior + Σ_j m_j m_j' / (σ² / n_j + τ²),
+    within / σ² + prior + Σ_j M_j' (σ² I + R_j ΛΛ' R_j')⁻¹ M_j,
 
-a Schur complement. That is one small Cholesky factor for each value of the scales, whatever the
-number of rows. It is the blocked factor of MixedModels.jl and lme4, with the first block diagonal.
+where R, the means M and `within` are those of the `Projection`. Each grouping in which the leaves
+are nested is then integrated out in turn, group by group. That leaves one dense matrix, for the
+coefficients and any crossed groupings. Nothing here grows with the rows, and only that last matrix
+costs more than in proportion to its groups (Bates, Mächler, Bolker and Walker, 2015, J. Stat. Softw.
+67). A last row and column stand for the residuals, so the factor also solves for the mean.
 """
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate, pairwise
 
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
+from bayescheck.inference.targets.factored import Factored, Level
+from bayescheck.inference.targets.projection import Projection
+from bayescheck.inference.targets.stacks import inverse_root, product, shared_product, transposed
+from bayescheck.inference.targets.terms import by_effect, nested_chain, totals_by
 from bayescheck.inference.targets.whitening import Linearisation, Whitened
-from bayescheck.models.regression import RegressionModel
 
-REACH = 60  # of a log scale from the linearisation's
+REACH = 60  # of log sigma
+SMALLEST = 1e-4  # an sd, as a share of a group's own standard error, that is as good as 0
+FULL = 0.1  # the share of entries from which a matrix is held dense
 
 
-def feasible(model: RegressionModel) -> bool:
-    sizes = [len(group.levels) for group in model.groups]
-    dense = len(model.prior.names) + sum(sizes) - max(sizes, default=0)
-    fits = (
-        dense <= limits.DENSE_UNKNOWNS and max(sizes, default=0) * dense**2 <= limits.DENSE_VALUES
+def dense_unknowns(whitened: Whitened) -> int:
+    terms = whitened.terms
+    return (
+        whitened.width
+        + sum(t.size for t in terms)
+        - sum(terms[i].size for i in nested_chain(terms))
     )
-    return fits or not sizes
-
-
-def indicator(codes: Integers, size: int) -> sparse.csr_array:
-    """The matrix (group, row) that sums rows by group."""
-    ones, rows = np.ones(len(codes)), np.arange(len(codes))
-    return sparse.csr_array((ones, (codes, rows)), (size, len(codes)))
 
 
 class Blocked:
-    """Works on x: the change in w from the linearisation's, then every grouping's effects."""
+    """Works on x: the change in w from the linearisation's, then every grouping's s."""
 
     def __init__(self, whitened: Whitened, linearisation: Linearisation) -> None:
-        self.whitened, self.linearisation = whitened, linearisation
-        groups, width, weights = whitened.model.groups, whitened.width, linearisation.weights
-        sizes = [len(group.levels) for group in groups]
-        self.size, self.largest = width + sum(sizes), int(np.argmax(sizes))
-        self.grouping = np.repeat(np.arange(len(sizes)), sizes)  # of each effect
-        eliminated = np.append(np.zeros(width, bool), self.grouping == self.largest)
-        self.dense, first = np.flatnonzero(~eliminated), int(eliminated.argmax())
-        self.separate = slice(first, first + sizes[self.largest])
-        self.sums = [indicator(group.codes, len(group.levels)) for group in groups]
-        others = [matrix for index, matrix in enumerate(self.sums) if index != self.largest]
-        self._rest = sparse.vstack([sparse.csr_array((0, len(weights))), *others], format="csr")
-        self._last = self.sums[self.largest]
-        self.information = self._last @ weights
-        # The dense unknowns are `origin + c @ axes`: about their least-squares fit within the
-        # eliminated groups, along the eigenvectors of its sums of squares. So nothing cancels,
-        # however small the noise is beside the effects.
-        within, means = self._within()
-        norms = np.diag(within) + self.information @ means**2
-        norms[:width] += np.vecdot(whitened.prior_rows.T, whitened.prior_rows.T)
-        values, vectors = np.linalg.eigh(within / np.sqrt(np.outer(norms, norms)))
-        values[values < 1e-14 * len(values)] = 0
-        vectors /= np.sqrt(norms)[:, None]
-        self.axes, self.origin = vectors.T, np.zeros(len(values))
-        for _ in range(2):  # the second pass takes up what rounding left
-            residuals = self._residuals()[0] * weights
-            pull = self.axes @ np.append(residuals @ whitened.z, self._rest @ residuals)
-            self.origin += (
-                np.divide(pull, values, np.zeros_like(pull), where=values > 0) @ self.axes
-            )
-        residuals, mean_residuals = self._residuals()
-        self.unexplained = float(weights @ residuals**2)
-        self.spare_rows = len(residuals) - sizes[self.largest] - np.count_nonzero(values)
-        # A last column stands for the residuals, so one factorisation also solves for the mean.
-        self.within = np.append(values, self.unexplained)
-        self.means = np.column_stack([means @ vectors, mean_residuals])
-        # Groups with the same information, such as those of one size, act as one.
-        self.distinct, kinds = np.unique(self.information, return_inverse=True)
-        outer = (self.means[:, :, None] * self.means[:, None, :]).reshape(len(kinds), -1)
-        self.between, self.alike = indicator(kinds, len(self.distinct)) @ outer, np.bincount(kinds)
-        placed = np.column_stack([vectors, -self.origin])
-        rows = whitened.prior_rows @ placed[:width]
-        rows[:, -1] += whitened.prior_means - whitened.prior_rows @ linearisation.w
-        self.prior = rows.T @ rows
-        self.prior[-1, -1] += 1
-        self.kept = self.grouping[self.grouping != self.largest]
-        each = (placed[width:][self.kept == index] for index in range(len(sizes)))
-        self.populations = np.array([(rows.T @ rows).ravel() for rows in each])
-        dense, kinds_count = len(self.within), len(self.distinct)
-        self.cost = dense**2 * (dense + kinds_count) // 50 + kinds_count + 100
-        self.cells = dense**2 + self.size  # held for each point
+        self.whitened, self.linearisation, terms = whitened, linearisation, whitened.terms
+        self.nested = nested_chain(terms)  # the leaves first
+        self.crossed = [index for index in range(len(terms)) if index not in self.nested]
+        ends = list(accumulate((term.size for term in terms), initial=whitened.width))
+        self.size, self.places = ends[-1], [slice(*pair) for pair in pairwise(ends)]
+        self.dense = np.r_[: whitened.width, *(self.places[index] for index in self.crossed)]
+        chain, crossed = ([terms[index] for index in some] for some in (self.nested, self.crossed))
+        self.projection = rows = Projection(whitened, linearisation, chain[0], crossed)
+        self.unexplained, self.spare_rows = rows.unexplained, rows.spare_rows
+        self.axes, self.means = _held(rows.axes), _held(rows.means)
+        self.floors = [SMALLEST / np.sqrt(self._information(index)) for index in self.crossed]
+        self.parents = [np.asarray(below.parents(above)) for below, above in pairwise(chain)]
+        self.children = list(map(totals_by, self.parents))
+        self._reduce_ancestors()
+        # Groups with the same R, such as those of one size, act as one.
+        distinct, self.kinds = np.unique(transposed(rows.r), axis=2, return_inverse=True)
+        self.r = np.ascontiguousarray(distinct)  # R', for each kind
+        self.alike, between = np.bincount(self.kinds), self._between()
+        self._tabulated = between is not None
+        self._parts = _held(sparse.vstack([*self._fixed_parts(), *[between] * self._tabulated]))
+        self._count_costs()
 
-    def _centred(self, values: Floats) -> tuple[Floats, Floats]:
-        """Columns less their weighted means in the eliminated groups, and those means."""
-        means = (self._last * self.linearisation.weights) @ values / self.information[:, None]
-        return values - self._last.T @ means, means
+    def _information(self, index: int) -> Floats:
+        """About each effect, in the group that has most."""
+        term = self.whitened.terms[index]
+        by_group = (term.sums**2 @ self.linearisation.weights).reshape(term.shape)
+        return by_group.max(axis=1).clip(1e-300)
 
-    def _within(self) -> tuple[Floats, Floats]:
-        """The dense columns' weighted products within the eliminated groups, and their means."""
-        (z, z_means), weights = self._centred(self.whitened.z), self.linearisation.weights
-        weighted = self._rest * weights
-        sums = (self._last @ weighted.T).toarray()
-        means, mixed = sums / self.information[:, None], weighted @ z
-        rest = (weighted @ self._rest.T).toarray() - means.T @ sums
-        return np.block([[z.T * weights @ z, mixed.T], [mixed, rest]]), np.hstack([z_means, means])
+    def _reduce_ancestors(self) -> None:
+        """The means of the columns of the groupings above the leaves, and their products within."""
+        leaf, *above = (self.whitened.terms[index] for index in self.nested)
+        rows = self.projection
+        z = np.vstack([leaf.z[:0], *(term.z for term in above)]) * rows.roots
+        within, means = rows.split(z.T)
+        self.above = transposed(means.T.reshape(len(z), *leaf.shape)).copy()
+        if above:
+            sums = by_effect(within.T, above[0].codes, above[0].groups)
+            products = np.hstack([sums @ within, rows.products(sums)])
+            self._within_parents = products.reshape(len(z), above[0].groups, -1).mT.copy()
 
-    def _residuals(self) -> tuple[Floats, Floats]:
-        """What `origin` leaves within the eliminated groups, and between them."""
-        change, effects = np.split(self.origin, [self.whitened.width])
-        left = self.linearisation.residuals - self.whitened.z @ change - self._rest.T @ effects
-        residuals, means = self._centred(left[:, None])
-        return residuals[:, 0], means[:, 0]
+    def _fixed_parts(self) -> Iterator[sparse.coo_array]:
+        """Of the dense matrix: the prior's, the one within groups, and one for each entry of Σ⁻¹."""
+        whitened, rows = self.whitened, self.projection
+        placed = sparse.hstack([rows.axes, -rows.origin[:, None]], format="csr")
+        prior = sparse.csr_array(whitened.prior_rows) @ placed[: whitened.width]
+        gaps = whitened.prior_means - whitened.prior_rows @ self.linearisation.w
+        # A last row keeps the matrix positive definite where the residuals are 0.
+        last = sparse.eye_array(1, placed.shape[1], k=placed.shape[0])
+        prior = sparse.vstack([prior + sparse.csr_array(gaps[:, None]) @ last, last])
+        yield _flat(prior.T @ prior)
+        yield _flat(sparse.coo_array(rows.within))
+        first = whitened.width
+        for term in (whitened.terms[index] for index in self.crossed):
+            kinds = np.zeros(term.groups, np.intp)
+            yield _outer_products(placed[first : (first := first + term.size)], kinds)
+
+    def _between(self) -> sparse.coo_array | None:
+        """The leaves' part for each entry of each kind's inverse, if that table is worth having."""
+        means, (size, kinds) = self.projection.means, self.r.shape[1:]
+        counts = np.diff(means.indptr).reshape(size, -1).sum(axis=0, dtype=float)
+        entries = min(counts @ counts, kinds * (size * means.shape[1]) ** 2)
+        most = min(16 * size * np.prod(means.shape), limits.TABULATED)
+        return None if self.parents or entries > most else _outer_products(means, self.kinds)
+
+    def _count_costs(self) -> None:
+        width, (size, kinds) = self.means.shape[1], self.r.shape[1:]
+        entries = self._parts.size // (3 if sparse.issparse(self._parts) else 40)
+        self.cells = width**2 + 4 * size**2 * kinds  # held for each point
+        self.cost = 100 + width**2 * (width + 200) // 400 + entries + (2 + size**2) * size * kinds
+        for term in (self.whitened.terms[index] for index in self.nested * (not self._tabulated)):
+            front = term.size * (width + self.above.shape[1])
+            self.cells += front
+            self.cost += front * (len(term.z) + self.above.shape[1] + width // 30)
+
+    @cached_property
+    def _leaf_rows(self) -> Floats:
+        """The means of the ancestors' columns and the dense ones, as a matrix for each leaf."""
+        means = self.projection.means.toarray().reshape(*self.above.shape[::2], -1)
+        return np.ascontiguousarray(np.hstack([self.above, means.swapaxes(1, 2)]))
 
     def free_sd(self) -> float:
-        """The sd of a row's effects when no prior shrinks them, less what is only noise."""
-        if self.spare_rows < 1:
-            return 0.0
-        weights, change = self.linearisation.weights, self.origin[: self.whitened.width]
-        effects = self.linearisation.residuals - self.whitened.z @ change - self._residuals()[0]
-        squares = weights @ (effects - np.average(effects, weights=weights)) ** 2
-        noise = len(self.grouping) * self.unexplained / self.spare_rows
-        return float(np.sqrt(np.maximum(squares - noise, 0) / weights.sum()))
+        return self.projection.free_sd(self.size - self.whitened.width)
 
-    def given(self, log_sds: Floats, log_sigma: Floats) -> "Factored":
-        """At each row of the groupings' log sds, with the weights divided by sigma squared."""
-        centre = self.linearisation.log_scales[-log_sds.shape[1] :]
-        smaller: Floats | float = 1.0
-        if (below := np.minimum(log_sds - centre + REACH, 0)).any():
-            sizes = [len(group.levels) for group in self.whitened.model.groups]
-            smaller = np.exp(
-                np.pad(below.repeat(sizes, axis=1), [(0, 0), (self.whitened.width, 0)])
-            )
-        log_sds = log_sds.clip(centre - REACH, centre + REACH)
-        noise = np.exp(2 * log_sigma.clip(-REACH, REACH))[:, None]
-        variance = np.exp(2 * log_sds[:, self.largest, None])
-        of_means = noise / self.distinct + variance
-        matrix = ((1 / of_means) @ self.between).reshape(-1, *self.prior.shape)
-        matrix += self.prior
-        if len(self.kept):
-            matrix += (np.exp(-2 * log_sds) @ self.populations).reshape(matrix.shape)
-        diagonal = np.einsum("kii->ki", matrix)
-        diagonal += self.within / noise
-        diagonal *= 1 + 1e-13  # stays positive definite at absurd scales
-        factor = np.linalg.cholesky(matrix)
-        log_volume = -np.log(of_means * self.distinct / noise) @ self.alike / 2
-        log_volume -= log_sds[:, self.kept].sum(axis=1)
-        log_volume -= np.log(np.einsum("kii->ki", factor)[:, :-1]).sum(axis=1)
-        misfit = len(self.whitened.z) * log_sigma.clip(-REACH) + factor[:, -1, -1] ** 2 / 2
-        return Factored(self, factor, noise, variance, smaller, log_volume, log_volume - misfit)
+    @np.errstate(all="ignore")
+    def given(self, factors: Sequence[Floats], log_sigma: Floats) -> Factored:
+        """With each grouping's Λ (point, effect, effect), and the weights divided by sigma²."""
+        log_sigma = log_sigma.clip(-REACH, REACH)
+        noise = np.exp(2 * log_sigma)[:, None]
+        loading = shared_product(factors[self.nested[0]].mT, self.r)
+        whitener, log_dets = inverse_root(product(transposed(loading), loading), noise)
+        log_volume = len(self.r) * len(self.kinds) * log_sigma - log_dets @ self.alike
+        weights, inverses = [np.ones_like(noise), 1 / noise], []
+        for index, floor in zip(self.crossed, self.floors, strict=True):
+            # Below the floor, effects are in proportion to their sd.
+            lengths = np.linalg.norm(factors[index], axis=2)
+            raised = np.maximum(floor * np.sqrt(noise) / lengths, 1)[..., None] * factors[index]
+            inverses.append(inverse := _lower_inverse(raised))
+            weights.append(inverse.mT @ inverse)
+            log_volume += self.whitened.terms[index].groups * _log_det(inverse)
+        if self._tabulated:
+            weights.append(product(transposed(whitener), whitener))
+        matrix = np.hstack([each.reshape(len(noise), -1) for each in weights]) @ self._parts
+        matrix = matrix.reshape(len(noise), *self.projection.within.shape)
+        levels = [] if self._tabulated else self._eliminate(matrix, whitener, factors, noise)
+        log_volume -= sum(level.log_det for level in levels)
+        factor = _cholesky(matrix)
+        log_volume -= _log_det(factor[:, :-1, :-1])
+        misfit = len(self.whitened.z) * log_sigma + factor[:, -1, -1] ** 2 / 2
+        return Factored(
+            system=self,
+            factors=factors,
+            noise=noise,
+            loading=loading,
+            whitener=whitener,
+            upper_levels=levels,
+            inverses=inverses,
+            dense_factor=factor,
+            log_volume=log_volume,
+            log_integral=log_volume - misfit,
+        )
+
+    def _eliminate(
+        self, matrix: Floats, whitener: Floats, factors: Sequence[Floats], noise: Floats
+    ) -> list[Level]:
+        """Add the nested groupings' parts to the dense matrix, from the leaves upward.
+
+        A group's front holds its rows of the precision, and those of its ancestors so far.
+        """
+        width, levels = matrix.shape[1], list[Level]()
+
+        def flat(rows: Floats) -> Floats:
+            return rows[..., -width:, :].swapaxes(-1, -2).reshape(len(rows), -1, width)
+
+        rows = product(whitener.take(self.kinds, axis=-1), self._leaf_rows)
+        matrix += (dense := flat(rows)).mT @ dense
+        front = product(transposed(rows[..., :-width, :]), rows) if self.parents else rows
+        for index, children in zip(self.nested[1:], self.children, strict=True):
+            front = children(front)
+            if not levels:
+                front = front + self._within_parents / noise[..., None, None]
+            factor, size = factors[index][..., None], factors[index].shape[1]
+            scaled = shared_product(factors[index].mT, front[:, :size])
+            inverse, log_dets = inverse_root(product(scaled[:, :, :size], factor), 1.0)
+            rows = product(inverse, scaled[:, :, size:])
+            above, dense, spread = rows[..., :-width, :], flat(rows), transposed(inverse)
+            matrix -= dense.mT @ dense
+            front = front[:, size:, size:] - product(transposed(above), rows)
+            levels.append(Level(spread, spread, above, dense, log_dets.sum(axis=1)))
+        return levels
 
 
-@dataclass(frozen=True, eq=False)
-class Factored:
-    """The distribution of x at each of several values of the scales."""
+def _held(matrix: sparse.sparray) -> sparse.csr_array | Floats:
+    small = np.prod(matrix.shape) < 2**12
+    return (
+        matrix.toarray() if small or matrix.nnz > FULL * np.prod(matrix.shape) else matrix.tocsr()
+    )
 
-    system: Blocked
-    factor: Floats
-    noise: Floats
-    variance: Floats
-    smaller: Floats | float  # below the reach, effects are in proportion to their sd
-    log_volume: Floats
-    log_integral: Floats
 
-    @cached_property
-    def _inverse(self) -> Floats:
-        return np.linalg.inv(self.factor[:, :-1, :-1])
+def _flat(matrix: sparse.sparray) -> sparse.coo_array:
+    """The lower triangle, as one row."""
+    return sparse.tril(matrix).reshape(1, -1)
 
-    @cached_property
-    def _shrinkage(self) -> tuple[Floats, Floats]:
-        """How far each eliminated effect follows its group's mean residual, and its sd."""
-        variances = 1 / (self.system.information / self.noise + 1 / self.variance)
-        return variances * self.system.information / self.noise, np.sqrt(variances)
 
-    def transform(self, variates: Floats) -> Floats:
-        system, (trust, sds) = self.system, self._shrinkage
-        count = len(system.dense)
-        x = np.empty((len(variates), system.size))
-        dense = np.vecmat(self.factor[:, -1, :-1] + variates[:, :count], self._inverse)
-        x[:, system.dense] = system.origin + dense @ system.axes
-        residuals = system.means[:, -1] - dense @ system.means[:, :-1].T
-        x[:, system.separate] = trust * residuals + sds * variates[:, count:]
-        return x * self.smaller
+def _outer_products(rows: sparse.csr_array, kinds: Integers) -> sparse.coo_array:
+    """With rows M_aj by effect and group: Σ M_aj' M_bj over each kind, flat, in row (a, b, kind)."""
+    entries, groups, width, count = rows.tocoo(), len(kinds), rows.shape[1], kinds.max() + 1
+    size, (effect, group) = rows.shape[0] // groups, np.divmod(entries.row, np.intp(groups))
+    places = effect * width + entries.col
+    right = sparse.csr_array((entries.data, (group, places)), (groups, size * width))
+    places = kinds[group] * size * width + places, group
+    sums = (
+        sparse.csr_array((entries.data, places), (count * size * width, groups)) @ right
+    ).tocoo()
+    kept = sums.row % width >= sums.col % width
+    (first, p), (b, q) = (np.divmod(each[kept], width) for each in sums.coords)
+    places = (first % size * size + b) * count + first // size, p * np.intp(width) + q
+    return sparse.coo_array((sums.data[kept], places), (size**2 * count, width**2))
 
-    def pull_back(self, gradient: Floats) -> Floats:
-        system, (trust, sds) = self.system, self._shrinkage
-        gradient = gradient * self.smaller
-        last = gradient[:, system.separate]
-        dense = gradient[:, system.dense] @ system.axes.T - (trust * last) @ system.means[:, :-1]
-        return np.hstack([np.matvec(self._inverse, dense), sds * last])
 
-    @property
-    def root(self) -> Floats:
-        return self._inverse[0] @ self.system.axes[:, : self.system.whitened.width]
+def _log_det(triangular: Floats) -> Floats:
+    return np.log(np.einsum("kii->ki", triangular)).sum(axis=1)
+
+
+def _lower_inverse(factors: Floats) -> Floats:
+    """By forward substitution, which never raises."""
+    inverse, identity = np.zeros_like(factors), np.eye(factors.shape[1])
+    for a, unit in enumerate(identity):
+        inverse[:, a] = (unit - np.vecmat(factors[:, a], inverse)) / factors[:, a, a, None]
+    return inverse
+
+
+def _cholesky(matrices: Floats) -> Floats:
+    """From their lower triangles. At absurd scales rounding leaves no factor, and it is NaN."""
+    np.einsum("kii->ki", matrices)[:] *= 1 + 4e-15
+    if len(matrices) == 1:
+        factor, failed = linalg.lapack.dpotrf(matrices[0].T, overwrite_a=True)
+        return np.full_like(matrices, np.nan) if failed else factor.T[None]
+    try:
+        return np.linalg.cholesky(matrices)
+    except np.linalg.LinAlgError:
+        return np.concatenate([_cholesky(half) for half in np.array_split(matrices, 2)])

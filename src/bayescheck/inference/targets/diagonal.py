@@ -4,13 +4,14 @@ In the basis where the data's precision and the prior's are both diagonal, the c
 independent at every sigma. So nothing is solved after one generalised eigendecomposition.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import linalg
 
 from bayescheck.core.arrays import Floats
-from bayescheck.inference.targets.whitening import Linearisation, Whitened
+from bayescheck.inference.targets.whitening import Linearisation, Unknowns, Whitened
 
 
 class Diagonal:
@@ -19,8 +20,6 @@ class Diagonal:
     The weighted residual sum of squares is `unexplained - 2 fit·c + Σ information c²`, and the log
     prior is `pull·c - Σ precision c² / 2`.
     """
-
-    sums = ()  # by group, of which there are none
 
     def __init__(self, whitened: Whitened, linearisation: Linearisation) -> None:
         self.linearisation, self.size, self.row_count = (
@@ -61,7 +60,7 @@ class Diagonal:
     def log_likelihood(self, c: Floats, log_sigma: Floats) -> Floats:
         return -self.row_count * log_sigma - self.squares(c).clip(0) * np.exp(-2 * log_sigma) / 2
 
-    def given(self, log_sds: Floats, log_sigma: Floats) -> "Independent":
+    def given(self, factors: Sequence[Floats], log_sigma: Floats) -> "Independent":
         return Independent(self, log_sigma, *self.moments(np.exp(2 * log_sigma)))
 
 
@@ -84,12 +83,12 @@ class Independent:
         prior = np.vecdot(system.pull - system.precision * mean / 2, mean)
         return system.log_likelihood(mean, self.log_sigma) + prior + self.log_volume
 
-    def transform(self, variates: Floats) -> Floats:
+    def transform(self, variates: Floats) -> Unknowns:
         c = self.mean + variates / np.sqrt(self.precision)
-        return self.system.origin + c @ self.system.vectors.T
+        return Unknowns(self.system.origin + c @ self.system.vectors.T)
 
-    def pull_back(self, gradient: Floats) -> Floats:
-        return gradient @ self.system.vectors / np.sqrt(self.precision)
+    def pull_back(self, gradient: Unknowns) -> Floats:
+        return gradient.w @ self.system.vectors / np.sqrt(self.precision)
 
     @property
     def root(self) -> Floats:

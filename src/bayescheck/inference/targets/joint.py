@@ -10,7 +10,7 @@ from bayescheck.core.arrays import Floats
 from bayescheck.inference.density import Mode, Plain
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.diagonal import Diagonal
-from bayescheck.inference.targets.whitening import Whitened
+from bayescheck.inference.targets.whitening import Unknowns, Whitened
 
 
 class Joint(Target):
@@ -29,7 +29,7 @@ class Joint(Target):
         return points[..., : self.whitened.width], points[..., self.whitened.width :]
 
     def log_likelihood(self, w: Floats, log_scales: Floats) -> Floats:
-        return self.whitened.merged.total(w, self.whitened.scales(log_scales))
+        return self.whitened.merged.total(w, self.whitened.by_name(log_scales))
 
     def log(self, points: Floats) -> Floats:
         w, log_scales = self.split(points)
@@ -38,7 +38,7 @@ class Joint(Target):
     def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
         """Leaves out the curvature between coefficients and scales, whose expectation is 0."""
         whitened, (w, log_scales) = self.whitened, self.split(point)
-        gradient, curvature = whitened.merged.derivatives(w, whitened.scales(log_scales[None]))
+        gradient, curvature = whitened.merged.derivatives(w, whitened.by_name(log_scales[None]))
         gradient += whitened.prior_gradient(w)
         curvature += whitened.prior_rows.T @ whitened.prior_rows
         if not len(log_scales):
@@ -48,10 +48,8 @@ class Joint(Target):
         return np.append(gradient, slope), block_diag(curvature, bend)
 
     def parameters(self, points: Floats, variates: Floats) -> Floats:
-        return self.whitened.parameters(*self.split(points), variates)
-
-    def outer_values(self, points: Floats) -> Floats:
-        return self.parameters(points, points[:, :0])
+        w, log_scales = self.split(points)
+        return self.whitened.parameters(Unknowns(w), log_scales)
 
     def locate(self, values: Mapping[str, float]) -> Floats:
         coefficients, scales = self.split(np.array([values[name] for name in self.outer]))
@@ -88,4 +86,4 @@ class NormalJoint(Joint):
     def log_likelihood(self, w: Floats, log_scales: Floats) -> Floats:
         about = self.system.linearisation
         c = (w - about.w - self.system.origin) @ self.to_c
-        return self.system.log_likelihood(c, (log_scales - about.log_scales).sum(axis=1))
+        return self.system.log_likelihood(c, (log_scales - about.scales).sum(axis=1))

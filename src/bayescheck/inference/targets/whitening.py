@@ -3,17 +3,22 @@
 With S the standardised design, P the prior's rows and I the precision with which the data fix a
 mean, take the QR factor R of [P; √I S]. Then w = R × (standard coefficients) has a posterior
 precision near the identity, and the linear predictor is z @ w with z = S R⁻¹.
+
+The `scales` θ are unconstrained too: the logs of the family's scales and of the groups' sds, and then
+the coordinates of the correlations.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.parallel import blocks, threaded
+from bayescheck.inference.targets.terms import ReMat
 from bayescheck.models.families.base import Family, Outcome
 from bayescheck.models.regression import RegressionModel
 
@@ -28,9 +33,17 @@ class Linearisation:
     """
 
     w: Floats
+    eta: Floats
     residuals: Floats
     weights: Floats
-    log_scales: Floats  # the family's, then the groupings' sds
+    scales: Floats
+
+
+class Unknowns(NamedTuple):
+    """The coefficients, and an array (..., effect, group) for each grouping."""
+
+    w: Floats
+    effects: Sequence[Floats] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,40 +69,103 @@ class Whitened:
     def width(self) -> int:
         return self.z.shape[1]
 
-    def scales(self, log_scales: Floats) -> dict[str, Floats]:
-        """The family's, by name."""
-        return {s.name: np.exp(log_scales[:, j, None]) for j, s in enumerate(self.model.scales)}
+    @cached_property
+    def terms(self) -> Sequence[ReMat]:
+        return list(map(ReMat.of, self.model.groups))
 
-    def log_scale_prior(self, log_scales: Floats) -> Floats:
-        pairs = zip(self.model.bounded, log_scales.T, strict=True)
-        return sum((p.unconstrained_logp(s) for p, s in pairs), np.zeros(len(log_scales)))
+    @cached_property
+    def sd_units(self) -> Floats:
+        """The size of each group sd that moves a typical row's linear predictor by 1."""
+        squares = np.array([np.mean(z**2) for term in self.terms for z in term.z])
+        return np.where(squares > 0, squares, 1) ** -0.5
 
-    def log_prior(self, w: Floats, log_scales: Floats) -> Floats:
+    @cached_property
+    def _coordinates(self) -> list[list[int]]:
+        """Where each covariance's are among the scales."""
+        places = {name: place for place, name in enumerate(self.model.scale_names)}
+        return [[places[name] for name in each.names] for each in self.model.covariances]
+
+    def factors(self, scales: Floats) -> list[Floats]:
+        """Λ of each grouping, as an array (point, effect, effect)."""
+        factors, coordinates = [], iter(self._coordinates)
+        for group, term in zip(self.model.groups, self.terms, strict=True):
+            factors.append(factor := np.zeros((len(scales), len(term.z), len(term.z))))
+            first = 0
+            for covariance in group.covariances:
+                own = slice(first, first := first + covariance.size)
+                factor[:, own, own] = covariance.factor(scales[:, next(coordinates)])
+        return factors
+
+    def by_name(self, scales: Floats) -> dict[str, Floats]:
+        """The family's scales."""
+        return {s.name: np.exp(scales[:, j, None]) for j, s in enumerate(self.model.scales)}
+
+    def reported(self, scales: Floats) -> Floats:
+        values = np.exp(scales)
+        for covariance, places in zip(self.model.covariances, self._coordinates, strict=True):
+            values[:, places] = covariance.scales(scales[:, places])
+        return values
+
+    def unconstrained(self, values: Floats) -> Floats:
+        """The inverse of `reported`."""
+        scales = np.log(np.abs(values))
+        for covariance, places in zip(self.model.covariances, self._coordinates, strict=True):
+            scales[:, places] = covariance.coordinates(values[:, places])
+        return scales
+
+    def log_scale_prior(self, scales: Floats) -> Floats:
+        partials = (partial for each in self.model.covariances for partial in each.partials)
+        pairs = zip([*self.model.bounded, *partials], scales.T, strict=True)
+        return sum((p.unconstrained_logp(s) for p, s in pairs), np.zeros(len(scales)))
+
+    def log_prior(self, w: Floats, scales: Floats) -> Floats:
         gaps = w @ self.prior_rows.T - self.prior_means
-        return self.log_scale_prior(log_scales) - np.vecdot(gaps, gaps) / 2
+        return self.log_scale_prior(scales) - np.vecdot(gaps, gaps) / 2
 
     def prior_gradient(self, w: Floats) -> Floats:
         return (self.prior_means - w @ self.prior_rows.T) @ self.prior_rows
 
-    def parameters(self, w: Floats, log_scales: Floats, effects: Floats) -> Floats:
-        """A single row of w or of the scales stands for every row of the effects."""
-        parts = w @ self.to_user.T, np.exp(log_scales), effects
-        return np.hstack([np.broadcast_to(part, (len(effects), part.shape[1])) for part in parts])
+    def parameters(self, unknowns: Unknowns, scales: Floats) -> Floats:
+        """A single row of the scales stands for every row of the unknowns."""
+        w, effects = unknowns
+        parts = [w @ self.to_user.T, self.reported(scales).repeat(len(w) // len(scales), axis=0)]
+        for term, b in zip(self.terms, effects, strict=False):
+            parts.append((term.to_user @ b if len(term.z) > 1 else b).reshape(len(w), -1))
+        return np.hstack(parts)
 
-    def linearised(self, w: Floats, eta: Floats, log_scales: Floats) -> Linearisation:
-        family, outcome = self.model.family, self.model.outcome
-        arguments, scales = (eta[None], outcome.y, outcome.size), self.scales(log_scales[None])
-        weights = family.weight(*arguments, **scales)[0]
+    def predictor(self, unknowns: Unknowns) -> Floats:
+        """From w and the effects b. It leaves out the offset."""
+        eta = unknowns.w @ self.z.T
+        pairs = zip(self.terms, unknowns.effects, strict=False)
+        for term, effects in sorted(pairs, key=lambda pair: pair[1].ndim):
+            eta = term.add(eta, effects)
+        return eta
+
+    @cached_property
+    def _offset(self) -> Floats | None:
+        return self.model.offset if self.model.offset.any() else None
+
+    def of_rows(self, part: Callable[..., Floats], eta: Floats, scales: Floats) -> Floats:
+        """One of the family's functions, at a predictor."""
+        outcome, eta = self.model.outcome, eta if self._offset is None else eta + self._offset
+        return part(eta, outcome.y, outcome.size, **self.by_name(scales))
+
+    def linearised(self, w: Floats, etas: Floats, scales: Floats) -> Linearisation:
+        """With the score and the weight averaged over some values (value, row) of the predictor."""
+        family = self.model.family
+        weights = self.of_rows(family.weight, etas, scales[None]).mean(axis=0)
         weights = weights if family.gaussian else np.maximum(weights, 1e-8)
-        residuals = eta - self.z @ w + family.score(*arguments, **scales)[0] / weights
-        return Linearisation(w, residuals, weights, log_scales)
+        scores = self.of_rows(family.score, etas, scales[None]).mean(axis=0)
+        eta = etas.mean(axis=0)
+        return Linearisation(w, eta, eta - self.z @ w + scores / weights, weights, scales)
 
     @cached_property
     def merged(self) -> "MergedRows":
         family, outcome = self.model.family, self.model.outcome
-        if (repeats := _repeats(self.z)) and (fewer := family.merged(outcome, repeats[1])):
-            return MergedRows(*fewer, self.z[repeats[0]])
-        return MergedRows(family, outcome, self.z)
+        z = self.z if self._offset is None else np.column_stack([self.z, self._offset])
+        if (repeats := _repeats(z)) and (fewer := family.merged(outcome, repeats[1])):
+            return MergedRows(*fewer, z[repeats[0]])
+        return MergedRows(family, outcome, z)
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +174,10 @@ class MergedRows:
 
     family: Family
     outcome: Outcome
-    z: Floats
+    z: Floats  # with any offset as a last column
+
+    def _extended(self, w: Floats) -> Floats:
+        return np.hstack([w, np.ones((len(w), self.z.shape[1] - w.shape[1]))])
 
     @cached_property
     def _tiles(self) -> list[tuple[Floats, Floats, Floats]]:
@@ -108,7 +187,7 @@ class MergedRows:
     def total(self, w: Floats, scales: dict[str, Floats]) -> Floats:
         @np.errstate(all="ignore")
         def at(points: slice) -> Floats:
-            some, named = np.ascontiguousarray(w[points]), {n: s[points] for n, s in scales.items()}
+            some, named = self._extended(w[points]), {n: s[points] for n, s in scales.items()}
             terms = (self.family.total(some @ z, y, size, **named) for z, y, size in self._tiles)
             return sum(terms, np.zeros(len(some)))
 
@@ -118,8 +197,9 @@ class MergedRows:
     def derivatives(self, w: Floats, scales: dict[str, Floats]) -> tuple[Floats, Floats]:
         """The gradient and the negative Hessian by w, at one point."""
         gradient, curvature = np.zeros(len(w)), np.zeros((len(w), len(w)))
+        extended = self._extended(w[None])
         for z, y, size in self._tiles:
-            eta = w[None] @ z
+            eta, z = extended @ z, z[: len(w)]
             gradient += z @ self.family.score(eta, y, size, **scales)[0]
             curvature += z * self.family.weight(eta, y, size, **scales) @ z.T
         return gradient, curvature

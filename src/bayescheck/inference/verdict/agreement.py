@@ -11,7 +11,7 @@ test keeps its level where moments do not exist, and means the same in any units
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
-from itertools import combinations, pairwise
+from itertools import combinations, pairwise, product
 from math import ceil
 
 import numpy as np
@@ -19,7 +19,14 @@ from scipy import special
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
-from bayescheck.inference.references.base import Reference, expectation, weighted_quantile
+from bayescheck.core.estimates import weighted_quantile
+from bayescheck.core.parallel import blocks, threaded
+from bayescheck.inference.references.base import (
+    REPLICATES,
+    Reference,
+    expectation,
+)
+from bayescheck.inference.references.effects import ManyEffects, functions
 
 FALSE_ALARM = 4e-4  # nominal; the margin below 1 in 1,000 covers the t approximation
 POWER = 0.99
@@ -38,6 +45,7 @@ class Statistic(StrEnum):
     JOINT_SPREAD = "joint spread"
 
 
+type Numbers = Floats | float
 type Test = tuple[Statistic, tuple[str, ...]]  # and the parameters that it is of
 
 
@@ -55,9 +63,16 @@ class Agreement:
 
 
 def compare(
-    columns: Mapping[str, Floats], reference: Reference, ess: float, alarm: float = FALSE_ALARM
+    columns: Mapping[str, Floats],
+    reference: Reference,
+    ess: float,
+    alarm: float = FALSE_ALARM,
+    effects: Floats | None = None,
 ) -> Agreement:
-    """Test draws (chain, draw), whose least effective size is `ess`, against the reference."""
+    """Test draws (chain, draw), whose least effective size is `ess`, against the reference.
+
+    `effects` are the draws (chain, draw, effect) of any that it keeps only in summary.
+    """
     if (step := ceil(columns[reference.names[0]].size / limits.TESTED_DRAWS)) > 1:
         columns = {name: columns[name][:, ::step] for name in reference.names}
     chains, draws = columns[reference.names[0]].shape
@@ -73,8 +88,13 @@ def compare(
     for test, values in _functions(both, reference, used):
         drawn, weighted = values[:used], values[used:].reshape(reference.weights.shape)
         tests.append(test)
-        rows.append(_difference(drawn.reshape(-1, length), weighted, reference.weights))
-    differences, errors, dfs = np.array(rows).T
+        batches, expected = drawn.reshape(-1, length), expectation(weighted, reference.weights)
+        rows.append(_difference(batches.mean(axis=1), batches.var(), *expected))
+    table = np.array(rows).T
+    if reference.effects and effects is not None:
+        tests += product((Statistic.CENTRE, Statistic.SPREAD), zip(reference.effects.names))
+        table = np.hstack([table, _of_effects(effects, reference.effects, per_chain)])
+    differences, errors, dfs = table
     bounds = -special.stdtrit(dfs, alarm / (2 * len(tests)))
     z = differences / errors
     worst = int(np.argmax(np.abs(z) / bounds))
@@ -91,21 +111,40 @@ def _coarse(values: Floats) -> Floats:
     return np.ldexp(np.round(mantissas * 2**44), exponents - 44)
 
 
-def _difference(batches: Floats, points: Floats, weights: Floats) -> tuple[float, float, float]:
-    """Chains minus reference, its standard error, and Welch's degrees of freedom."""
-    expected, variance, reference_error = expectation(points, weights)
-    means, seen = batches.mean(axis=1), float(batches.var())
-    if seen > 0:
-        # Chains that by chance missed a tail underrate their own error, so use the variance
-        # that the reference gives them where that is larger.
-        of_chains = float(means.var(ddof=1)) / len(means) * max(1, variance / seen)
-    else:
-        of_chains = variance / len(means)
-    of_chains, of_points = of_chains + 1e-20, reference_error**2
+def _difference(
+    means: Floats, seen: Numbers, expected: Numbers, variance: Numbers, reference_error: Numbers
+) -> Floats:
+    """Chains minus reference, its standard error, and Welch's degrees of freedom.
+
+    The chains give the `means` of their batches, and the variance `seen` among all their draws.
+    """
+    # Chains that by chance missed a tail underrate their own error, so use the variance that the
+    # reference gives them where that is larger.
+    between = means.var(axis=0, ddof=1) * np.maximum(1, variance / np.where(seen > 0, seen, 1))
+    of_chains = np.where(seen > 0, between, variance) / len(means) + 1e-20
+    of_points = reference_error**2
     df = (of_chains + of_points) ** 2 / (
-        of_chains**2 / (len(means) - 1) + of_points**2 / (len(weights) - 1)
+        of_chains**2 / (len(means) - 1) + of_points**2 / (REPLICATES - 1)
     )
-    return means.mean() - expected, (of_chains + of_points) ** 0.5, df
+    return np.array([means.mean(axis=0) - expected, (of_chains + of_points) ** 0.5, df])
+
+
+def _of_effects(draws: Floats, reference: ManyEffects, per_chain: int) -> Floats:
+    """The differences in every effect's centre, and then in its spread, in posterior sds."""
+    length, sds = draws.shape[1] // per_chain, np.sqrt(reference.variances[0])
+    expected, errors = reference.by_replicate.mean(axis=0) / sds, reference.errors / sds
+
+    def piece(some: slice) -> Floats:
+        values = (
+            functions(draws[:, -per_chain * length :, some], reference.centres[some]) / sds[some]
+        )
+        means = values.reshape(-1, length, *values.shape[2:]).mean(axis=1)
+        variances = reference.variances[:, some] / sds[some] ** 2
+        seen = values.var(axis=(0, 1))
+        return _difference(means, seen, expected[:, some], variances, errors[:, some])
+
+    pieces = blocks(len(sds), limits.BLOCK_VALUES // draws[..., 0].size)
+    return np.concatenate(threaded(piece, pieces), axis=-1).reshape(3, -1)
 
 
 def _functions(

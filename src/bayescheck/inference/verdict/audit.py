@@ -11,18 +11,18 @@ that gap vary. Its constant value is what the density left out, which turns the 
 into the evidence. Chib (1995, JASA 90, 1313) uses the same identity at one point.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from math import inf, nan
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from bayescheck.core import limits
-from bayescheck.core.arrays import Floats, spaced
+from bayescheck.core.arrays import Floats, Integers, spaced
 from bayescheck.core.distributions import Distribution
 from bayescheck.inference.targets.base import Target
+from bayescheck.inference.targets.plates import ByPlate
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.models.constant import ConstantModel
 from bayescheck.models.model import Generative
@@ -61,9 +61,11 @@ def audit(target: Target, points: Floats, rng: np.random.Generator) -> Audit:
     model, each = target.model, EACH if target.latent else 1
     if isinstance(target, ProgramTarget):
         return _audit_program(target, _affordable(points, target.cost), rng)
+    if isinstance(target, ByPlate):
+        return _audit_plates(target, points, rng)
     if not isinstance(model, Generative):
         return _audit_collapsed(cast("Collapsed", target), _affordable(points, target.cost), rng)
-    dense = len(target.start) + target.latent - len(target.names[target.separate])
+    dense = len(target.start) + len(_dense_variates(target))
     points = _affordable(points, len(model.outcome.y) + dense * (dense + target.latent), each)
     variates = rng.standard_normal((len(points), each, target.latent))
     return _constancy(lambda at, u: _gaps(target, model, at, u), points, variates, rng)
@@ -107,10 +109,10 @@ def _constancy(gaps_at: Gaps, points: Floats, variates: Floats, rng: np.random.G
     gaps, noise = gaps[usable], noise[usable]
     constant = float(np.median(gaps[noise <= np.median(noise)]))
     gaps, allowed = np.abs(gaps - constant), TOLERANCE + MARGIN * noise.clip(np.median(noise))
-    worst = np.argmax(gaps / allowed)
-    if gaps[worst] <= allowed[worst] and allowed.min() > USELESS:
+    nearest = np.argmax(gaps / allowed)
+    if gaps[nearest] <= allowed[nearest] and allowed.min() > USELESS:
         return Audit(0, nan, nan)
-    return Audit(len(gaps), float(gaps[worst]), float(allowed[worst]), constant)
+    return Audit(len(gaps), float(gaps[nearest]), float(allowed[nearest]), constant)
 
 
 def _plain(model: Generative, draws: Floats) -> Floats:
@@ -140,20 +142,29 @@ def _gaps(
 
 def _latent_volume(target: Target, point: Floats) -> tuple[float, float]:
     """The effects are affine in the variates. One move does for a variate of every block."""
-    separate, k = np.zeros(len(target.model.layout.names), bool), target.block_size
-    separate[target.separate] = True
-    dense = ~separate
-    dense[target.outer_columns] = False
-    count = np.count_nonzero(dense)
-    moves = block_diag(np.eye(count), np.tile(np.eye(k + 1, k), separate.sum() // k))
-    values = target.parameters(point[None], moves)  # the last has no move
-    by_block = values[count:, separate].reshape(k + 1, -1, k).swapaxes(0, 1)
-    parts = [
-        _log_determinant(values[None, :count, dense], values[None, -1:, dense]),
-        _log_determinant(by_block[:, :k], by_block[:, k:]),
-    ]
+    dense = _dense_variates(target)
+    moved = [*dense, *(variates for blocks in target.blocks for variates in blocks.T)]
+    moves = np.zeros((len(moved) + 1, target.latent))
+    for move, variates in zip(moves, moved, strict=False):
+        move[variates] = 1
+    values = np.delete(target.parameters(point[None], moves), target.outer_columns, axis=1)
+    parts, first = (
+        [_log_determinant(values[None, : len(dense), dense], values[-1, dense])],
+        len(dense),
+    )
+    for blocks in target.blocks:
+        ends = values[first : (first := first + blocks.shape[1]), blocks].swapaxes(0, 1)
+        parts.append(_log_determinant(ends, values[-1, blocks][:, None]))
     log_volume, noise = np.hstack(parts).sum(axis=1)
     return log_volume, noise
+
+
+def _dense_variates(target: Target) -> Integers:
+    """Those that are in no block."""
+    dense = np.ones(target.latent, bool)
+    for blocks in target.blocks:
+        dense[blocks] = False
+    return np.flatnonzero(dense)
 
 
 def _log_determinant(ends: Floats, starts: Floats) -> tuple[Floats, Floats]:
@@ -193,5 +204,22 @@ def _audit_collapsed(target: "Collapsed", points: Floats, rng: np.random.Generat
     gaps = np.abs(target.core.by_pymc(whole)[0] - expected) / (1 + 1e-7 * np.abs(expected))
     missed = target.in_rims(points) + target.in_other_peaks(spaced(points, 2 * FEWEST), rng).mean()
     gap = np.nan_to_num(np.max([gaps.max(), missed.mean()]), nan=inf)
-    checks = Audit(len(points), float(gap), TOLERANCE, 0.0), _audit_program(target.core, whole, rng)
-    return max(checks, key=lambda check: np.nan_to_num(check.gap / check.allowed, nan=1))
+    return worst(
+        [Audit(len(points), float(gap), TOLERANCE, 0.0), _audit_program(target.core, whole, rng)]
+    )
+
+
+@np.errstate(all="ignore")
+def _audit_plates(target: ByPlate, points: Floats, rng: np.random.Generator) -> Audit:
+    """The plates' picked nodes must add up to the joint density, which is itself audited."""
+    joint = audit(target.guide, target.split(points)[1], rng)
+    points = _affordable(points, target.cost)
+    variates, expected = target.picked(points, rng)
+    gaps = target.guide.log_joint(target.split(points)[1], variates) - expected
+    gap = np.nan_to_num((np.abs(gaps) / (1 + 1e-7 * np.abs(expected))).max(), nan=inf)
+    return joint if gap <= TOLERANCE else Audit(len(points), float(gap), TOLERANCE)
+
+
+def worst(audits: Iterable[Audit]) -> Audit:
+    """The nearest to failing. One that could not be made counts as at its limit."""
+    return max(audits, key=lambda each: np.nan_to_num(each.gap / each.allowed, nan=1))

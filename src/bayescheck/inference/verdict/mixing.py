@@ -3,8 +3,8 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
+from itertools import compress
 from math import nan
-from operator import itemgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ import numpy as np
 from bayescheck.core.arrays import Floats
 from bayescheck.core.estimates import ChainEstimate, three_quantiles
 from bayescheck.core.parallel import threaded
+from bayescheck.inference.verdict.many import summarise_many
 
 MAX_R_HAT = 1.01
 MIN_ESS = 400
@@ -37,12 +38,8 @@ class Mixing:
     faults: Sequence[Fault]  # empty when the chains mixed
     stuck: bool
     divergences: int
-
-    @property
-    def least_ess(self) -> float:
-        return min(
-            np.nan_to_num(estimate.ess_bulk) for estimate in _varying(self.estimates).values()
-        )
+    least_ess: float
+    leading_ess: float  # leaving out many group effects, of which some fall short by chance alone
 
 
 def _varying(estimates: Mapping[str, ChainEstimate]) -> Mapping[str, ChainEstimate]:
@@ -79,23 +76,30 @@ def diagnose(
     level: float,
     divergences: int = 0,
     may_be_constant: Collection[str] = (),
+    effects: tuple[Sequence[str], Floats] | None = None,
 ) -> Mixing:
-    """Judge draws (chain, draw) by name. What is discrete or derived may be constant."""
+    """Judge draws (chain, draw) by name. What is discrete or derived may be constant.
+
+    Many `effects` come as their names, and an array (chain, draw, effect).
+    """
     summaries = threaded(lambda chains: summarise(chains, level), columns.values())
     estimates = dict(zip(columns, summaries, strict=True))
-    faults = []
     moving = (name for name in columns if name not in may_be_constant)
-    stuck = next((name for name in moving if not (np.ptp(columns[name], axis=1) > 0).all()), None)
-    if stuck is not None:
-        faults.append(Fault(Diagnostic.NEVER_MOVED, stuck))
-    judged = _varying(estimates)
-    r_hat, name = max(((np.nan_to_num(e.r_hat), n) for n, e in judged.items()), key=itemgetter(0))
-    if r_hat > MAX_R_HAT:
-        faults.append(Fault(Diagnostic.R_HAT, name, r_hat))
-    sizes = [(np.nan_to_num(min(e.ess_bulk, e.ess_tail)), name) for name, e in judged.items()]
-    ess, name = min(sizes, key=itemgetter(0))
-    if ess < MIN_ESS:
-        faults.append(Fault(Diagnostic.ESS, name, ess))
+    stuck = [name for name in moving if not (np.ptp(columns[name], axis=1) > 0).all()]
+    leading = len(_varying(estimates))
+    if effects:
+        estimates |= zip(effects[0], summarise_many(effects[1], level), strict=True)
+        stuck += compress(effects[0], ~(np.ptp(effects[1], axis=1) > 0).all(axis=0))
+    faults = [Fault(Diagnostic.NEVER_MOVED, name) for name in stuck[:1]]
+    names = list(judged := _varying(estimates))
+    r_hats, bulks, tails = np.nan_to_num(
+        [(e.r_hat, e.ess_bulk, e.ess_tail) for e in judged.values()]
+    ).T
+    if r_hats.max() > MAX_R_HAT:
+        faults.append(Fault(Diagnostic.R_HAT, names[r_hats.argmax()], float(r_hats.max())))
+    if (sizes := np.minimum(bulks, tails)).min() < MIN_ESS:
+        faults.append(Fault(Diagnostic.ESS, names[sizes.argmin()], float(sizes.min())))
     if divergences:
         faults.append(Fault(Diagnostic.DIVERGENCES, value=divergences))
-    return Mixing(estimates, faults, stuck is not None, divergences)
+    least = float(bulks.min()), float(bulks[:leading].min())
+    return Mixing(estimates, faults, bool(stuck), divergences, *least)

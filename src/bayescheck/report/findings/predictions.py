@@ -36,6 +36,7 @@ def _meaning(problem: BuiltIn, forecast: Forecast) -> str:
         "Proportion": f"The expected successes in {among}, and a new count of them.",
         "Regression": f"The expected value of {problem.subject}, and a new observation.",
     }[problem.kind]
+    text += " They are for a typical group, whose effects are all 0." * forecast.typical
     unseen = any(flag.any() for flag in forecast.flags.values())
     return (
         text + " A group that the fit did not see is drawn from the population of groups." * unseen
