@@ -1,4 +1,4 @@
-"""Multilevel regressions: lme4's data sets, which Debian's r-cran-lme4 supplies, and simulated ones.
+"""Multilevel regressions: lme4's data sets, from Debian's r-cran-lme4, and simulated ones.
 
 `python -m benchmarks.multilevel NAME...` prints long runs of JAGS, as tests/multilevel keeps them.
 """

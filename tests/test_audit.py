@@ -8,6 +8,7 @@ import pytest
 from helpers import regression, simulated
 
 import bayescheck as bc
+from bayescheck.core import limits
 from bayescheck.inference.methods import SAMPLERS, integrand
 from bayescheck.inference.targets import batch
 from bayescheck.inference.targets.program import ProgramTarget
@@ -112,7 +113,8 @@ def test_a_gross_fault_is_not_taken_for_rounding_error():
     assert not bc.fit(problem, seed=1).judgement.audit.passed
 
 
-def test_a_fault_is_caught_where_there_is_no_reference():
+def test_a_fault_is_caught_where_there_is_no_reference(monkeypatch):
+    monkeypatch.setattr(limits, "IMPORTANCE_UNKNOWNS", 8)
     with faults.wrong_whitening(np.random.default_rng(0)):
         fit = bc.fit(regression("binomial", rows=200, groups=[6, 8]), draws=1000, seed=1)
     assert (fit.verdict, fit.reference) == ("mismatch", None)

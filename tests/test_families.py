@@ -75,6 +75,8 @@ def test_speed_ups(case):
     scales = {name: value * np.array([[1], [2], [0.5]]) for name, value in scales.items()}
     totals = family.logpdf(etas, y, size, **scales).sum(axis=1)
     assert np.ptp(family.total(etas, y, size, **scales) - totals) < 1e-9
-    assert np.ptp(family.kernel(etas, y, size, **scales).sum(axis=1) - totals) < 1e-9
+    assert family.kernel(etas, y, size, **scales).sum(axis=1) == approx(
+        family.total(etas, y, size, **scales)
+    )
     pooled = family.pooled(Outcome("y", y, size)).total(etas[:, :1], **scales)
     assert np.ptp(pooled - family.logpdf(etas[:, :1], y, size, **scales).sum(axis=1)) < 1e-7

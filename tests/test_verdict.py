@@ -6,6 +6,7 @@ import pytest
 from helpers import regression, simulated
 
 import bayescheck as bc
+from bayescheck.core import limits
 from bayescheck.inference.references.base import Integration, Reference
 from bayescheck.inference.targets.constant import ConstantTarget
 from bayescheck.inference.verdict.agreement import compare
@@ -101,10 +102,11 @@ def test_auto_draws_more_and_says_so_unless_told_how_many():
     assert (told.draws.values.shape[1], told.words.history) == (300, [])
 
 
-def test_no_reference_is_converged_and_says_why():
+def test_no_reference_is_converged_and_says_why(monkeypatch):
+    monkeypatch.setattr(limits, "IMPORTANCE_UNKNOWNS", 8)
     fit = bc.fit(regression("binomial", rows=200, groups=[6, 8]), draws=1000, seed=1)
     assert (fit.verdict, fit.reference) == ("converged", None)
-    assert "cannot be integrated" in fit.explanation
+    assert "too many crossed groups" in fit.explanation
 
 
 def test_one_chain_is_judged_by_its_halves():

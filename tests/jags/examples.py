@@ -190,4 +190,10 @@ TWINS = {
         "y": [28, 8, -3, 7, -1, 1, 18, 12],
         "sigma": [15, 10, 16, 11, 9, 11, 10, 18],
     },
+    "speed_signs": {
+        "speed": rng.normal(35, 3, 24).repeat(4) + rng.normal(0, 3, 96),
+        "after": np.arange(96) // 4 % 2,
+        "sign": np.arange(96) // 48,
+        "site": 1 + np.arange(96) // 8,
+    },
 }

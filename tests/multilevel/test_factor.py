@@ -90,7 +90,7 @@ def test_the_plates_are_integrated_without_bias(nodes):
 
 
 def test_rows_in_the_wrong_plates_fail_the_audit(monkeypatch):
-    """Every row still counts once, so the joint density is right, and both sides share the fault."""
+    """Every row still counts once, so the joint density is right."""
     right = ByPlate.__init__
 
     def wrong(self, *arguments):

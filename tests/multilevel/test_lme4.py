@@ -1,6 +1,6 @@
 """lme4's data sets, against long runs of JAGS with the same priors.
 
-The data are under the GPL, so they are read from R. `python -m benchmarks.multilevel` made jags.json.
+The data are under the GPL, so they are read from R. benchmarks/multilevel.py made jags.json.
 """
 
 import json

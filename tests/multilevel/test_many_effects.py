@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import xarray as xr
 from helpers import STANDARD_ERRORS, regression
 from multilevel.designs import problem
 from pytest import approx
@@ -64,7 +65,8 @@ def test_a_run_too_large_to_keep_whole_is_thinned_and_reopens_the_same(tmp_path,
     saved = bc.load(tmp_path)
     assert (fit.verdict, fit.draws.kept_every, fit.draws.values.shape[1]) == ("verified", 5, 120)
     assert fit.mcmc["1|g[g1999]"].ess_bulk > 1200
-    assert (tmp_path / "posterior.nc").stat().st_size < 6 * fit.draws.values.size + 2e6
+    with xr.open_dataset(tmp_path / "posterior.nc", group="posterior") as posterior:
+        assert (posterior["1|g"].dtype, posterior["x"].dtype) == (np.float32, np.float64)
     assert np.array_equal(saved.draws.values, fit.draws.values)
     assert saved.predict(new).table.equals(fit.predict(new).table)
     assert "only 1 draw in 5 is kept" in " ".join(repr(saved).split())
@@ -88,13 +90,13 @@ def test_large_crossed_groupings_are_sampled_in_turn(in_parts):
 
 @pytest.mark.slow
 def test_a_fault_between_the_parts_is_a_mismatch(in_parts, monkeypatch):
-    right = crossed.Step.__init__
+    right = crossed.Update.__init__
 
     def wrong(self, *arguments):
         right(self, *arguments)
         self.with_effects *= 0.9
 
-    monkeypatch.setattr(crossed.Step, "__init__", wrong)
+    monkeypatch.setattr(crossed.Update, "__init__", wrong)
     assert not bc.fit(in_parts, draws=1000, seed=1).judgement.sound
 
 

@@ -22,6 +22,13 @@ def three_quantiles(draws: Floats, level: float) -> Floats:
     return np.quantile(draws, three_shares(level), axis=0)
 
 
+def sorted_quantiles(rows: Floats, shares: list[float]) -> Floats:
+    """An array (share, row), of rows that are in order."""
+    below, part = np.divmod(np.multiply(shares, rows.shape[1] - 1), 1)
+    lower, upper = (rows[:, below.astype(int) + step] for step in (0, 1))
+    return (lower + part * (upper - lower)).T
+
+
 def weighted_quantile(values: Floats, weights: Floats, probabilities: ArrayLike) -> Floats:
     order = np.argsort(values, axis=None)
     mass = weights.ravel()[order]

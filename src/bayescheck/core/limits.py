@@ -50,7 +50,7 @@ SUMMED_LABELS = 12  # of a JAGS node; the graph holds one copy of the likelihood
 COVERED_PARAMETERS = 2000  # of a user's model, by one reference
 LEADING_EFFECTS = 48  # of a regression, that are judged one by one; the rest are judged together
 INTERPRETED_CELLS = 400_000  # of one point of a user's model; more repay compiling
-SIDE_BY_SIDE = 60_000  # group effects; with more, both sides at once would take too much memory
+SIDE_BY_SIDE = 20_000  # group effects; with more, both sides at once would take too much memory
 AUDITED_DRAWS = 32
 TESTED_DRAWS = 1_000_000  # by then the reference's own error is the larger
 
@@ -74,6 +74,6 @@ PREDICTION_VALUES = 4 * 10**7  # beyond which fewer draws are used
 LOO_VALUES = 2 * 10**7
 SENSITIVITY_VALUES = 4 * 10**7  # beyond which the likelihood is scaled only if the prior matters
 COLLAPSED_CELLS = 2**22  # computed for one block of points
-DRAWN_VALUES = 2**23  # at once
+DRAWN_VALUES = 2**22  # at once
 BLOCK_VALUES = 2**18  # at once
 TILE_VALUES = 2**16  # at once, where they should stay in a core's own cache

@@ -17,12 +17,13 @@ from threadpoolctl import ThreadpoolController
 
 from bayescheck.core.progress import shown
 
+MEANWHILE = "meanwhile"  # the name of that process
 _controller = cache(ThreadpoolController)
 
 
 def cores() -> int:
     """How many cores this process may use. A pool's worker has one, and starts no processes."""
-    if current_process().name != "MainProcess":
+    if current_process().name not in ("MainProcess", MEANWHILE):
         return 1
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
@@ -111,7 +112,7 @@ def meanwhile[R](work: Callable[[], R], worth_it: bool) -> Iterator[Callable[[],
             return reading.recv()
         return work()
 
-    process = get_context("fork").Process(target=forked, daemon=True)
+    process = get_context("fork").Process(target=forked, name=MEANWHILE, daemon=True)
     with warnings.catch_warnings(action="ignore", category=DeprecationWarning), writing:
         process.start()  # beside threads of ours, whose locks it never takes
     try:

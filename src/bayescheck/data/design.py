@@ -155,7 +155,7 @@ def restore_design(formula: str, table: Table, coding: dict[str, Any]) -> Design
 
 def _varying(response: Expression, bars: Sequence[Bar], table: Table) -> tuple[Varying, Integers]:
     """From all the terms of one grouping; and each row's group."""
-    name, sets = ":".join(e.text for e in bars[0].grouping), []
+    name, sets = ":".join(e.text for e in bars[0].grouping), list[Coding]()
     for bar in bars:
         coding = _code(response, bar.terms, table)
         sets += [coding] if bar.correlated else map(coding.column, range(len(coding.names)))

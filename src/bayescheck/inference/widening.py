@@ -13,6 +13,7 @@ from dataclasses import replace
 from itertools import compress
 
 import numpy as np
+from scipy import special
 
 from bayescheck.core.arrays import Booleans, Floats
 from bayescheck.core.distributions import Gamma, HalfNormal, MultivariateNormal, Normal
@@ -32,6 +33,7 @@ STRAINED = 2.0  # prior sds from its centre, at which a separated coefficient's 
 HIGH = 0.84  # the quantile of a scale's default beyond which its mode is held back
 MOST_AT_ONCE, MOST_ROUNDS = 1e4, 30
 VAGUE = 1000  # times a default's sd
+FEW_GROUPS, LADDER = 40, np.linspace(-5, 6, 45)  # and the moves of their log sd
 WEIGHTY = 0.01  # the share of a mode that the defaults must make room for
 
 
@@ -50,7 +52,8 @@ def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
     for _ in range(MOST_ROUNDS):
         factors = np.array([_stretches(fit, identified, unbounded) for fit in fits]).max(axis=0)
         modes = np.exp(np.array([fit.start for fit in fits]).max(axis=0))
-        bounded = list(map(_stretched, model.bounded, modes[: len(model.bounded)].tolist()))
+        wanted = np.maximum(modes[: len(model.bounded)], _held_back(target, identified))
+        bounded = list(map(_stretched, model.bounded, wanted.tolist()))
         wider = {*compress(model.prior.names, factors > 1)}
         if not (wider := wider | {p.name for p in bounded if p not in model.bounded}):
             break
@@ -109,6 +112,31 @@ def _stretches(target: RegressionTarget, identified: Booleans, unbounded: Boolea
         variances *= 2
     factors[identified] = np.where(variances > 1, 3 * np.sqrt(variances), 1).clip(max=MOST_AT_ONCE)
     return factors
+
+
+def _held_back(target: RegressionTarget, identified: Booleans) -> Floats:
+    """For each scale, a value that its default must make room for; or 0.
+
+    A few groups bound their sd only weakly, and a coefficient may depend on how large it is. So each
+    sd climbs a ladder, under its default and under a flat prior, if the data then stop it at all.
+    """
+    model, whitened = target.model, target.whitened
+    wanted, sizes = np.zeros(len(model.bounded)), [0] * len(model.scales)
+    sizes += [len(group.levels) for group in model.groups for _ in group.effects]
+    for axis, (sd, groups) in enumerate(zip(model.bounded, sizes, strict=True)):
+        if not (sd.chosen.default and 0 < groups <= FEW_GROUPS) or target.parts:
+            continue
+        points = target.start + np.outer(LADDER, np.eye(len(target.start))[axis])
+        logps, logs = target(points), points[:, axis]
+        known = np.abs(prior := sd.unconstrained_logp(logs)) < 1e10
+        flat = special.softmax(np.where(known, logps - prior + logs, -np.inf))
+        coefficients = target.given(points).unknowns(np.zeros((1, target.latent))).w
+        u, (_, root) = np.nan_to_num(coefficients @ whitened.prior_rows.T), in_prior_units(target)
+        errors = np.sqrt(np.vecdot(root.T, root.T) + flat @ (u - flat @ u) ** 2)
+        shifts = np.abs((flat - special.softmax(logps)) @ u / errors)[identified]
+        if flat[known][-1] < flat.max() / 100 and shifts.max(initial=0) > JOINT_SHIFT / 2:
+            wanted[axis] = np.exp(logs[np.searchsorted(flat.cumsum(), HIGH)])
+    return wanted
 
 
 def _with_wider(model: RegressionModel, factors: Floats) -> RegressionModel:

@@ -1,8 +1,8 @@
 """Group effects, and the prior of their covariance Σ = diag(sd) R diag(sd).
 
-R has an LKJ prior, under which its canonical partial correlations p are independent, and (1 + p) / 2
-has a symmetric beta distribution (Lewandowski, Kurowicka and Joe, 2009, J. Multivariate Analysis
-100). The log sds and the logits of those shares are Σ's unconstrained coordinates.
+R has an LKJ prior, under which its canonical partial correlations p are independent, and each
+(1 + p) / 2 has a symmetric beta distribution (Lewandowski, Kurowicka and Joe, 2009, J. Multivariate
+Analysis 100). The log sds and the logits of those shares are Σ's unconstrained coordinates.
 
 Arrays of `scales` have a row for each draw: the sds as they are reported, then the correlations.
 """

@@ -150,6 +150,10 @@ class Generative(Model):
         censored = None if self.outcome.censored is None else y >= _ceilings(self.outcome)
         return replace(self, outcome=replace(self.outcome, y=y, censored=censored))
 
+    def for_rows(self, rows: Rows) -> Self:
+        """Without any parameters that only other rows have."""
+        return self
+
     def merged(self) -> Self:
         """With fewer rows if that changes the likelihood only by a constant."""
         return self

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import chain
 from math import isnan, nan
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 
@@ -53,6 +53,14 @@ class RegressionModel(Generative):
 
         groups = [replace(g, covariances=list(map(changed, g.covariances))) for g in self.groups]
         return replace(self, scales=[new[scale.name] for scale in self.scales], groups=groups)
+
+    def for_rows(self, rows: Rows) -> Self:
+        def fewer(group: GroupTerm) -> GroupTerm:
+            kept = np.unique(group.codes[rows])
+            levels = [group.levels[code] for code in kept]
+            return replace(group, levels=levels, codes=np.searchsorted(kept, group.codes))
+
+        return replace(self, groups=list(map(fewer, self.groups)))
 
     @cached_property
     def layout(self) -> Layout:  # type: ignore[override]

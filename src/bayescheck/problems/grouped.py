@@ -51,7 +51,7 @@ def _covariance(
     unit: float,
     saved: Iterator[Floats] | None,
 ) -> Covariance:
-    """The defaults are for centred columns, unless a prior that was given needs them as they are."""
+    """The defaults are for centred columns, unless a given prior needs them as they are."""
     columns, standard, identity = _columns(design), standardise(design), np.eye(len(design.names))
     for column, distance in zip(columns, np.abs(standard.centres) / standard.scales, strict=True):
         if distance > FURTHEST and saved is None:

@@ -43,7 +43,7 @@ def summary(result: Result) -> dict[str, Any]:
             "acceptance": result.draws.acceptance,
             "history": words.history,
         },
-        "agreement": agreement and asdict(agreement) | {"worst": words.worst},
+        "agreement": agreement and _given(vars(agreement) | {"worst": words.worst}),
         "audit": audit and {"draws": audit.draws, "gap": audit.gap, "allowed": audit.allowed},
         "shared": words.shared,
         "log_evidence": evidence and evidence._asdict(),
@@ -57,9 +57,13 @@ def summary(result: Result) -> dict[str, Any]:
     }
 
 
+def _given(values: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value is not None}
+
+
 def _parameter(result: Result, name: str) -> dict[str, Any]:
     chains, expected = result.mcmc[name], result.expected.get(name)
-    entry: dict[str, Any] = {"mcmc": asdict(chains), "reference": expected and asdict(expected)}
+    entry: dict[str, Any] = {"mcmc": {**vars(chains)}, "reference": expected and {**vars(expected)}}
     if expected:
         entry["reference"]["error"] = entry["reference"].pop("mcse")
     description = result.problem.description
@@ -83,12 +87,12 @@ def json_text(content: Mapping[str, Any]) -> str:
 
 def _plain(value: Any) -> Any:
     match value:
+        case float():  # first, since most are
+            return float(value) if isfinite(value) else None
         case np.ndarray() | np.generic():
             return _plain(value.tolist())
         case Mapping():
             return {key: _plain(item) for key, item in value.items()}
         case list() | tuple():
             return [_plain(item) for item in value]
-        case float() if not isfinite(value):
-            return None
     return value

@@ -126,9 +126,12 @@ def explanation(judgement: Judgement) -> str:
             f"(the limit is {test.limit:.1f}). One of the two is wrong, so use neither until "
             "you know which; another sampler gives a third opinion."
         )
+    bias = f"A bias of {test.detectable:.2f} posterior sd"
+    if (test.detectable_in_effects or 0) > test.detectable + 0.01:
+        bias += f" ({test.detectable_in_effects:.2f} in a group's effect)"
     text = (
         f"The chains mixed and agree with {against} on all {test.tests:,} tests. "
-        f"A bias of {test.detectable:.2f} posterior sd would have been caught.{blind}"
+        f"{bias} would have been caught.{blind}"
     )
     if unchecked := judgement.unchecked:
         return (

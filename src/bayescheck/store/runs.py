@@ -34,7 +34,6 @@ from bayescheck.report.tree import draws_of, inference_tree
 from bayescheck.store.manifest import FORMAT, Manifest, SavedReference
 
 KINDS = ("Rate", "Weibull", "Proportion", "Regression", "Program")  # all that a run can name
-MANY = 10**6  # values
 UNCHECKED = Exhibit("Not checked", "The predictive checks could not be made for this fit.")
 
 
@@ -110,9 +109,11 @@ def _checksum(tree: xr.DataTree) -> str:
 
 def _tree(result: Result, checks: Sequence[Check]) -> xr.DataTree:
     tree, problem, saved_reference = inference_tree(result), result.problem, None
-    for name, array in tree["posterior"].data_vars.items():
-        if array.size > MANY and ((single := array.astype(np.float32)) == array).all():
-            tree["posterior"][str(name)] = single  # as many group effects were drawn
+    for key in (result.layout.keys[each.name] for each in result.layout.variables if each.minor):
+        with np.errstate(over="ignore"):
+            single = tree["posterior"][key].astype(np.float32)
+        if single.equals(tree["posterior"][key]):  # as many group effects were drawn
+            tree["posterior"][key] = single
     if reference := result.reference:
         exact = {n: f"{d:.17g}" for n, d in reference.exact.items() if hasattr(d, "in_pymc")}
         saved_reference = SavedReference(reference.method, reference.names, exact, reference.joint)

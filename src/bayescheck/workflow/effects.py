@@ -41,7 +41,7 @@ def effects(
     if not design.predictors:
         return []
     rows = some_rows(len(design.table), rng, MOST_ROWS)
-    table, draws = design.table.take(rows), some_draws(draws, rng)
+    table, coefficients = design.table.take(rows), some_draws(model.coefficients(draws), rng)
     frame, y = table.frame(), model.outcome.y[rows]
     amounts, binned = model.family.amounts(model.outcome.size[rows]), np.isin(y, (0, 1)).all()
     if model.groups:
@@ -51,7 +51,7 @@ def effects(
     def curve(column: str, shown: Integers) -> Floats:
         grid = typical.iloc[0 * shown].reset_index(drop=True)
         grid[column] = frame[column].iloc[shown].reset_index(drop=True)
-        eta = model.coefficients(draws) @ design.apply(read_table(grid)).T
+        eta = coefficients @ design.apply(read_table(grid)).T
         return model.family.link.inverse(three_quantiles(eta, level))
 
     def averages(codes: Integers) -> Floats:

@@ -25,7 +25,8 @@ class PriorPredictive:
 @np.errstate(all="ignore")
 def prior_predictive(model: Generative, seed: int) -> PriorPredictive:
     rows = some_rows(len(model.outcome.y), rng := generator(seed, "workflow"))
-    simulated = model.simulate(model.draw_prior(REPLICATES, rng), rows, rng)
+    fewer = model.for_rows(rows)
+    simulated = fewer.simulate(fewer.draw_prior(REPLICATES, rng), rows, rng)
     both = np.nan_to_num(np.vstack([model.outcome.y[rows], simulated])).clip(-1e100, 1e100)
     table = pd.DataFrame({"mean": both.mean(axis=1), "sd": both.std(axis=1)}).iloc[:, : len(rows)]
     return PriorPredictive(table.iloc[0], table.iloc[1:].reset_index(drop=True))

@@ -8,9 +8,9 @@ such an estimate is exact (Andrieu and Roberts, 2009, Annals of Statistics 37), 
 costs it only efficiency. A single node with u = z is exact for effects that are normal.
 An even number are pairs u = ±z, which cancel the skewness of effects that are nearly normal.
 
-In a user's model the last few nodes in a thousand, which would weigh nothing near a plain peak, are flung out to any
-distance. Probability that lies far away, as a slab does under a spike, then gives huge weights, and
-both the chains and the reference show that they have failed.
+In a user's model the last few nodes in a thousand, which would weigh nothing near a plain peak, are
+flung out to any distance. Probability that lies far away, as a slab does under a spike, then gives
+huge weights, and both the chains and the reference show that they have failed.
 """
 
 from functools import cache
@@ -27,7 +27,7 @@ FLUNG, STEEPNESS = 0.005, 10.0  # the share of a plate's nodes; log u then rises
 
 class Lattice:
     def __init__(self, plates: Integers, nodes: int, flings: bool) -> None:
-        """`plates` has each effect's. A lattice that `flings` no nodes has heavier tails instead."""
+        """`plates` has each effect's. A lattice that `flings` no nodes has heavier tails."""
         self.nodes, sizes, order = nodes, np.bincount(plates), np.argsort(plates, kind="stable")
         places = np.argsort(order) - (sizes.cumsum() - sizes)[plates]
         nodes //= 2 - nodes % 2

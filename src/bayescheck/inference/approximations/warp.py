@@ -1,8 +1,8 @@
-"""A map of each coordinate to its own normal score, after which a skewed posterior is nearly normal.
+"""Each coordinate as its own normal score, after which a skewed posterior is nearly normal.
 
 A log sd that the data allow to be 0 has a long tail on one side and a cliff on the other. A mixture
 needs a few components for each such coordinate, and far more for all their combinations. In normal
-scores one will nearly do: that is a copula. The maps are linear between a few quantiles, and beyond.
+scores one will nearly do: that is a copula. The maps are piecewise linear.
 """
 
 from dataclasses import dataclass

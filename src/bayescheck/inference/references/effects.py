@@ -7,8 +7,11 @@ import numpy as np
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
-from bayescheck.core.estimates import Estimate, three_shares
+from bayescheck.core.estimates import Estimate, sorted_quantiles, three_shares
 from bayescheck.core.parallel import blocks, threaded
+
+
+BATCHES = 64  # into which the points are cut, to measure their error
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,42 +20,42 @@ class ManyEffects:
 
     names: tuple[str, ...]
     centres: Floats
-    by_replicate: Floats  # their expectations (replicate, function, effect)
+    by_batch: Floats  # their means (batch, function, effect)
     variances: Floats  # (function, effect)
-    quantiles: Floats  # (effect, share), the ends of the interval and the median
+    quantiles: Floats  # (share, effect): the ends of the interval and the median
 
     @classmethod
     def of(cls, names: tuple[str, ...], values: Floats, level: float) -> Self:
-        """From equally weighted values (replicate, point, effect)."""
+        """From equally weighted values (point, effect), in the order of their replicates."""
 
         def piece(some: slice) -> tuple[Floats, ...]:
-            block = values[..., some].astype(float)
-            both = functions(block, centres := block.mean(axis=(0, 1)))
-            ends = np.quantile(
-                block.reshape(-1, len(centres)).T.copy(), three_shares(level), axis=1
-            )
-            return centres, both.mean(axis=1), both.var(axis=(0, 1)), ends
+            rows = np.ascontiguousarray(values[:, some].T)
+            centres = rows.mean(axis=1, dtype=float)
+            means, variances = batch_means(rows, centres, BATCHES)
+            return centres, means, variances, sorted_quantiles(np.sort(rows), three_shares(level))
 
-        pieces = threaded(piece, blocks(len(names), limits.BLOCK_VALUES // values[..., 0].size))
-        *parts, ends = (np.concatenate(part, axis=-1) for part in zip(*pieces, strict=True))
-        return cls(names, *parts, ends.T)
+        pieces = threaded(piece, blocks(len(names), limits.BLOCK_VALUES // len(values)))
+        parts = (np.concatenate(part, axis=-1) for part in zip(*pieces, strict=True))
+        return cls(names, *parts)
 
     @property
     def errors(self) -> Floats:
-        return self.by_replicate.std(axis=0, ddof=1) / np.sqrt(len(self.by_replicate))
+        return self.by_batch.std(axis=0, ddof=1) / np.sqrt(len(self.by_batch))
 
     def estimates(self) -> dict[str, Estimate]:
         columns = (
             self.centres,
             np.sqrt(self.variances[0]),
-            *self.quantiles.T,
+            *self.quantiles,
             self.errors.max(axis=0),
         )
         rows = np.column_stack(columns).tolist()
         return {name: Estimate(*row) for name, row in zip(self.names, rows, strict=True)}
 
 
-def functions(values: Floats, centres: Floats) -> Floats:
-    """Of values (..., effect), as an array (..., function, effect)."""
-    gaps = values - centres
-    return np.stack([gaps, np.abs(gaps)], axis=-2)
+def batch_means(rows: Floats, centres: Floats, batches: int) -> tuple[Floats, Floats]:
+    """Of both functions of values (effect, point): the mean of each batch, and the variance."""
+    gaps = (rows - centres[:, None]).reshape(len(rows), batches, -1)
+    means = np.stack([gaps.mean(axis=2).T, np.abs(gaps).mean(axis=2).T], axis=1)
+    squares = np.vecdot(gaps, gaps).mean(axis=1) / gaps.shape[2]
+    return means, squares - means.mean(axis=0) ** 2

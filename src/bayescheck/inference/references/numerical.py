@@ -12,7 +12,9 @@ from bayescheck.inference.obstacles import DeclinedError, Obstacle
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.references.importance import importance_sampling
 from bayescheck.inference.references.quadrature import quadrature
+from bayescheck.inference.references.stocking import Stocking
 from bayescheck.inference.targets.base import Target
+from bayescheck.inference.targets.regression import RegressionTarget
 
 
 def numerical_reference(target: Target, rng: np.random.Generator, level: float = 0.95) -> Reference:
@@ -20,7 +22,8 @@ def numerical_reference(target: Target, rng: np.random.Generator, level: float =
     if (size := len(target.start)) > limits.IMPORTANCE_UNKNOWNS:
         raise DeclinedError(Obstacle.UNKNOWNS, size)
     if target.sparing:  # so many groups leave the scales all but normal
-        return importance_sampling(target, about_the_mode(target), rng, level)
+        assert isinstance(target, RegressionTarget)
+        return importance_sampling(Stocking(target, rng), about_the_mode(target), rng, level)
     modes = find_modes(target, rng)
 
     def fitted() -> Proposal:

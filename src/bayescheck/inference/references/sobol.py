@@ -19,7 +19,7 @@ from bayescheck.inference.references.base import (
     Reference,
     expectation,
 )
-from bayescheck.inference.references.effects import ManyEffects
+from bayescheck.inference.references.effects import BATCHES, ManyEffects
 from bayescheck.inference.targets.base import Target
 
 # Errors of the worst coordinate's mean, in posterior standard deviations.
@@ -109,7 +109,8 @@ def _with_effects(
 ) -> Reference:
     """The replicates stay in their order, so their differences still measure the error."""
     affordable = limits.EFFECT_VALUES / (len(target.names) + target.cost / 10)
-    each = int(np.clip(affordable, *RESAMPLED)) // REPLICATES
+    count = min(np.clip(affordable, *RESAMPLED), limits.VALUES / len(target.names))
+    each = int(count) // BATCHES * BATCHES // REPLICATES
     points, first = points[_evenly(weights, REPLICATES * each)], target.leading
     leading = np.empty((len(points), first))
     names = target.names[first:]
@@ -121,7 +122,7 @@ def _with_effects(
         target.names[:first],
         leading.reshape(REPLICATES, each, -1),
         np.full((REPLICATES, each), 1 / len(points)),
-        effects=ManyEffects.of(names, rest.reshape(REPLICATES, each, -1), level) if names else None,
+        effects=ManyEffects.of(names, rest, level) if names else None,
     )
 
 

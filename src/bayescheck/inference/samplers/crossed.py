@@ -24,15 +24,15 @@ from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.targets.whitening import Unknowns
 
 
-class State:
-    """Of all the chains."""
+class Chains:
+    """Where they all stand."""
 
     def __init__(self, target: RegressionTarget, chains: int) -> None:
         self.scales, self.w = np.tile(target.start, (chains, 1)), np.empty((chains, 0))
         self.effects = [np.zeros((chains, *term.shape)) for term in target.whitened.terms]
 
 
-class Step:
+class Update:
     """The update of one part."""
 
     def __init__(
@@ -52,8 +52,8 @@ class Step:
         self.with_effects = sparse.vstack([terms[i].sums @ weighted.T for i in self.own], "csr")
         self.ends = list(accumulate(terms[index].size for index in self.own[:-1]))
 
-    def __call__(self, state: State, rng: np.random.Generator) -> float:
-        """The share of the chains whose scales moved. Each is tried where it is, and at a candidate."""
+    def __call__(self, state: Chains, rng: np.random.Generator) -> float:
+        """The share of the chains whose scales moved. Each is tried beside its candidate."""
         part, proposal, chains = self.part, self.proposal, len(state.scales)
         both = np.vstack([state.scales[:, self.places], proposal.draw(chains, rng)])
         given = part.given(both)
@@ -91,8 +91,8 @@ class Step:
 
 
 def crossed_gibbs(target: RegressionTarget, plan: Plan, rng: np.random.Generator) -> Draws:
-    warmup, state = plan.warmup_or(100), State(target, plan.chains)
-    steps = [Step(target, part, ScalesProposal(part, warmup, rng)) for part in target.parts]
+    warmup, state = plan.warmup_or(100), Chains(target, plan.chains)
+    steps = [Update(target, part, ScalesProposal(part, warmup, rng)) for part in target.parts]
     rates, visited = [], []
 
     def parameters() -> Floats:

@@ -34,7 +34,7 @@ class Target(LogDensity):
     outer: tuple[str, ...]  # the parameters that the coordinates stand for
     latent: int = 0
     gaussian: bool = True
-    sparing: bool = False  # whether it is so dear that it can be had at only a few hundred points
+    sparing: bool = False  # whether it is so dear that only a few hundred points can be had
     # Variate i stands for the i-th parameter that is not outer. Each array lists blocks of them, a
     # row each. A block, such as a group's effects, moves only itself and blocks of earlier arrays.
     blocks: Sequence[Integers] = ()

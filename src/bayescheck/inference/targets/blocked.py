@@ -9,8 +9,8 @@ rest with the precision
 where R, the means M and `within` are those of the `Projection`. Each grouping in which the leaves
 are nested is then integrated out in turn, group by group. That leaves one dense matrix, for the
 coefficients and any crossed groupings. Nothing here grows with the rows, and only that last matrix
-costs more than in proportion to its groups (Bates, Mächler, Bolker and Walker, 2015, J. Stat. Softw.
-67). A last row and column stand for the residuals, so the factor also solves for the mean.
+costs more than in proportion to its groups (Bates, Mächler, Bolker and Walker, 2015, JSS 67). A
+last row and column stand for the residuals, so the factor also solves for the mean.
 """
 
 from collections.abc import Iterator, Sequence
@@ -18,7 +18,7 @@ from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
@@ -87,7 +87,7 @@ class Blocked:
             self._within_parents = products.reshape(len(z), above[0].groups, -1).mT.copy()
 
     def _fixed_parts(self) -> Iterator[sparse.coo_array]:
-        """Of the dense matrix: the prior's, the one within groups, and one for each entry of Σ⁻¹."""
+        """Of the dense matrix: the prior's, the one within groups, and one for each of Σ⁻¹."""
         whitened, rows = self.whitened, self.projection
         placed = sparse.hstack([rows.axes, -rows.origin[:, None]], format="csr")
         prior = sparse.csr_array(whitened.prior_rows) @ placed[: whitened.width]
@@ -151,6 +151,7 @@ class Blocked:
         matrix = matrix.reshape(len(noise), *self.projection.within.shape)
         levels = [] if self._tabulated else self._eliminate(matrix, whitener, factors, noise)
         log_volume -= sum(level.log_det for level in levels)
+        np.einsum("kii->ki", matrix)[:] *= 1 + 4e-15  # which spares most absurd scales a failure
         factor = _cholesky(matrix)
         log_volume -= _log_det(factor[:, :-1, :-1])
         misfit = len(self.whitened.z) * log_sigma + factor[:, -1, -1] ** 2 / 2
@@ -210,7 +211,7 @@ def _flat(matrix: sparse.sparray) -> sparse.coo_array:
 
 
 def _outer_products(rows: sparse.csr_array, kinds: Integers) -> sparse.coo_array:
-    """With rows M_aj by effect and group: Σ M_aj' M_bj over each kind, flat, in row (a, b, kind)."""
+    """Of rows M_aj by effect and group: Σ M_aj' M_bj over each kind, in row (a, b, kind)."""
     entries, groups, width, count = rows.tocoo(), len(kinds), rows.shape[1], kinds.max() + 1
     size, (effect, group) = rows.shape[0] // groups, np.divmod(entries.row, np.intp(groups))
     places = effect * width + entries.col
@@ -239,11 +240,9 @@ def _lower_inverse(factors: Floats) -> Floats:
 
 def _cholesky(matrices: Floats) -> Floats:
     """From their lower triangles. At absurd scales rounding leaves no factor, and it is NaN."""
-    np.einsum("kii->ki", matrices)[:] *= 1 + 4e-15
-    if len(matrices) == 1:
-        factor, failed = linalg.lapack.dpotrf(matrices[0].T, overwrite_a=True)
-        return np.full_like(matrices, np.nan) if failed else factor.T[None]
     try:
         return np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
-        return np.concatenate([_cholesky(half) for half in np.array_split(matrices, 2)])
+        if len(matrices) == 1:
+            return np.full_like(matrices, np.nan)
+    return np.concatenate([_cholesky(half) for half in np.array_split(matrices, 2)])

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 
 class Level(NamedTuple):
-    """A nested grouping: s = gain (dense @ [−c, 1] − above @ b) + spread u, given its ancestors' b."""
+    """A nested grouping given its ancestors' b: s = gain (dense [−c, 1] − above b) + spread u."""
 
     gain: Floats
     spread: Floats
@@ -61,8 +61,9 @@ class Factored:
         """L⁻¹, or L'⁻¹, times each."""
         if len(self.dense_factor) > 1:
             return np.matvec(self._inverse.mT if transposed else self._inverse, vectors)
-        upper = self.dense_factor[0, :-1, :-1].T
-        return linalg.solve_triangular(upper, vectors.T, not transposed, check_finite=False).T
+        # The vectors get a last 0, since to cut the factor's last row would copy it.
+        upper, padded = self.dense_factor[0].T, np.pad(vectors, [(0, 0), (0, 1)]).T
+        return linalg.solve_triangular(upper, padded, not transposed, check_finite=False)[:-1].T
 
     def transform(self, variates: Floats) -> Unknowns:
         system, terms = self.system, self.system.whitened.terms

@@ -4,10 +4,11 @@ A plate is a group of the topmost nested grouping, with all the groups inside it
 independent given the scales θ and the dense unknowns, and their variates u are nearly standard
 normal. So each is integrated on a lattice of its own, without bias.
 
-The coordinates are the dense unknowns' variates, which are nearly standard normal at every θ, and θ.
+The coordinates are the dense unknowns' variates, nearly standard normal at every θ, and then θ.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from itertools import accumulate
 from math import log
 
@@ -80,7 +81,7 @@ class ByPlate(Target):
         return np.hsplit(points, [len(self.system.dense)])
 
     def _weigh(self, points: Floats, shifts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """By (node, point): u, and each plate's log density and log q. Last, all the other terms."""
+        """By (node, point): u, and each plate's log density and log q. Last, the other terms."""
         (dense, scales), whitened = self.split(points), self.guide.whitened
         given, (u, log_q, _) = self.guide.given(scales), self.lattice(shifts)
         assert isinstance(given.normal, Factored)
@@ -88,7 +89,7 @@ class ByPlate(Target):
         nested = [p.reshape(*u.shape[:2], *t.shape) for p, t in zip(parts, self.terms, strict=True)]
         x = given.normal.transform_apart(dense, nested)
         eta = whitened.predictor(unknowns := given.scaled(x)).reshape(-1, len(whitened.z))
-        rows = whitened.of_rows(self.model.family.kernel, eta, np.tile(scales, (len(u), 1)))
+        rows = whitened.of_rows(whitened.model.family.kernel, eta, np.tile(scales, (len(u), 1)))
         s = np.concatenate([x.effects[i].reshape(*u.shape[:2], -1) for i in self.system.nested], 2)
         logps = self._of_rows(rows).reshape(*u.shape[:2], -1) - self._of_effects(s**2) / 2
         rest = whitened.log_prior(unknowns.w, scales) + given.normal.log_volume
@@ -145,8 +146,8 @@ class ByPlate(Target):
         points, _, logps = climb(smooth, starts, roots, MOST_STEPS, enough=0.05)
         return list(map(Mode, points, roots, logps.tolist()))
 
-    @property
-    def mode(self) -> Mode:  # type: ignore[override]
+    @cached_property
+    def mode(self) -> Mode:
         return self.above([self.guide.mode])[0]
 
 

@@ -51,8 +51,8 @@ class Gaussian(Protocol):
 class RegressionTarget(Target):
     """`rivals` are the same regression about other modes of its scales.
 
-    With many crossed groups, each of its `parts` has one large grouping and all the small ones. With
-    too many to factorise, the `system` is that of one part, and is only a guide.
+    With many crossed groups, each of its `parts` has one large grouping and all the small ones.
+    With too many to factorise, the `system` is that of one part, and is only a guide.
     """
 
     model: RegressionModel

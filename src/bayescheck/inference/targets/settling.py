@@ -79,7 +79,7 @@ def free_sd(target: RegressionTarget) -> float | None:
 def _backfitted(whitened: Whitened) -> RegressionTarget:
     """Each part is fitted in turn, given a draw of the other parts' effects."""
     model, rng, parts = whitened.model, np.random.default_rng(0), {}
-    shifts, scales = [np.zeros(len(whitened.z))] * len(model.groups), {}
+    shifts, scales = [np.zeros(len(whitened.z))] * len(model.groups), dict[str, float]()
     for own in BACKFITS * in_parts(whitened.terms):
         offset = sum((shift for i, shift in enumerate(shifts) if i not in own), model.offset)
         some = replace(model, groups=[model.groups[index] for index in own], offset=offset)
@@ -143,8 +143,8 @@ def _refuse_exact_fit(target: RegressionTarget) -> bool:
 def _settled(target: RegressionTarget) -> RegressionTarget:
     """At the mode above its start. A linearisation follows by damped Newton steps.
 
-    It is averaged over the predictor's own uncertainty, as in a variational fit (Opper and Archambeau,
-    2009, Neural Computation 21). At the mode alone, many small groups would bias the coefficients.
+    It is averaged over the predictor's own uncertainty, as in a variational fit. At the mode
+    alone, many small groups would bias the coefficients.
     """
     whitened = target.whitened
     if target.gaussian:

@@ -37,9 +37,9 @@ def by_effect(values: Floats, codes: Integers, groups: int) -> sparse.csr_array:
 
 @dataclass(frozen=True, eq=False)
 class ReMat:
-    """One grouping's part of Z, as MixedModels.jl calls it. Effects are arrays (..., effect, group).
+    """One grouping's part of Z, under the name that MixedModels.jl gives it.
 
-    They are in the basis of their priors, from which `to_user` takes them.
+    Effects are arrays (..., effect, group) in the basis of their priors, from which `to_user` takes them.
     """
 
     codes: Integers
@@ -88,7 +88,7 @@ class ReMat:
 
 
 def nested_chain(terms: Sequence[ReMat]) -> list[int]:
-    """The grouping with most effects, and each larger one that holds the last, unless it is small."""
+    """The grouping with most effects, and each that holds the one before, unless it is small."""
     chain = [max(range(len(terms)), key=lambda index: terms[index].size)]
     for index in sorted(range(len(terms)), key=lambda index: -terms[index].groups):
         eligible = index != chain[0] and terms[index].size > limits.SMALL_GROUPING

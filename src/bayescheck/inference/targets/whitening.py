@@ -4,8 +4,8 @@ With S the standardised design, P the prior's rows and I the precision with whic
 mean, take the QR factor R of [P; √I S]. Then w = R × (standard coefficients) has a posterior
 precision near the identity, and the linear predictor is z @ w with z = S R⁻¹.
 
-The `scales` θ are unconstrained too: the logs of the family's scales and of the groups' sds, and then
-the coordinates of the correlations.
+The `scales` θ are unconstrained too: the logs of the family's scales and of the groups' sds, and
+then the coordinates of the correlations.
 """
 
 from collections.abc import Callable, Sequence
@@ -17,9 +17,11 @@ import numpy as np
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.distributions import Beta
 from bayescheck.core.parallel import blocks, threaded
 from bayescheck.inference.targets.terms import ReMat
 from bayescheck.models.families.base import Family, Outcome
+from bayescheck.models.model import Parameter
 from bayescheck.models.regression import RegressionModel
 
 TILE_ROWS = 1024
@@ -115,7 +117,8 @@ class Whitened:
 
     def log_scale_prior(self, scales: Floats) -> Floats:
         partials = (partial for each in self.model.covariances for partial in each.partials)
-        pairs = zip([*self.model.bounded, *partials], scales.T, strict=True)
+        priors: list[Parameter | Beta] = [*self.model.bounded, *partials]
+        pairs = zip(priors, scales.T, strict=True)
         return sum((p.unconstrained_logp(s) for p, s in pairs), np.zeros(len(scales)))
 
     def log_prior(self, w: Floats, scales: Floats) -> Floats:

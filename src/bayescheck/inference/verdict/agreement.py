@@ -26,7 +26,7 @@ from bayescheck.inference.references.base import (
     Reference,
     expectation,
 )
-from bayescheck.inference.references.effects import ManyEffects, functions
+from bayescheck.inference.references.effects import BATCHES, ManyEffects, batch_means
 
 FALSE_ALARM = 4e-4  # nominal; the margin below 1 in 1,000 covers the t approximation
 POWER = 0.99
@@ -56,6 +56,7 @@ class Agreement:
     worst_z: float  # its difference, MCMC minus reference, in standard errors
     limit: float  # the difference at which it would fail
     detectable: float  # a shift of this many posterior sds would be caught 99 times in 100
+    detectable_in_effects: float | None = None  # the same, in the last of many group effects
 
     @property
     def agrees(self) -> bool:
@@ -90,18 +91,26 @@ def compare(
         tests.append(test)
         batches, expected = drawn.reshape(-1, length), expectation(weighted, reference.weights)
         rows.append(_difference(batches.mean(axis=1), batches.var(), *expected))
-    table = np.array(rows).T
+    table, first = np.array(rows).T, len(tests)
+    alarms = np.full(first, alarm / first)
     if reference.effects and effects is not None:
+        # They get half of the alarm, so that their number does not blunt the other tests.
         tests += product((Statistic.CENTRE, Statistic.SPREAD), zip(reference.effects.names))
         table = np.hstack([table, _of_effects(effects, reference.effects, per_chain)])
+        alarms = np.append(alarms, np.full(len(tests) - first, alarm / (len(tests) - first))) / 2
     differences, errors, dfs = table
-    bounds = -special.stdtrit(dfs, alarm / (2 * len(tests)))
+    bounds = -special.stdtrit(dfs, alarms / 2)
     z = differences / errors
     worst = int(np.argmax(np.abs(z) / bounds))
     centres = [statistic is Statistic.CENTRE for statistic, _ in tests]
-    detectable = ((bounds + special.ndtri(POWER)) * errors)[centres].max()
+    leading, rest = np.split((bounds + special.ndtri(POWER)) * errors * centres, [first])
     return Agreement(
-        len(tests), tests[worst], float(z[worst]), float(bounds[worst]), float(detectable)
+        len(tests),
+        tests[worst],
+        float(z[worst]),
+        float(bounds[worst]),
+        float(leading.max()),
+        float(rest.max()) if len(rest) else None,
     )
 
 
@@ -112,7 +121,12 @@ def _coarse(values: Floats) -> Floats:
 
 
 def _difference(
-    means: Floats, seen: Numbers, expected: Numbers, variance: Numbers, reference_error: Numbers
+    means: Floats,
+    seen: Numbers,
+    expected: Numbers,
+    variance: Numbers,
+    reference_error: Numbers,
+    replicates: int = REPLICATES,
 ) -> Floats:
     """Chains minus reference, its standard error, and Welch's degrees of freedom.
 
@@ -124,7 +138,7 @@ def _difference(
     of_chains = np.where(seen > 0, between, variance) / len(means) + 1e-20
     of_points = reference_error**2
     df = (of_chains + of_points) ** 2 / (
-        of_chains**2 / (len(means) - 1) + of_points**2 / (REPLICATES - 1)
+        of_chains**2 / (len(means) - 1) + of_points**2 / (replicates - 1)
     )
     return np.array([means.mean(axis=0) - expected, (of_chains + of_points) ** 0.5, df])
 
@@ -132,16 +146,15 @@ def _difference(
 def _of_effects(draws: Floats, reference: ManyEffects, per_chain: int) -> Floats:
     """The differences in every effect's centre, and then in its spread, in posterior sds."""
     length, sds = draws.shape[1] // per_chain, np.sqrt(reference.variances[0])
-    expected, errors = reference.by_replicate.mean(axis=0) / sds, reference.errors / sds
+    expected, errors = reference.by_batch.mean(axis=0) / sds, reference.errors / sds
 
     def piece(some: slice) -> Floats:
-        values = (
-            functions(draws[:, -per_chain * length :, some], reference.centres[some]) / sds[some]
+        rows = np.moveaxis(draws[:, -per_chain * length :, some], -1, 0).reshape(len(sds[some]), -1)
+        means, seen = batch_means(rows, reference.centres[some], len(draws) * per_chain)
+        seen, variances = seen / sds[some] ** 2, reference.variances[:, some] / sds[some] ** 2
+        return _difference(
+            means / sds[some], seen, expected[:, some], variances, errors[:, some], BATCHES
         )
-        means = values.reshape(-1, length, *values.shape[2:]).mean(axis=1)
-        variances = reference.variances[:, some] / sds[some] ** 2
-        seen = values.var(axis=(0, 1))
-        return _difference(means, seen, expected[:, some], variances, errors[:, some])
 
     pieces = blocks(len(sds), limits.BLOCK_VALUES // draws[..., 0].size)
     return np.concatenate(threaded(piece, pieces), axis=-1).reshape(3, -1)

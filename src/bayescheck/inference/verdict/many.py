@@ -10,7 +10,7 @@ from scipy import special
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
-from bayescheck.core.estimates import ChainEstimate, three_shares
+from bayescheck.core.estimates import ChainEstimate, sorted_quantiles, three_shares
 from bayescheck.core.parallel import blocks, threaded
 
 MOST_LAGS = 400  # by which a series has far too few effective draws in any case
@@ -18,8 +18,6 @@ MOST_LAGS = 400  # by which a series has far too few effective draws in any case
 
 def summarise_many(draws: Floats, level: float) -> list[ChainEstimate]:
     """Of draws (chain, draw, parameter)."""
-    if len(draws) == 1:  # R-hat needs two, so compare the halves
-        draws = draws[0, draws.shape[1] % 2 :].reshape(2, -1, draws.shape[2])
 
     def piece(some: slice) -> Floats:
         return _summaries(np.moveaxis(draws[..., some], -1, 0).astype(float, order="C"), level)
@@ -30,7 +28,10 @@ def summarise_many(draws: Floats, level: float) -> list[ChainEstimate]:
 
 @np.errstate(all="ignore")
 def _summaries(chains: Floats, level: float) -> Floats:
-    flat, halves = chains.reshape(len(chains), -1), _split(chains)
+    flat = chains.reshape(len(chains), -1)
+    if chains.shape[1] == 1:  # R-hat needs two, so compare the halves
+        chains = flat[:, flat.shape[1] % 2 :].reshape(len(flat), 2, -1)
+    halves = _split(chains)
     quantiles = sorted_quantiles(np.sort(flat), [*three_shares(level), 0.05, 0.95])
     scores, sd = _normal_scores(halves), flat.std(axis=1, ddof=1)
     folded = _normal_scores(np.abs(halves - quantiles[1, :, None, None]))
@@ -38,13 +39,6 @@ def _summaries(chains: Floats, level: float) -> Floats:
     diagnostics = _ess(scores), np.minimum(*tails), np.maximum(_r_hat(scores), _r_hat(folded))
     mcse = sd / np.sqrt(_ess(halves))
     return np.column_stack([flat.mean(axis=1), sd, *quantiles[:3], mcse, *diagnostics])
-
-
-def sorted_quantiles(rows: Floats, shares: list[float]) -> Floats:
-    """An array (share, row), of rows that are in order."""
-    below, part = np.divmod(np.multiply(shares, rows.shape[1] - 1), 1)
-    lower, upper = (rows[:, below.astype(int) + step] for step in (0, 1))
-    return (lower + part * (upper - lower)).T
 
 
 def effective_sizes(chains: Floats) -> Floats:

@@ -8,7 +8,7 @@ from scipy import special
 
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.distributions import Distribution, Gamma
-from bayescheck.models.families.base import Family, Outcome, Typical
+from bayescheck.models.families.base import Outcome, Typical
 from bayescheck.models.families.poisson import Poisson, poisson_counts
 
 
@@ -38,7 +38,10 @@ class NegativeBinomial(Poisson):
     def default_scales(self, unit: float) -> dict[str, Distribution]:
         return {"shape": Gamma(shape=0.5, rate=0.01)}  # 95% from 0.05 to 250, nearly Poisson
 
-    kernel = Family.kernel  # not the Poisson's
+    def kernel(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
+        counts, which = np.unique(y, return_inverse=True)
+        excess = np.log1p(self.expected(eta, size) / shape)
+        return _rising(counts, shape)[:, which] + y * eta - (y + shape) * excess
 
     def total(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
         counts, repeats = np.unique(y, return_counts=True)
