@@ -10,8 +10,8 @@ from helpers import regression, run, simulated
 from scipy import special
 
 import bayescheck as bc
-from bayescheck.inference import density
-from benchmarks import default_priors
+from bayescheck.inference import density, widening
+from benchmarks import calibration, default_priors
 
 CASES = Path("tests/cases/defaults")
 QUARTIC = "y ~ year + I(year^2) + I(year^3) + I(year^4)"
@@ -127,6 +127,13 @@ def test_a_slope_within_the_smaller_of_two_groupings():
     least_squares = np.linalg.lstsq(np.column_stack([table["x"], np.eye(10)[codes]]), table["y"])
     assert fit.verdict == "verified"
     assert abs(fit.mcmc["x"].mean - least_squares[0][0]) < fit.mcmc["x"].sd
+
+
+@pytest.mark.slow
+def test_a_default_does_not_hold_back_an_sd_that_the_data_hardly_bound(monkeypatch):
+    assert calibration.prior_shift("grouped", "logistic", 2027, 19) < 0.5
+    monkeypatch.setattr(widening, "_held_back", lambda *_: 0)
+    assert calibration.prior_shift("grouped", "logistic", 2027, 19) > 0.5
 
 
 def test_a_large_shape_with_large_counts():

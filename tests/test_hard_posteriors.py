@@ -12,7 +12,7 @@ from helpers import STANDARD_ERRORS, assert_mean_near, run
 from scipy import special, stats
 
 import bayescheck as bc
-from bayescheck.inference.approximations import search
+from bayescheck.inference.approximations import proposal, search
 from bayescheck.inference.obstacles import DeclinedError
 from bayescheck.inference.references.numerical import numerical_reference
 from bayescheck.inference.samplers import metropolis
@@ -376,6 +376,17 @@ def test_a_funnel_that_holds_nothing_does_not_hide_the_mode():
 def test_many_small_modes_add_up(run):
     """Of a frequency: hundreds of narrow peaks, dozens of ridges, a peak 4 prior sd out."""
     assert calibration.judged("periodic", 2027, run) == ("verified", True)
+
+
+def test_modes_that_get_no_component_cost_the_reference(monkeypatch):
+    with pm.Model() as model:
+        pm.NormalMixture("x", np.full(5, 0.2), 40.0 * np.arange(5), 0.01)
+    target = Program(model).target
+    assert numerical_reference(target, np.random.default_rng(1)).names == ("x",)
+    monkeypatch.setattr(proposal, "MOST_MODES", 2)
+    monkeypatch.setattr(proposal, "shoulders", lambda *_: [])  # which would find the others again
+    with pytest.raises(DeclinedError, match="FUNNEL"):
+        numerical_reference(target, np.random.default_rng(1))
 
 
 def test_the_tips_of_a_bent_ridge():

@@ -11,6 +11,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import bayescheck as bc
+from bayescheck.core import parallel
 
 
 def python(*words, **environment):
@@ -62,6 +63,15 @@ print(bc.fit(rate, seed=1).calibrate(20).details["simulations"])
 
 def blas_threads():
     return {pool["num_threads"] for pool in threadpool_info() if pool["user_api"] == "blas"}
+
+
+def test_work_that_fails_in_a_fork_is_done_again_here(monkeypatch):
+    here = os.getpid()
+    monkeypatch.setattr(parallel, "cores", lambda: 2)
+    with parallel.meanwhile(os.getpid, worth_it=True) as result:
+        assert result() != here
+    with parallel.meanwhile(lambda: 1 / (os.getpid() == here), worth_it=True) as result:
+        assert result() == 1
 
 
 def test_overlapping_fits_hold_blas_to_one_thread_until_the_last_ends():

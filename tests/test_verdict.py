@@ -1,5 +1,7 @@
 """The verdict must be able to fail, and for the right reason."""
 
+import re
+
 import numpy as np
 import pymc as pm
 import pytest
@@ -84,6 +86,22 @@ def test_the_cause_is_found_from_the_draws(shift, settings, cause):
     problem = bc.Regression("y ~ x", table, family="logistic")
     fit = bc.fit(problem, seed=1, **{"draws": 1000} | settings)
     assert (fit.verdict, list(fit.words.causes)[:1]) == ("inconclusive", [cause])
+
+
+def test_the_advice_on_a_regression_helps():
+    problem = regression(rows=12, groups=(3,), priors={"sd(g)": "halfcauchy(50)"})
+    stumbling = bc.fit(problem, target_accept=0.3, draws=500, seed=1)
+    assert "leave the choice of sampler" in stumbling.words.causes["divergences"]
+    assert bc.fit(problem, seed=1).verdict == "verified"
+
+
+def test_draws_are_advised_only_where_they_would_fit(monkeypatch):
+    problem = regression("logistic", groups=(6,))
+    short = bc.fit(problem, draws=100, seed=1)
+    wanted = int(re.search(r"try draws=(\d+)", short.explanation)[1])
+    assert bc.fit(problem, draws=wanted, seed=1).verdict == "verified"
+    monkeypatch.setattr(limits, "VALUES", 3 * short.draws.values.size)
+    assert "drop the terms" in bc.fit(problem, draws=100, seed=1).explanation
 
 
 def test_divergences_are_inconclusive():

@@ -10,6 +10,7 @@ from pytest import approx
 from scipy import special, stats
 
 import bayescheck as bc
+from bayescheck.inference.methods import integrand
 
 
 def assert_alike(first, second, name, other=None, factor=1.0):
@@ -56,12 +57,30 @@ def test_every_kind_of_term_is_verified_with_its_effects(name, family):
     ("family", "settings"),
     [
         ("normal", {"sampler": "nuts"}),
-        ("poisson", {"sampler": "nuts"}),
+        ("poisson", {"sampler": "nuts", "draws": 1500}),
         ("poisson", {"proposal": "hamiltonian"}),
     ],
 )
 def test_samplers_that_integrate_nothing_agree(family, settings):
     assert bc.fit(problem("(1|a) + (z|b)", family), seed=1, **settings).verdict == "verified"
+
+
+def test_groups_with_no_events_are_integrated_at_a_large_sd():
+    """Their effects are then far wider than the linearisation has them."""
+    rows = {"g": np.arange(160) % 4, "y": np.arange(160) % 32 == 0}
+    form = integrand(bc.Regression("y ~ 1 + (1|g)", rows, family="logistic").target)
+    model, b, logs = form.model, np.linspace(-250, 250, 20_001), []
+    for point in ([0, form.start[1]], [0, np.log(25)]):
+        intercept, sd = form.centre(np.array([point]))[0, :2]
+        given = special.log_expit(np.outer([1, -1], intercept + b))
+        each = np.array([[5, 35], *[[0, 40]] * 3]) @ given + stats.norm.logpdf(b, 0, sd)
+        prior = stats.norm.logpdf(intercept, 0, model.prior.chosen["Intercept"].prior.sd)
+        stretch = form.centre(np.add([point], [1, 0]))[0, 0] - intercept
+        exact = special.logsumexp(each, axis=1).sum() + prior + np.log(abs(stretch) * sd)
+        exact += model.bounded[0].log_density(sd)
+        logs.append(form(point + 1e-12 * np.arange(500)[:, None]) - exact)
+    assert np.ptp(logs) < 2
+    assert np.exp(logs[1] - np.mean(logs[0])).mean() == approx(1, abs=0.05)
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e6, 0), (1e-7, 0), (1, 2000)])

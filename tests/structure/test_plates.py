@@ -199,6 +199,31 @@ def test_the_estimate_holds_a_slab_that_has_no_peak():
     assert abs(ratios.mean() - 1) < STANDARD_ERRORS * stats.sem(ratios) < 0.25
 
 
+def test_effects_that_are_normal_only_near_their_peak_get_a_lattice():
+    with pm.Model() as model:
+        z = pm.Flat("a", shape=6) / (s := pm.HalfNormal("s"))
+        pm.Potential("huber", pt.where(abs(z) < 6, -(z**2) / 2, 18 - 6 * abs(z)) - pt.log(s))
+    assert structure(Program(model).target).integrated.nodes > 1
+
+
+def test_a_flung_node_whose_density_is_absurd_counts_for_nothing(monkeypatch):
+    """As where the terms of a density cancel, and leave only their rounding error."""
+    monkeypatch.setattr(Collapsed, "in_other_peaks", lambda *_: np.zeros(1))  # which would decline
+    with pm.Model() as model:
+        a = pm.StudentT("a", 30, sigma=pm.HalfNormal("s"), shape=6)
+        pm.Potential("error", pt.where((abs(a) > 1e3) & (abs(a) < 2e3), 1e4, 0))
+    form = structure(Program(model).target)
+    ratios = np.exp(form(1e-12 * np.arange(20_000)[:, None]) - stats.halfnorm.logpdf(1))
+    assert abs(ratios.mean() - 1) < STANDARD_ERRORS * stats.sem(ratios) < 0.05
+
+
+def test_a_grouped_model_whose_sd_runs_to_0_is_improper():
+    with pm.Model() as model:
+        a = pm.Normal("a", 0, pm.HalfNormal("s"), shape=6)
+        pm.Normal("y", a[G], pm.HalfNormal("sigma"), observed=Y[G])
+    assert "sigma falls" in bc.fit(model, seed=1).words.causes["improper"]
+
+
 def test_predictions_with_no_parent_differ_between_draws():
     with gamma_poisson() as model:
         pm.Deterministic("noisy", model["shape"] + pm.Normal("noise", 0, 3))

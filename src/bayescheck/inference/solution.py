@@ -36,7 +36,7 @@ from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.verdict.agreement import FALSE_ALARM, compare
 from bayescheck.inference.verdict.audit import Audit, audit, audit_closed_form, worst
 from bayescheck.inference.verdict.blind_spots import blind_spots
-from bayescheck.inference.verdict.causes import causes
+from bayescheck.inference.verdict.causes import Remedy, causes
 from bayescheck.inference.verdict.clumps import first_clumps
 from bayescheck.inference.verdict.conflicts import conflicts
 from bayescheck.inference.verdict.judgement import Judgement
@@ -135,6 +135,7 @@ def solve(
             audits, evidence = _audits(target, attempt, check.reference, form, auditing)
             judgement = _judged(attempt, check, form, audits, alarm)
             judgement = _with_caveats(target, attempt, check.reference, judgement, probing)
+            judgement = replace(judgement, remedy=_remedy(target, settings))
             mcmc, reference, expected = _summaries(target, attempt, check.reference)
     return Solution(
         layout=layout,
@@ -149,6 +150,13 @@ def solve(
         retries=retries,
         seconds={"sample": seconds, "reference": check.seconds},
     )
+
+
+def _remedy(target: Target, settings: Settings) -> Remedy:
+    if isinstance(target, ProgramTarget):
+        return Remedy.REWRITE
+    chose = settings.sampler != "auto" or settings.wanted_proposal or settings.target_accept
+    return Remedy.LEAVE_TO_US if chose else Remedy.SIMPLIFY
 
 
 def _both(

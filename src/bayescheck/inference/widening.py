@@ -117,8 +117,8 @@ def _stretches(target: RegressionTarget, identified: Booleans, unbounded: Boolea
 def _held_back(target: RegressionTarget, identified: Booleans) -> Floats:
     """For each scale, a value that its default must make room for; or 0.
 
-    A few groups bound their sd only weakly, and a coefficient may depend on how large it is. So each
-    sd climbs a ladder, under its default and under a flat prior, if the data then stop it at all.
+    A few groups bound their sd only weakly, and a coefficient may depend on how large it is. So
+    each sd climbs a ladder, under its default and under a flat prior, if the data then stop it.
     """
     model, whitened = target.model, target.whitened
     wanted, sizes = np.zeros(len(model.bounded)), [0] * len(model.scales)

@@ -17,7 +17,7 @@ from bayescheck.inference.sampling import Retry
 from bayescheck.inference.solution import Solution
 from bayescheck.inference.targets.base import Integrated
 from bayescheck.inference.verdict.agreement import Agreement
-from bayescheck.inference.verdict.causes import Cause, Symptom
+from bayescheck.inference.verdict.causes import Cause, Remedy, Symptom
 from bayescheck.inference.verdict.judgement import Judgement
 from bayescheck.inference.verdict.mixing import MAX_R_HAT, MIN_ESS, Diagnostic, Fault
 
@@ -88,7 +88,7 @@ class Words:
         judgement, draws = solution.judgement, solution.draws
         return cls(
             explanation=explanation(judgement),
-            causes={symptom.cause.value: _advice(symptom) for symptom in judgement.symptoms},
+            causes={s.cause.value: _advice(s, judgement.remedy) for s in judgement.symptoms},
             caveats=[*_closed_forms(solution.reference), *_caveats(judgement)],
             history=[*map(_retry, solution.retries), *_constants(solution), *_kept(draws)],
             sampler=ALGORITHMS[draws.algorithm]
@@ -100,7 +100,8 @@ class Words:
 
 
 def explanation(judgement: Judgement) -> str:
-    advice, audit = " ".join(map(_advice, judgement.symptoms)), judgement.audit
+    advice = " ".join(_advice(symptom, judgement.remedy) for symptom in judgement.symptoms)
+    audit = judgement.audit
     if judgement.improper:
         return advice
     if judgement.faults:
@@ -171,15 +172,23 @@ def _faults(faults: Sequence[Fault]) -> str:
     return "; ".join(worded(*fault) for fault in faults)
 
 
-def _advice(symptom: Symptom) -> str:
+def _advice(symptom: Symptom, remedy: Remedy) -> str:
     cause, names, values = symptom
     pairs = list(zip(names, values, strict=False))
+    built_in = {
+        Remedy.LEAVE_TO_US: "leave the choice of sampler to bayescheck",
+        Remedy.SIMPLIFY: (
+            "drop the terms that the data say least about, group terms first, or give them firmer "
+            f"priors with {option('prior')}"
+        ),
+    }.get(remedy)
     match cause:
         case Cause.DIVERGENCES:
-            return (
-                f"NUTS met curvature that it could not follow: raise {option('target_accept')}, "
-                "tighten the priors on scales, or write the model in non-centred form."
+            step = built_in or (
+                f"raise {option('target_accept')}, tighten the priors on scales, or write the "
+                "model in non-centred form"
             )
+            return f"NUTS met curvature that it could not follow: {step}."
         case Cause.JUMP_TOO_LARGE | Cause.JUMP_TOO_SMALL:
             size, step = (
                 ("large", "shrink") if cause is Cause.JUMP_TOO_LARGE else ("small", "widen")
@@ -199,16 +208,20 @@ def _advice(symptom: Symptom) -> str:
                 "along a ridge: centre the predictors, or let a joint jump be tuned."
             )
         case Cause.STUCK:
-            return "A chain is stuck: try other starting values, or another sampler."
+            return (
+                f"A chain is stuck: {built_in or 'try other starting values, or another sampler'}."
+            )
         case Cause.APART:
             return (
                 f"The chains settled at different values of {names[0]}, so the posterior may have "
-                "several modes: constrain the model, or use firmer priors."
+                f"several modes: {built_in or 'constrain the model, or use firmer priors'}."
+            )
+        case Cause.TOO_FEW_DRAWS if values[0] < np.inf:
+            return (
+                f"There are too few draws: try {option('draws', int(float(f'{values[0]:.1g}')))}."
             )
         case Cause.TOO_FEW_DRAWS:
-            wanted = int(float(f"{values[0]:.1g}"))
-            step = option("draws", wanted) if wanted <= 200_000 else "another sampler"
-            return f"There are too few draws: try {step}."
+            return f"Enough draws would be too many: {built_in or 'try another sampler'}."
         case Cause.IMPROPER:
             ways = " or as ".join(
                 f"{n} {'grows' if sign > 0 else 'falls'}" for n, sign in pairs[:3]

@@ -22,6 +22,7 @@ from scipy import special
 from bayescheck.core.arrays import Booleans, Floats, Integers
 
 WIDER, HEAVY, HEAVIER = 0.4, 0.35, 0.6  # s - 1 and a, for a plate of one effect
+REACHING = 0.9  # a for each unit of log reach, so that u(2) is about twice the reach
 FLUNG, STEEPNESS = 0.005, 10.0  # the share of a plate's nodes; log u then rises by this with z
 
 
@@ -39,15 +40,21 @@ class Lattice:
         self.s, self.a = 1 + WIDER * shares, (HEAVY if flings else HEAVIER) * shares
         self.edge = -special.ndtri(FLUNG * shares**2 / 2) if flings else None
 
-    def __call__(self, shifts: Floats) -> tuple[Floats, Floats, Booleans]:
-        """By (node, point, effect): u, its log density, and whether it was flung."""
+    def __call__(
+        self, shifts: Floats, reach: Floats | None = None
+    ) -> tuple[Floats, Floats, Booleans]:
+        """By (node, point, effect): u, its log density, and whether it was flung.
+
+        The tails are made heavy enough for effects that may be `reach` times as wide as u.
+        """
         uniforms = self.uniforms + shifts
         z = special.ndtri(uniforms - (uniforms >= 1))
         if self.nodes == 1 or not self.nodes % 2:
             z = np.concatenate([z, -z])[: self.nodes]
             return z, -(z**2 + log(2 * pi)) / 2, np.zeros(z.shape, bool)
-        sinh = np.sinh(self.a * z)
-        u, slope = self.s / self.a * sinh, self.s * np.sqrt(1 + sinh**2)
+        a = self.a if reach is None else np.fmax(self.a, REACHING * np.log(reach))
+        sinh = np.sinh(a * z)
+        u, slope = self.s / a * sinh, self.s * np.sqrt(1 + sinh**2)
         if self.edge is None:
             return u, -(z**2 + log(2 * pi)) / 2 - np.log(slope), np.zeros(z.shape, bool)
         beyond = STEEPNESS * (np.abs(z) - self.edge).clip(0)

@@ -10,7 +10,6 @@ from bayescheck.core.arrays import Floats
 from bayescheck.core.estimates import Estimate, sorted_quantiles, three_shares
 from bayescheck.core.parallel import blocks, threaded
 
-
 BATCHES = 64  # into which the points are cut, to measure their error
 
 

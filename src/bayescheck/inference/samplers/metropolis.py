@@ -23,13 +23,14 @@ from bayescheck.inference.density import LogDensity, Mode, Opaque
 from bayescheck.inference.obstacles import DeclinedError, Obstacle
 from bayescheck.inference.samplers.base import Algorithm, Draws, Plan, Record
 from bayescheck.inference.targets.base import Target
+from bayescheck.inference.verdict.many import effective_sizes
 
 WORTH_A_CHAIN = 5.0  # how far a mode's log mass may be below the greatest
 LEAST_EFFICIENCY = 0.2
 LONG_STAY = 40  # steps at one point, were the proposal perfect
 MOST_MENDINGS = 3
 MOST_STRIDES = 5
-MARGIN = 1.5  # for the parameter that mixes worse than the stays suggest
+MARGIN = 1.15  # for the parameter that mixes worse than the coordinates do
 
 
 class Kernel(Protocol):
@@ -173,11 +174,9 @@ def independence_metropolis(target: Target, plan: Plan, rng: np.random.Generator
         points = path.points.reshape(-1, len(target.start))[places[long]]
         proposal = mended(target, proposal, points, stays[long] / stays.sum(), rng)
     if measured:
-        needed = first * max(MARGIN * plan.ess * float(stays @ stays / stays.sum() ** 2), 1)
-        needed = needed if needed <= MOST_STRIDES * plan.steps else plan.steps
-        strides = ceil(needed / plan.steps)
-        plan = replace(plan, draws=min(100 * ceil(needed / strides / plan.thin / 100), plan.draws))
-        path = _run(target, proposal, path, strides * plan.steps - first, rng)
+        path, steps = _continued(target, proposal, path, first, plan, rng)
+        strides = ceil(steps / plan.steps)
+        plan = replace(plan, draws=steps // strides // plan.thin)
     plan = replace(plan, thin=plan.thin * strides)
     draws = draws_at(target, plan.kept(path.points), Algorithm.INDEPENDENCE, plan, warmup, rng)
     acceptance = {"all": float(path.accepted[:, -plan.steps :].mean())}
@@ -188,6 +187,21 @@ def collapsed_metropolis(target: Target, plan: Plan, rng: np.random.Generator) -
     """On the outer parameters. The rest are drawn given each draw of those."""
     draws = independence_metropolis(target, plan, rng)
     return replace(draws, algorithm=Algorithm.COLLAPSED_METROPOLIS)
+
+
+def _continued(
+    target: Target, proposal: Proposal, path: Path, done: int, plan: Plan, rng: np.random.Generator
+) -> tuple[Path, int]:
+    """Until the last so many steps hold the effective draws that are wanted, if they soon can."""
+    while True:
+        kept = path.points[:, -done :: ceil(done / plan.steps)]
+        shortfall = MARGIN * plan.ess / effective_sizes(np.moveaxis(kept, -1, 0)).min()
+        needed = done * shortfall if done * shortfall <= MOST_STRIDES * plan.steps else plan.steps
+        if not needed > done:
+            return path, done
+        unit = 100 * plan.thin * ceil(needed / plan.steps)
+        more = unit * ceil(needed / unit) - done
+        path, done = _run(target, proposal, path, more, rng), done + more
 
 
 def _stays(path: Path, warmup: int) -> tuple[Integers, Integers]:

@@ -53,7 +53,7 @@ class Target(LogDensity):
 
     @property
     def leading(self) -> int:
-        """How many of the first columns are judged one by one. Any others are many group effects."""
+        """How many columns are judged one by one. Any after those are many group effects."""
         return len(self.names)
 
     @property

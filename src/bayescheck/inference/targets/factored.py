@@ -53,6 +53,12 @@ class Factored:
         gain, spread = (kinds.take(system.kinds, axis=-1) for kinds in (gain, spread))
         return [Level(gain, spread, system.above, system.means), *self.upper_levels]
 
+    @property
+    def sds(self) -> Floats:
+        """Of each nested s given all above it, as an array (point, effect). Its prior's is 1."""
+        each = (np.linalg.norm(level.spread, axis=2) for level in self._levels)
+        return np.hstack([sds.reshape(len(sds), -1) for sds in each])
+
     @cached_property
     def _inverse(self) -> Floats:
         return np.linalg.inv(self.dense_factor[:, :-1, :-1])

@@ -34,6 +34,7 @@ PAIRS, NODES = (2, 4), (7, 13, 31, 61, 127, 251)
 SILENT, HUSHED, QUIET, NOISY = 0.1, 0.35, 0.65, 1.2
 CHEAP = 12_000  # a cost
 PROBES, REPEATS, WIDER = 8, 6, 1.3  # and their spread, in the mode's sds
+SCOUTS, FARTHEST, DEEPEST = 400, 4.0, 5.0  # their spread; and how far their density may fall
 MOST_STEPS = 12  # of a climb from the guide's mode
 
 
@@ -77,14 +78,27 @@ class ByPlate(Target):
     def single_will_do(self) -> bool:
         return self.guide.single_will_do
 
+    @cached_property
+    def _unbounded(self) -> Floats:
+        """1 for the effects that only the prior holds in, as in a group with no events."""
+        outcome = self.model.outcome
+        directions = self.model.family.directions(outcome.y, outcome.size)
+        if directions is None or self.lattice.nodes in PAIRS:
+            return np.zeros(len(self.plate_of))
+        means = (np.bincount(t.codes, directions) / np.bincount(t.codes) for t in self.terms)
+        pairs = zip(means, self.terms, strict=True)
+        return np.concatenate([np.tile(abs(mean) == 1, len(t.z)) for mean, t in pairs]) * 1.0
+
     def split(self, points: Floats) -> list[Floats]:
         return np.hsplit(points, [len(self.system.dense)])
 
     def _weigh(self, points: Floats, shifts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
         """By (node, point): u, and each plate's log density and log q. Last, the other terms."""
         (dense, scales), whitened = self.split(points), self.guide.whitened
-        given, (u, log_q, _) = self.guide.given(scales), self.lattice(shifts)
+        given = self.guide.given(scales)
         assert isinstance(given.normal, Factored)
+        reach = given.normal.sds**-self._unbounded if self._unbounded.any() else None
+        u, log_q, _ = self.lattice(shifts, reach)
         parts = np.split(u, np.cumsum([term.size for term in self.terms[:-1]], dtype=int), axis=2)
         nested = [p.reshape(*u.shape[:2], *t.shape) for p, t in zip(parts, self.terms, strict=True)]
         x = given.normal.transform_apart(dense, nested)
@@ -168,15 +182,26 @@ def by_plate(guide: RegressionTarget) -> ByPlate:
         raise DeclinedError(Obstacle.CROSSED_GROUPS)
     (centre,), (root,) = _lifted(form, [guide.mode])
     probes = centre + WIDER * rng.standard_normal((PROBES, len(root))) @ root
-    for nodes in NODES if form.cost <= CHEAP else (*PAIRS, *NODES):
+    outposts = _outposts(form, centre, root, rng) if form.cost <= CHEAP else None
+    for nodes in (*PAIRS, *NODES) if outposts is None else NODES:
         form = ByPlate(guide, nodes)
         form.noise = _noise(form, probes, rng)
         enough = HUSHED if nodes in PAIRS else SILENT if 2 * form.cost <= CHEAP else QUIET
+        if outposts is not None and form.cost <= CHEAP and _noise(form, outposts, rng) > HUSHED:
+            continue
         if form.noise < enough or 2 * form.cost > limits.PLATE_COST:
             break
     if not form.noise < NOISY:
         raise DeclinedError(Obstacle.NOISY_PLATES, form.noise)
     return form
+
+
+def _outposts(form: ByPlate, centre: Floats, root: Floats, rng: np.random.Generator) -> Floats:
+    """The farthest of some points that the posterior reaches. With few events those lie far out."""
+    steps = rng.uniform(1, FARTHEST, (SCOUTS, 1)) * rng.standard_normal((SCOUTS, len(root)))
+    logps = form(points := centre + steps @ root)
+    reached = logps > logps.max() - len(root) / 2 - DEEPEST
+    return points[np.argsort(np.vecdot(steps, steps) * reached)[-PROBES:]]
 
 
 def _noise(form: ByPlate, probes: Floats, rng: np.random.Generator) -> float:

@@ -39,7 +39,7 @@ def by_effect(values: Floats, codes: Integers, groups: int) -> sparse.csr_array:
 class ReMat:
     """One grouping's part of Z, under the name that MixedModels.jl gives it.
 
-    Effects are arrays (..., effect, group) in the basis of their priors, from which `to_user` takes them.
+    Effects are arrays (..., effect, group) in their priors' basis, from which `to_user` leads.
     """
 
     codes: Integers

@@ -1,14 +1,18 @@
 """Why chains did not mix, read from the draws."""
 
 from collections.abc import Mapping, Sequence
-from enum import StrEnum
+from enum import Enum, StrEnum, auto
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.samplers.base import Algorithm, Draws
-from bayescheck.inference.verdict.mixing import MIN_ESS, Mixing
+from bayescheck.inference.verdict.mixing import TEST_ESS, Mixing
+
+MOST_DRAWS = 200_000  # a chain, that are worth asking for
 
 
 class Cause(StrEnum):
@@ -25,6 +29,14 @@ class Cause(StrEnum):
     IMPROPER = "improper"
     DISCRETE_STUCK = "discrete unknown stuck"
     MISSED_MODE = "missed mode"
+
+
+class Remedy(Enum):
+    """What is open to the user."""
+
+    REWRITE = auto()  # a model of their own
+    LEAVE_TO_US = auto()  # the sampler, which they chose
+    SIMPLIFY = auto()  # a formula or its priors, on which every sampler has been tried
 
 
 class Symptom(NamedTuple):
@@ -52,8 +64,9 @@ def causes(columns: Mapping[str, Floats], draws: Draws, mixing: Mixing) -> list[
         return symptoms or [Symptom(Cause.STUCK)]
     if name := next((name for name, chains in slow.items() if _apart(chains)), None):
         return [Symptom(Cause.APART, [name])]
-    factor = max(2, 2 * MIN_ESS / max(mixing.least_ess, 1))
-    return [Symptom(Cause.TOO_FEW_DRAWS, values=[factor * draws.values.shape[1]])]
+    factor = max(2, TEST_ESS / max(mixing.least_ess, 1))
+    wanted, room = factor * draws.values.shape[1], factor * draws.values.size <= limits.VALUES / 2
+    return [Symptom(Cause.TOO_FEW_DRAWS, values=[wanted if room and wanted < MOST_DRAWS else inf])]
 
 
 def _trends(chains: Floats) -> bool:

@@ -9,7 +9,7 @@ from bayescheck.inference.obstacles import Decline
 from bayescheck.inference.references.base import Integration
 from bayescheck.inference.verdict.agreement import Agreement
 from bayescheck.inference.verdict.audit import Audit
-from bayescheck.inference.verdict.causes import Cause, Symptom
+from bayescheck.inference.verdict.causes import Cause, Remedy, Symptom
 from bayescheck.inference.verdict.clumps import Clumps
 from bayescheck.inference.verdict.mixing import Fault
 
@@ -20,6 +20,7 @@ type Verdict = Literal["verified", "converged", "inconclusive", "mismatch"]
 class Judgement:
     faults: Sequence[Fault] = ()  # of mixing
     symptoms: Sequence[Symptom] = ()  # of their causes, or of what mixed chains have missed
+    remedy: Remedy = Remedy.REWRITE
     audit: Audit | None = None  # None where neither side has a fast density
     decline: Decline | None = None  # why there is no reference
     against: Integration | None = None

@@ -13,6 +13,7 @@ from bayescheck.core.arrays import Floats
 from bayescheck.core.estimates import ChainEstimate, sorted_quantiles, three_shares
 from bayescheck.core.parallel import blocks, threaded
 
+TAILS = (0.05, 0.95)
 MOST_LAGS = 400  # by which a series has far too few effective draws in any case
 
 
@@ -32,18 +33,24 @@ def _summaries(chains: Floats, level: float) -> Floats:
     if chains.shape[1] == 1:  # R-hat needs two, so compare the halves
         chains = flat[:, flat.shape[1] % 2 :].reshape(len(flat), 2, -1)
     halves = _split(chains)
-    quantiles = sorted_quantiles(np.sort(flat), [*three_shares(level), 0.05, 0.95])
+    quantiles = sorted_quantiles(np.sort(flat), [*three_shares(level), *TAILS])
     scores, sd = _normal_scores(halves), flat.std(axis=1, ddof=1)
     folded = _normal_scores(np.abs(halves - quantiles[1, :, None, None]))
-    tails = (_ess((halves <= end[:, None, None]).astype(float)) for end in quantiles[3:])
-    diagnostics = _ess(scores), np.minimum(*tails), np.maximum(_r_hat(scores), _r_hat(folded))
+    r_hat = np.maximum(_r_hat(scores), _r_hat(folded))
+    diagnostics = _ess(scores), _tail_ess(halves, quantiles[3:]), r_hat
     mcse = sd / np.sqrt(_ess(halves))
     return np.column_stack([flat.mean(axis=1), sd, *quantiles[:3], mcse, *diagnostics])
 
 
+@np.errstate(all="ignore")
 def effective_sizes(chains: Floats) -> Floats:
-    """The bulk ESS of each array (chain, draw)."""
-    return _ess(_normal_scores(_split(chains)))
+    """The lesser of the bulk and the tail ESS, of each array (chain, draw)."""
+    halves, ends = _split(chains), np.quantile(chains, TAILS, axis=(1, 2))
+    return np.fmin(_ess(_normal_scores(halves)), _tail_ess(halves, ends))
+
+
+def _tail_ess(halves: Floats, ends: Floats) -> Floats:
+    return np.minimum(*(_ess((halves <= end[:, None, None]).astype(float)) for end in ends))
 
 
 def _split(chains: Floats) -> Floats:
