@@ -18,7 +18,11 @@ levels = bc.fit(bc.Regression("speed ~ after * sign + (1 | site)", cars, priors=
 # Speeds drift at every site, sign or no sign. So the evidence is 28 sites, not 5,600 cars.
 priors |= {"sd(after|site)": "halfnormal(10)", "cor(site)": "lkj(2)"}
 slopes = bc.fit(bc.Regression("speed ~ after * sign + (after | site)", cars, priors=priors), seed=1)
-mirror = bc.fit(model(**cars), seed=1)
+
+by_visit = cars.groupby(["after", "sign", "site"])["speed"]
+visits = by_visit.agg(speed="mean", cars="size").reset_index()
+squares = ((cars["speed"] - by_visit.transform("mean")) ** 2).sum()
+mirror = bc.fit(model(squares=squares, **visits.to_dict("list")), seed=1)
 publish(mirror, "speed_signs/pymc", "Warning signs: the PyMC mirror")
 
 effects = pd.DataFrame(

@@ -4,8 +4,12 @@ import numpy as np
 import pymc as pm
 
 
-def model(speed, after, sign, site) -> pm.Model:
-    """Sites are numbered from 1. With two effects, LKJ(2) is Beta(2, 2) on (1 + cor) / 2."""
+def model(speed, cars, squares, after, sign, site) -> pm.Model:
+    """A row is one visit to a site: the mean speed of so many cars. Sites are numbered from 1.
+
+    `squares` is the sum of squares about those means, which is all else that the cars tell.
+    With two effects, LKJ(2) is Beta(2, 2) on (1 + cor) / 2.
+    """
     after, sign, place = np.asarray(after), np.asarray(sign), np.asarray(site, int) - 1
     with pm.Model(coords={"site": 1 + np.arange(place.max() + 1), "term": [1, 2, 3]}) as signs:
         mean = pm.Normal("mean", mu=30, sigma=20)
@@ -19,5 +23,7 @@ def model(speed, after, sign, site) -> pm.Model:
         change = pm.Normal("change", mu=expected, sigma=left, dims="site")
         fixed = mean + b[0] * after + b[1] * sign + b[2] * after * sign
         mu = fixed + level[place] + change[place] * after
-        pm.Normal("speed", mu=mu, sigma=sigma, observed=np.asarray(speed))
+        pm.Normal("speed", mu=mu, sigma=sigma / np.sqrt(cars), observed=np.asarray(speed))
+        freedom = np.sum(cars) - len(cars)
+        pm.Gamma("squares", alpha=freedom / 2, beta=1 / (2 * sigma**2), observed=squares)
     return signs

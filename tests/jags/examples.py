@@ -191,9 +191,11 @@ TWINS = {
         "sigma": [15, 10, 16, 11, 9, 11, 10, 18],
     },
     "speed_signs": {
-        "speed": rng.normal(35, 3, 24).repeat(4) + rng.normal(0, 3, 96),
-        "after": np.arange(96) // 4 % 2,
-        "sign": np.arange(96) // 48,
-        "site": 1 + np.arange(96) // 8,
+        "speed": rng.normal(35, 3, 24),
+        "cars": 4 + np.arange(24) % 3,
+        "squares": 850.0,
+        "after": np.arange(24) % 2,
+        "sign": np.arange(24) // 12,
+        "site": 1 + np.arange(24) // 2,
     },
 }
