@@ -31,7 +31,7 @@ def swept(
     A plan with an `ess` stops once that is reached, which may take more draws than it names.
     """
     if plan.ess:
-        room = limits.KEPT_VALUES // (plan.chains * len(target.names))
+        room = limits.VALUES // (2 * plan.chains * len(target.names))
         plan = replace(plan, draws=max(min(LONGER * plan.draws, room), plan.draws))
     record = Record(target, plan)
     with (

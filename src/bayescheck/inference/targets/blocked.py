@@ -19,6 +19,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 from scipy import sparse
+from scipy.linalg import lapack
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
@@ -240,9 +241,10 @@ def _lower_inverse(factors: Floats) -> Floats:
 
 def _cholesky(matrices: Floats) -> Floats:
     """From their lower triangles. At absurd scales rounding leaves no factor, and it is NaN."""
+    if len(matrices) == 1:  # in place, which for a large one takes half the time
+        factor, failed = lapack.dpotrf(matrices[0].T, overwrite_a=True)
+        return np.full_like(matrices, np.nan) if failed else factor.T[None]
     try:
         return np.linalg.cholesky(matrices)
     except np.linalg.LinAlgError:
-        if len(matrices) == 1:
-            return np.full_like(matrices, np.nan)
-    return np.concatenate([_cholesky(half) for half in np.array_split(matrices, 2)])
+        return np.concatenate([_cholesky(half) for half in np.array_split(matrices, 2)])
