@@ -17,12 +17,14 @@ from benchmarks import default_priors
 from benchmarks.faults import FAULTS
 from benchmarks.hard_models import HARD_MODELS
 from benchmarks.latent_models import LATENT_MODELS
+from benchmarks.outcomes import OUTCOMES
 from benchmarks.random_problems import PROBLEMS
 from benchmarks.running import header, row
 
 SETTINGS = {
     "default": {},
     "multilevel": {},
+    "families": {},
     "metropolis": {"sampler": "metropolis"},
     "random walk": {"proposal": "random-walk"},
     "Hamiltonian": {"proposal": "hamiltonian"},
@@ -37,6 +39,10 @@ RUNS = {
     "multilevel": {
         **dict.fromkeys(["logistic, groups", "Poisson, groups"], 300),
         **{name: 200 for name in PROBLEMS if name.endswith(("slopes", "nested", "crossed"))},
+    },
+    "families": {
+        **dict.fromkeys([*OUTCOMES, "any priors"], 1000),
+        **{f"{name}, groups": 50 for name in OUTCOMES},
     },
     "metropolis": {"linear": 500},
     "random walk": dict.fromkeys(["rate", "proportion", "logistic"], 30),

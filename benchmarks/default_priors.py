@@ -7,7 +7,7 @@ from numpy.random import Generator
 from scipy.special import expit
 
 import bayescheck as bc
-from benchmarks.random_problems import spread
+from benchmarks.outcomes import spread
 
 FAMILIES = ("normal", "logistic", "poisson", "negbinomial")
 WIDER = 1e4  # than each default

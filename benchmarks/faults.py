@@ -18,7 +18,7 @@ from bayescheck.inference.targets.blocked import Blocked
 from bayescheck.inference.targets.diagonal import Diagonal, Independent
 from bayescheck.inference.targets.factored import Factored
 from bayescheck.inference.targets.whitening import Whitened
-from bayescheck.models.model import Parameter
+from bayescheck.models.parameter import Parameter
 from bayescheck.problems.base import Problem
 from bayescheck.problems.program import Program
 from benchmarks.latent_models import normal_groups

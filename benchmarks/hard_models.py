@@ -14,7 +14,7 @@ from numpy.random import Generator
 from scipy import ndimage, special, stats
 
 import bayescheck as bc
-from benchmarks.random_problems import spread
+from benchmarks.outcomes import spread
 
 LINE, SIDE = 150_000, 800  # cells of a grid in one dimension, and along each side in two
 SLACK = 5  # Monte Carlo errors by which a right answer may differ from the grid's

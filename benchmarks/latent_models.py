@@ -14,7 +14,7 @@ from numpy.random import Generator
 from scipy import special, stats
 
 from benchmarks.hard_models import Hard, even, stretched
-from benchmarks.random_problems import spread
+from benchmarks.outcomes import spread
 
 SIDE = 120  # cells along each side of a grid
 CHANCES = special.expit(even(-14, 14, 2 * SIDE))

@@ -10,11 +10,7 @@ from scipy.special import expit
 import bayescheck as bc
 from bayescheck.problems.base import Problem
 from bayescheck.problems.weibull import Weibull
-
-
-def spread(rng: Generator, low: float, high: float) -> float:
-    """Even on the log scale, so that small values are as common as large ones."""
-    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+from benchmarks.outcomes import OUTCOMES, spread
 
 
 def rate(rng: Generator) -> Problem:
@@ -98,13 +94,18 @@ def multilevel(shape: str, family: str, rng: Generator) -> Problem:
 
 
 def _fitted(
-    family: str, formula: str, table: dict[str, np.ndarray], eta: np.ndarray, rng: Generator
+    family: str,
+    formula: str,
+    table: dict[str, np.ndarray],
+    eta: np.ndarray,
+    rng: Generator,
+    priors: dict | None = None,
 ) -> Problem:
-    rows, options = len(eta), {}
+    rows, options = len(eta), {"priors": priors or {}}
     if family == "normal":
         table["y"] = eta + rng.standard_t(rng.choice([3, 30]), rows)
         choices = [{}, {"variance": "inversegamma(0.01, 0.01)"}, {"sigma": "halfcauchy(2)"}]
-        options["priors"] = choices[rng.integers(3)]
+        options["priors"] |= choices[rng.integers(3)]
     elif family == "logistic":
         table["y"] = rng.binomial(1, expit(eta + rng.uniform(-4, 1)))
     else:
@@ -113,6 +114,42 @@ def _fitted(
         table["y"] = rng.poisson(mean * (rng.gamma(2, 0.5, rows) if family != "poisson" else 1))
         options["exposure"] = "time"
     return bc.Regression(formula, table, family=family, **options)
+
+
+def everyday(name: str, grouped: bool, rng: Generator) -> Problem:
+    """Of one of the other families; some with weights, an offset, or a rare group."""
+    rows = int(spread(rng, 30 if grouped else 15, 400))
+    table, eta = predictors(rng, rows, 2 if grouped else 4)
+    formula, (options, outcomes) = "y ~ " + " + ".join(table), OUTCOMES[name]
+    if rng.random() < 0.3:
+        table["f"] = np.arange(rows) < max(rows * spread(rng, 0.03, 0.5), 2)
+        formula, eta = formula + " + f", eta + table["f"] * rng.normal(0, 2)
+    if grouped:
+        table["g"] = rng.permutation(rows) % int(spread(rng, 4, min(rows // 4, 30)))
+        formula += " + (1|g)"
+        eta += rng.normal(0, spread(rng, 0.05, 1), rows)[table["g"]]
+    if rng.random() < 0.2:
+        table["o"] = rng.normal(0, 0.5, rows)
+        formula, eta = formula + " + offset(o)", eta + table["o"]
+    table |= outcomes(eta, rng)
+    if rng.random() < 0.2:
+        table["weights"] = rng.choice([1, 2], rows, p=[0.8, 0.2])
+    named = {role: role for role in ("event", "upper", "entry", "weights") if role in table}
+    return bc.Regression(formula, table, **options, **named)
+
+
+def any_priors(rng: Generator) -> Problem:
+    """Priors that are not normal, some of them bounded, and many in conflict with the data."""
+    rows, family = int(spread(rng, 15, 400)), rng.choice(["normal", "logistic", "poisson"])
+    table, eta = predictors(rng, rows, 3)
+    priors = {}
+    for name, column in table.items():
+        scale = spread(rng, 0.01, 3) / column.std()
+        choices = [bc.Student(3, 0, scale), bc.Cauchy(0, scale), bc.Laplace(0, scale)]
+        choices += [bc.LogNormal(np.log(scale), 1), bc.Exponential(1 / scale)]
+        choices += [bc.Uniform(-scale, scale), bc.Truncated(bc.Normal(0, scale), upper=0)]
+        priors[name] = choices[rng.integers(len(choices))]
+    return _fitted(family, "y ~ " + " + ".join(table), table, eta, rng, priors)
 
 
 def meta_analysis(rng: Generator) -> Problem:
@@ -136,6 +173,9 @@ PROBLEMS: dict[str, Callable[[Generator], Problem]] = {
     "negative binomial": partial(regression, "negbinomial", False),
     "logistic, groups": partial(regression, "logistic", True),
     "Poisson, groups": partial(regression, "poisson", True),
+    **{name: partial(everyday, name, False) for name in OUTCOMES},
+    **{f"{name}, groups": partial(everyday, name, True) for name in OUTCOMES},
+    "any priors": any_priors,
     **{
         f"{title}, {shape}": partial(multilevel, shape, family)
         for shape in ("slopes", "nested", "crossed")

@@ -8,9 +8,10 @@ from pytest import approx
 from scipy import special, stats
 
 from bayescheck.models.families import FAMILIES
-from bayescheck.models.families.base import Outcome, Support
+from bayescheck.models.families.base import Support
 from bayescheck.models.families.binomial import LINKS
 from bayescheck.models.families.waits import Exponential, WeibullFamily
+from bayescheck.models.outcome import Outcome
 
 EVERY = FAMILIES | LINKS | {"exponential": Exponential(), "weibull": WeibullFamily()}
 SHAPE, ETA = 1.7, np.linspace(-1.5, 2, 40)[None]

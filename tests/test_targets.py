@@ -13,9 +13,10 @@ from bayescheck.core.priors import Chosen
 from bayescheck.inference.settings import Settings
 from bayescheck.inference.solution import solve
 from bayescheck.inference.targets.base import Target
-from bayescheck.models.families.base import Outcome
 from bayescheck.models.families.normal import NormalFamily
-from bayescheck.models.model import Generative, Parameter
+from bayescheck.models.model import Generative
+from bayescheck.models.outcome import Outcome
+from bayescheck.models.parameter import Parameter
 
 GROUPS, X = 5, np.vander([0.0, 1, 2, 4], 2)
 CORRELATION = np.array([[1, 0.6], [0.6, 1]])

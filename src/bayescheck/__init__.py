@@ -12,12 +12,19 @@ if TYPE_CHECKING:
     from bayescheck.core.distributions import (
         LKJ,
         Beta,
+        Cauchy,
+        Exponential,
         Gamma,
         HalfCauchy,
         HalfNormal,
         InverseGamma,
+        Laplace,
+        LogNormal,
         MultivariateNormal,
         Normal,
+        Student,
+        Truncated,
+        Uniform,
     )
     from bayescheck.core.errors import InputError
     from bayescheck.core.priors import parse_prior
@@ -35,7 +42,8 @@ if TYPE_CHECKING:
 _HOMES = {
     "api": "Fit compare fit fit_groups load prior_predictive",
     "core.distributions": (
-        "Beta Gamma HalfCauchy HalfNormal InverseGamma LKJ MultivariateNormal Normal"
+        "Beta Cauchy Exponential Gamma HalfCauchy HalfNormal InverseGamma Laplace LKJ LogNormal "
+        "MultivariateNormal Normal Student Truncated Uniform"
     ),
     "core.errors": "InputError",
     "report.exhibits": "Chart Exhibit Layer",

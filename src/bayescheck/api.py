@@ -95,10 +95,13 @@ class Fit(Result):
         out_of: ArrayLike | None = None,
         level: float | None = None,
         population: bool = False,
+        times: ArrayLike | None = None,
+        quantiles: ArrayLike | None = None,
     ) -> Finding:
         """Predictions for a table of new rows; or for periods of a rate, or numbers of trials.
 
-        With `population` the rows are in a typical group, whose effects are all 0.
+        With `population` the rows are in a typical group, whose effects are all 0. A regression of
+        times gives the chance of surviving to each of `times`, and these `quantiles` of life.
         """
         given = {"within": within, "out_of": out_of}
         columns = {name: np.atleast_1d(size) for name, size in given.items() if size is not None}
@@ -107,7 +110,7 @@ class Fit(Result):
                 f"give one of: a file of new rows, {option('within')}, {option('out_of')}"
             )
         rows = columns if new is None else new
-        return predictions_finding(predict.predict(self, rows, level, population))
+        return predictions_finding(predict.predict(self, rows, level, population, times, quantiles))
 
     def prior_predictive(self) -> Finding:
         """What the priors expected of the data."""
@@ -204,7 +207,7 @@ def fit_groups(
     progress: bool = False,
     **settings: Any,
 ) -> Finding:
-    """Fit and verify a `Rate` or a `Proportion` in each group of its table's column `by`.
+    """Fit and verify a `Rate`, `Weibull` or `Proportion` in each group of the column `by`.
 
     The `settings` are those of `fit`, such as `seed`.
     """

@@ -36,7 +36,7 @@ def rate(arguments: Namespace) -> int:
     from bayescheck.problems.weibull import Weibull
 
     flags = _picked(arguments, "waits event censored success times until counts exposure")
-    flags |= _picked(arguments, "events total_time unit per prior")
+    flags |= _picked(arguments, "upper entry events total_time unit per prior")
     kind: Callable[..., Problem] = Rate
     if arguments.family == "weibull":
         kind = partial(Weibull, shape_prior=arguments.shape_prior)
@@ -61,7 +61,8 @@ def proportion(arguments: Namespace) -> int:
 def regress(arguments: Namespace) -> int:
     from bayescheck.problems.regression import Regression
 
-    flags = _picked(arguments, "family link trials success exposure known_sd")
+    flags = _picked(arguments, "family link trials success exposure known_sd order weights")
+    flags |= _picked(arguments, "zero_inflated event censored upper entry")
     priors = dict(map(_named_prior, arguments.prior))
     if len(priors) < len(arguments.prior):
         raise InputError("one parameter is given two priors")

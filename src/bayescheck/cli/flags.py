@@ -81,9 +81,8 @@ def _rate(parser: Parser) -> None:
     parser.add_argument("file", metavar="FILE", nargs="?", help=FILE_HELP)
     add = parser.add_argument_group("the data, in one of four forms").add_argument
     add("--waits", metavar="COL", help="times to an event, or between events")
-    add("--event", metavar="COL", help="yes where the wait ended in an event")
-    add("--censored", metavar="COL", help="yes where the wait was cut short")
-    add("--success", metavar="LEVEL", help="the level of that column that means yes")
+    _censoring(add)
+    add("--success", metavar="LEVEL", help="the level of the event column that means yes")
     add("--times", metavar="COL", help="when each event happened")
     add("--from", metavar="T", dest="start_time", help="when watching began")
     add("--until", metavar="T", help="when watching ended")
@@ -99,6 +98,13 @@ def _rate(parser: Parser) -> None:
     add("--shape-prior", metavar="DIST", help='weibull: such as "gamma(mean=2, sd=1)"')
     _groups(parser)
     add_fit_flags(parser)
+
+
+def _censoring(add: Callable[..., object]) -> None:
+    add("--event", metavar="COL", help="yes where the wait ended in an event")
+    add("--censored", metavar="COL", help="yes where the wait was cut short")
+    add("--upper", metavar="COL", help="the end of the event's interval; empty if still running")
+    add("--entry", metavar="COL", help="the age at which each began to be watched")
 
 
 def _proportion(parser: Parser) -> None:
@@ -119,11 +125,17 @@ def _regress(parser: Parser) -> None:
     parser.add_argument("formula", metavar="FORMULA", help='such as "y ~ x + (1 + x | g)"')
     add = parser.add_argument_group("the model").add_argument
     add(
-        "--family", default="normal", help="normal (default), logistic, poisson, negbinomial, gamma"
+        "--family",
+        default="normal",
+        help="normal (default), student, logistic or binomial, ordinal, poisson, negbinomial, "
+        "gamma, beta, exponential, weibull, lognormal",
     )
-    add("--link", help="logistic: logit (default) or probit")
-    add("--trials", metavar="COL", help="logistic: trials in each row")
-    add("--success", metavar="LEVEL", help="logistic: the level that counts as a success")
+    add("--link", help="binomial, ordinal, beta: logit (default), probit or cloglog")
+    add("--trials", metavar="COL", help="binomial: trials in each row")
+    add("--success", metavar="LEVEL", help="the level that counts as a success, or as an event")
+    add("--order", metavar="A,B,C", help="ordinal: the levels, from lowest to highest")
+    add("--zero-inflated", action="store_true", help="counts: allow for surplus zeros")
+    add("--weights", metavar="COL", help="how many observations each row stands for")
     add("--exposure", metavar="COL", help="counts: each row's time at risk")
     add("--known-sd", metavar="COL", help="normal: each row's known standard deviation")
     add(
@@ -131,9 +143,10 @@ def _regress(parser: Parser) -> None:
         metavar="NAME=DIST",
         action="append",
         default=[],
-        help="NAME is a term, Intercept, coefficients, sigma, variance, shape, sd(g), sd(x|g) or "
-        "cor(g); repeatable",
+        help="NAME is a term, Intercept, coefficients, a parameter of the family such as sigma, "
+        "sd(g), sd(x|g) or cor(g); repeatable",
     )
+    _censoring(parser.add_argument_group("times to an event").add_argument)
     add_fit_flags(parser)
 
 
@@ -153,6 +166,8 @@ def _predict(parser: Parser) -> None:
     add("--within", metavar="T", type=float, nargs="+", help="a rate: periods, in the rate's unit")
     add("--out-of", metavar="N", type=float, nargs="+", help="a proportion: numbers of trials")
     add("--population", action="store_true", help="for a typical group, whose effects are all 0")
+    add("--times", metavar="T", type=float, nargs="+", help="survival: ages to survive to")
+    add("--quantiles", metavar="P", type=float, nargs="+", help="of life; default 0.5 0.1")
     add("--level", metavar="P", type=float, help="of intervals; by default the run's")
     add_table_output_flags(parser)
     add_table_flags(parser)

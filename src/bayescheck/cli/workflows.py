@@ -19,6 +19,8 @@ def predict(arguments: Namespace) -> int:
             out_of=arguments.out_of,
             level=arguments.level,
             population=arguments.population,
+            times=arguments.times,
+            quantiles=arguments.quantiles,
         )
     return finish(finding, arguments)
 

@@ -1,4 +1,4 @@
-"""Names for the array types used throughout, and an even choice of rows."""
+"""Names for the array types used throughout, and choices of rows."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +7,10 @@ type Floats = NDArray[np.float64]
 type Integers = NDArray[np.intp]
 type Booleans = NDArray[np.bool_]
 type Rows = Integers | slice
+
+
+def some_rows(count: int, rng: np.random.Generator, most: int) -> Integers:
+    return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
 
 
 def spaced(rows: Floats, most: int) -> Floats:

@@ -5,7 +5,7 @@ SciPy does the work. A moment that does not exist is NaN.
 
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from math import isfinite, log, nan, pi, sqrt
+from math import exp, inf, isfinite, isnan, log, nan, pi, sqrt
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -14,6 +14,8 @@ from scipy import special, stats
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
+
+LOCATIONS = ("mean", "location", "meanlog", "lower", "upper")  # parameters that may be negative
 
 
 @lru_cache(256)  # many groups have the same count, and so the same shape
@@ -27,11 +29,12 @@ class Distribution:
 
     in_scipy: ClassVar[Any]
     in_pymc: ClassVar[tuple[str, ...]]  # the class, and its keywords in the order of the fields
+    concave: ClassVar[bool] = False  # whether its log density always is
 
     def __post_init__(self) -> None:
         for name, value in self.parameters.items():
-            if not isfinite(value) or (value <= 0 and name != "mean"):
-                wanted = "finite" if name == "mean" else "positive and finite"
+            if not isfinite(value) or (value <= 0 and name not in LOCATIONS):
+                wanted = "finite" if name in LOCATIONS else "positive and finite"
                 raise InputError(f"{self} is impossible: {name} must be {wanted}")
 
     def __str__(self) -> str:
@@ -67,6 +70,11 @@ class Distribution:
     def sd(self) -> float:
         return self._moments[1]
 
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        lower, upper = self.in_scipy.support(*self._arguments)
+        return float(lower), float(upper)
+
     @np.errstate(all="ignore")
     def log_density(self, x: ArrayLike) -> Floats:
         return self.in_scipy.logpdf(x, *self._arguments)
@@ -92,7 +100,7 @@ class Distribution:
 
     def unconstrained_logp(self, s: Floats) -> Floats:
         """The log density of the log, or of a share's logit: quick, and safe from underflow."""
-        raise NotImplementedError
+        return self.log_density(np.exp(s)) + s
 
 
 @dataclass(frozen=True)
@@ -138,6 +146,7 @@ class HalfNormal(Distribution):
 
     scale: float
     in_scipy, in_pymc = stats.halfnorm, ("HalfNormal", "sigma")
+    concave = True
 
     def __format__(self, digits: str) -> str:
         return f"halfnormal({self.scale:{digits or '.6g'}})"
@@ -202,10 +211,155 @@ class Normal(Distribution):
     mean: float = field()
     sd: float = field()
     in_scipy, in_pymc = stats.norm, ("Normal", "mu", "sigma")
+    concave = True
 
     @property
     def _arguments(self) -> tuple[float, ...]:
         return self.mean, self.sd
+
+
+@dataclass(frozen=True)
+class Student(Distribution):
+    """`location` plus `scale` times Student's t with `nu` degrees of freedom."""
+
+    nu: float
+    location: float
+    scale: float
+    in_scipy, in_pymc = stats.t, ("StudentT", "nu", "mu", "sigma")
+
+    @property
+    def _arguments(self) -> tuple[float, ...]:
+        return self.nu, self.location, self.scale
+
+
+@dataclass(frozen=True)
+class Cauchy(Distribution):
+    location: float
+    scale: float
+    in_scipy, in_pymc = stats.cauchy, ("Cauchy", "alpha", "beta")
+
+    @property
+    def _arguments(self) -> tuple[float, ...]:
+        return self.location, self.scale
+
+
+@dataclass(frozen=True)
+class Laplace(Distribution):
+    """Density proportional to exp(-|x - location| / scale)."""
+
+    location: float
+    scale: float
+    in_scipy, in_pymc = stats.laplace, ("Laplace", "mu", "b")
+    concave = True
+
+    @property
+    def _arguments(self) -> tuple[float, ...]:
+        return self.location, self.scale
+
+    def log_density(self, x: ArrayLike) -> Floats:
+        """SciPy's takes the log of the density, which underflows."""
+        return -np.abs(np.subtract(x, self.location)) / self.scale - log(2 * self.scale)
+
+
+@dataclass(frozen=True)
+class LogNormal(Distribution):
+    """By the mean and the sd of its log."""
+
+    meanlog: float
+    sdlog: float
+    in_scipy, in_pymc = stats.lognorm, ("LogNormal", "mu", "sigma")
+
+    @property
+    def _arguments(self) -> tuple[float, ...]:
+        return self.sdlog, 0.0, exp(min(self.meanlog, 700))
+
+
+@dataclass(frozen=True)
+class Exponential(Distribution):
+    rate: float
+    in_scipy, in_pymc = stats.expon, ("Exponential", "lam")
+    concave = True
+
+    @property
+    def _arguments(self) -> tuple[float, ...]:
+        return 0.0, 1 / self.rate
+
+
+@dataclass(frozen=True)
+class Uniform(Distribution):
+    lower: float
+    upper: float
+    in_scipy, in_pymc = stats.uniform, ("Uniform", "lower", "upper")
+    concave = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.lower >= self.upper:
+            raise InputError(f"{self} is impossible: lower must be below upper")
+
+    @property
+    def _arguments(self) -> tuple[float, ...]:
+        return self.lower, self.upper - self.lower
+
+
+@dataclass(frozen=True)
+class Truncated(Distribution):
+    """A distribution, given that it lies between `lower` and `upper`."""
+
+    whole: Distribution
+    lower: float = -inf
+    upper: float = inf
+
+    def __post_init__(self) -> None:
+        if not (self.lower < self.upper and abs(np.subtract(*self._tails)) > 1e-200):
+            raise InputError(f"{self} is impossible: no probability lies within those bounds")
+
+    def __format__(self, digits: str) -> str:
+        ends = {"lower": self.lower, "upper": self.upper}.items()
+        bounds = "".join(f", {k}={v:{digits or '.6g'}}" for k, v in ends if isfinite(v))
+        return f"{format(self.whole, digits)[:-1]}{bounds})"
+
+    @property
+    def concave(self) -> bool:  # type: ignore[override]
+        return self.whole.concave
+
+    @cached_property
+    def _high(self) -> bool:
+        """Whether it lies in the upper half, where only the upper tail keeps its digits."""
+        return bool(self.whole.cdf(self.lower) > 0.5)
+
+    def _tail(self, x: ArrayLike) -> Floats:
+        scipys = self.whole.in_scipy
+        return (scipys.sf if self._high else scipys.cdf)(x, *self.whole._arguments)
+
+    @cached_property
+    def _tails(self) -> Floats:
+        return self._tail([self.lower, self.upper])
+
+    @cached_property
+    def _moments(self) -> list[float]:
+        points, bounded = self.lattice(20_000), np.isfinite(self.support).all()
+        pairs = zip((points.mean(), points.std()), self.whole._moments, strict=True)
+        return [float(own) if bounded or not isnan(whole) else nan for own, whole in pairs]
+
+    @cached_property
+    def support(self) -> tuple[float, float]:
+        return max(self.lower, self.whole.support[0]), min(self.upper, self.whole.support[1])
+
+    def log_density(self, x: ArrayLike) -> Floats:
+        inside = np.less_equal(self.lower, x) & np.less_equal(x, self.upper)
+        return np.where(inside, self.whole.log_density(x) - log(np.ptp(self._tails)), -inf)
+
+    def cdf(self, x: ArrayLike) -> Floats:
+        return ((self._tail(x) - self._tails[0]) / np.diff(self._tails).item()).clip(0, 1)
+
+    def quantile(self, p: ArrayLike) -> Floats:
+        scipys, tails = self.whole.in_scipy, np.interp(np.asarray(p, float), [0, 1], self._tails)
+        values = (scipys.isf if self._high else scipys.ppf)(tails, *self.whole._arguments)
+        return np.clip(values, *self.support)
+
+    def lattice(self, count: int) -> Floats:
+        return self.quantile((np.arange(count) + 0.5) / count)
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,8 @@ INTERACTION_ORDER = 10
 EXPONENT = 20  # as in (a + b)^2
 EXPANSION = 20_000  # terms formed in one step, before duplicates are removed
 EFFECTS_A_GROUP = 12  # its intercept and slopes
+ORDINAL_LEVELS = 30
+REPEATED_ROWS = 10_000_000  # that weights stand for, where a calibration must simulate each
 BASIS = 50  # columns of a spline or a polynomial
 JAGS_NODES = 50_000_000  # in one array or loop
 

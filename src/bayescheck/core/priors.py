@@ -15,12 +15,19 @@ from bayescheck.core import limits
 from bayescheck.core.distributions import (
     LKJ,
     Beta,
+    Cauchy,
     Distribution,
+    Exponential,
     Gamma,
     HalfCauchy,
     HalfNormal,
     InverseGamma,
+    Laplace,
+    LogNormal,
     Normal,
+    Student,
+    Truncated,
+    Uniform,
 )
 from bayescheck.core.errors import InputError, unknown
 from bayescheck.core.expressions import NotAllowedError, evaluate
@@ -72,6 +79,7 @@ def _gamma(shape: float, rate: float) -> Gamma:
 
 
 RANGE = ("lower", "upper", "mass")
+UNCUT = ("uniform", "lkj")
 
 # Each family's spellings. Values without names follow the first.
 FORMS: dict[str, dict[tuple[str, ...], Callable[..., Distribution]]] = {
@@ -89,8 +97,15 @@ FORMS: dict[str, dict[tuple[str, ...], Callable[..., Distribution]]] = {
     "halfnormal": {("sd",): HalfNormal},
     "halfcauchy": {("scale",): HalfCauchy},
     "inversegamma": {("shape", "scale"): InverseGamma, RANGE: partial(_from_range, InverseGamma)},
+    "student": {("nu", "location", "scale"): Student},
+    "cauchy": {("location", "scale"): Cauchy},
+    "laplace": {("location", "scale"): Laplace},
+    "lognormal": {("meanlog", "sdlog"): LogNormal},
+    "exponential": {("rate",): Exponential},
+    "uniform": {("lower", "upper"): Uniform},
     "lkj": {("eta",): LKJ},
 }
+OTHER_NAMES = {"t": "student", "studentt": "student", "doubleexponential": "laplace"}
 
 
 def parse_prior(prior: str | Distribution) -> Distribution:
@@ -109,6 +124,28 @@ def choose(given: Given, of: str, families: Sequence[type[Distribution]]) -> Cho
     if not isinstance(chosen.prior, tuple(families)):
         names = " or ".join(family.__name__.lower() for family in families)
         raise InputError(f"{chosen.prior} cannot be the prior of {of}; use {names}")
+    return chosen
+
+
+def choose_within(given: Given, of: str, lower: float, upper: float) -> Chosen[Any]:
+    """The prior given for a parameter, which may be any that stays within its range."""
+    chosen = given if isinstance(given, Chosen) else Chosen(parse_prior(given), False)
+    if isinstance(prior := chosen.prior, LKJ):
+        raise InputError(f"{prior} cannot be the prior of {of}; it is for cor(group)")
+    if prior.support[0] < lower or prior.support[1] > upper:
+        bounds = f"lower={lower:g}" + f", upper={upper:g}" * (upper < np.inf)
+        raise InputError(
+            f"{prior} cannot be the prior of {of}, which cannot take all its values; "
+            f"add {bounds} inside its brackets, or use {'beta' if upper == 1 else 'halfnormal'}"
+        )
+    return chosen
+
+
+def choose_sd(given: Given, of: str) -> Chosen[Any]:
+    """One that the normal solvers integrate over, on the log scale and all the way down."""
+    chosen = choose_within(given, of, 0, np.inf)
+    if chosen.prior.support[0] > 0:
+        raise InputError(f"{chosen.prior} cannot be the prior of {of}; its lower bound must be 0")
     return chosen
 
 
@@ -136,9 +173,13 @@ def _number(node: ast.expr) -> float:
 
 
 def _build(family: str, unnamed: list[float], named: dict[str, float]) -> Distribution:
-    if family not in FORMS:
+    """Beside other parameters, `lower` and `upper` truncate."""
+    if (family := OTHER_NAMES.get(family, family)) not in FORMS:
         raise unknown("distribution", family, FORMS)
-    forms = FORMS[family]
+    forms, rest = FORMS[family], {k: v for k, v in named.items() if k not in RANGE[:2]}
+    if len(rest) < len(named) and (unnamed or rest.keys() - RANGE) and family not in UNCUT:
+        bounds = {name: value for name, value in named.items() if name not in rest}
+        return Truncated(_build(family, unnamed, rest), **bounds)
     if family == "gamma" and unnamed:
         raise InputError(
             "books differ on whether a gamma's second number is a rate or a scale; "
@@ -146,7 +187,7 @@ def _build(family: str, unnamed: list[float], named: dict[str, float]) -> Distri
         )
     values = dict(zip(next(iter(forms)), unnamed, strict=False)) | named
     complete = len(values) == len(unnamed) + len(named)
-    if "lower" in values:
+    if "lower" in values and RANGE in forms:
         values.setdefault("mass", 0.95)
     for names, build in forms.items():
         if complete and set(names) == set(values):

@@ -43,6 +43,7 @@ class Coding:
     names: tuple[str, ...]
     terms: Mapping[str, tuple[int, ...]]  # each term's columns
     varying: tuple[Varying, ...] = ()
+    offsets: tuple[Expression, ...] = ()
     states: dict[str, State] = field(default_factory=dict)
 
     @classmethod
@@ -78,6 +79,10 @@ class Coding:
                 column = product[0].expression.columns[0]
                 table.require(np.isfinite(matrix[:, j]), column, "too large for an interaction")
         return matrix
+
+    def offset(self, table: Table) -> Floats:
+        each = (offset.evaluate(table, self.states) for offset in self.offsets)
+        return sum(each, np.broadcast_to(0.0, len(table)))
 
     def _values(self, expression: Expression, table: Table) -> Floats | Integers:
         if expression not in self.levels:

@@ -60,6 +60,14 @@ class Column:
         return pa.types.is_dictionary(self.cells.type)
 
     @property
+    def order(self) -> list[str] | None:
+        cells = self.raw.cells
+        if not (pa.types.is_dictionary(cells.type) and cells.type.ordered):
+            return None
+        names = _names(pd.Index(cells.unify_dictionaries().chunk(0).dictionary.to_pandas()))
+        return [name for name in names if name not in self.options.missing]
+
+    @property
     def is_text(self) -> bool:
         return self.is_factor or pa.types.is_string(self.cells.type)
 

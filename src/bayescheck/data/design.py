@@ -109,6 +109,10 @@ class Design:
             raise InputError(f"{new.name} has no rows of data")
         return _matrix(self._coding, new)
 
+    def offset(self, table: Table) -> Floats:
+        """Of the fitted rows or of new ones."""
+        return self._coding.offset(table)
+
     def groups_of(self, new: Table) -> tuple[Groups, ...]:
         return tuple(_groups(each, new, each.grouping.codes(new)) for each in self._coding.varying)
 
@@ -118,20 +122,24 @@ class Design:
 
 
 def design(
-    formula: str, table: Table, also: Iterable[str] = (), exposure: str | None = None
+    formula: str,
+    table: Table,
+    also: Iterable[str] = (),
+    exposure: str | None = None,
+    gappy: Iterable[str] = (),
 ) -> Design:
     """Code a formula's terms.
 
     A row is dropped if it lacks a value for them or for `also`, or if it has no events and
-    nothing in `exposure`, which is one of `also`.
+    nothing in `exposure`, which is one of `also`. The `gappy` columns are kept, but need no value.
     """
-    others = [table.resolve(name) for name in also]
-    parsed = parse_formula(formula, table, others)
+    others, gappy = [table.resolve(name) for name in also], list(map(table.resolve, gappy))
+    parsed = parse_formula(formula, table, [*others, *gappy])
     if not parsed.terms and not parsed.bars:
         raise InputError("the formula has no terms; the smallest model is 'y ~ 1'")
     if max(map(len, parsed.every_term)) > limits.INTERACTION_ORDER:
         raise InputError(f"an interaction may have at most {limits.INTERACTION_ORDER} variables")
-    table = table.complete([*_columns([(parsed.response,), *parsed.every_term]), *others])
+    table = table.complete([*_columns([(parsed.response,), *parsed.every_term]), *others], gappy)
     if exposure and parsed.response.column:
         table = table.exposed(parsed.response.column, exposure)
     by_grouping: dict[frozenset[Expression], list[Bar]] = {}
@@ -139,7 +147,8 @@ def design(
         by_grouping.setdefault(frozenset(bar.grouping), []).append(bar)
     grouped = [_varying(parsed.response, bars, table) for bars in by_grouping.values()]
     varying = tuple(each for each, _ in grouped)
-    coding = replace(_code(parsed.response, parsed.terms, table), varying=varying)
+    coding = _code(parsed.response, parsed.terms, table)
+    coding = replace(coding, varying=varying, offsets=parsed.offsets)
     groups = tuple(_groups(each, table, codes) for each, codes in grouped)
     return Design(table, _matrix(coding, table), coding, groups, parsed.remarks)
 
@@ -148,7 +157,7 @@ def restore_design(formula: str, table: Table, coding: dict[str, Any]) -> Design
     """The design of a saved run. Its formula is only shown, but must still be one."""
     variables_in(formula, str)
     known = stored.from_json(coding, table)
-    table = table.complete(table.columns)
+    table = table.complete((), table.columns)
     restored = Design(table, _matrix(known, table), known)
     return replace(restored, groups=restored.groups_of(table))
 

@@ -56,7 +56,7 @@ _LEARNT: dict[str, Callable[..., Floats]] = {
 }
 _BASES = {"poly": ("degree", "raw"), "bs": ("df", "degree")}  # their settings, in order
 _FACTORS = ("C", "factor")
-_ELSEWHERE = {"offset": "exposure", "cbind": "trials"}
+_ELSEWHERE = {"cbind": "trials", "Surv": "event", "weights": "weights"}
 # R's operators, as Python spells them. A binary & or | binds as loosely in R as `and` and `or`.
 _SYMBOLS = {"^": "**", "%%": "%", "%/%": "//", "%in%": " in ", "!": " not "}
 _SYMBOLS |= {"&": " and ", "&&": " and ", "|": " or ", "||": " or "}
@@ -88,6 +88,10 @@ class Expression:
     @property
     def is_factor(self) -> bool:
         return _function(self.tree) in _FACTORS
+
+    @property
+    def is_offset(self) -> bool:
+        return _function(self.tree) == "offset"
 
     @property
     def is_logical(self) -> bool:
@@ -151,7 +155,7 @@ class Expression:
             match inner:
                 case ast.Name(column):
                     return _numbers(table, column)
-                case ast.Call(ast.Name("I"), [argument]):
+                case ast.Call(ast.Name("I" | "offset"), [argument]):
                     return value(argument)
                 case ast.Call(ast.Name(name)) if name in _LEARNT:
                     return self._learnt(inner, self._column(value(inner.args[0]), table), states)
@@ -233,7 +237,7 @@ def _function(node: ast.expr) -> str:
 
 def _check(node: ast.expr, text: str, outermost: bool = False) -> list[ast.Name]:
     """Refuse all but the listed forms, and return the nodes that stand for columns."""
-    name, known = _function(node), [*_ELEMENTWISE, *_LEARNT, *_FACTORS]
+    name, known = _function(node), [*_ELEMENTWISE, *_LEARNT, *_FACTORS, "offset"]
     if name in _ELSEWHERE:
         raise InputError(
             f"a formula cannot hold {name}(); pass {option(_ELSEWHERE[name], 'COLUMN')} instead"
@@ -254,6 +258,8 @@ def _check(node: ast.expr, text: str, outermost: bool = False) -> list[ast.Name]
         case ast.Compare() if sides := _compared(node):
             return [leaf for side in sides for leaf in _check(side, text)]
         case ast.Call(_, [argument], []) if name in (*_ELEMENTWISE, "center", "scale"):
+            return _check(argument, text)
+        case ast.Call(_, [argument], []) if outermost and name == "offset":
             return _check(argument, text)
         case ast.Call(_, [ast.Name() as column], [] | [ast.keyword("ref", ast.Constant())]) if (
             outermost and name in _FACTORS

@@ -45,11 +45,13 @@ class Formula:
     response: Expression
     terms: tuple[Term, ...]  # lower orders first
     bars: tuple[Bar, ...]
+    offsets: tuple[Expression, ...]
     remarks: tuple[str, ...]
 
     @property
     def every_term(self) -> list[Term]:
-        return [*self.terms, *(term for bar in self.bars for term in (*bar.terms, bar.grouping))]
+        varying = (term for bar in self.bars for term in (*bar.terms, bar.grouping))
+        return [*self.terms, *varying, *zip(self.offsets)]
 
 
 def parse_formula(text: str, table: Table, also: Collection[str]) -> Formula:
@@ -121,6 +123,7 @@ def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
         used = {
             *also,
             *response.columns,
+            *(column for e in symbols if e.is_offset for column in e.columns),
             *(e.columns[0] for b in bars.values() for e in b.grouping),
         }
         rest = [symbol(of_column(name, name)) for name in table.columns if name not in used]
@@ -128,7 +131,13 @@ def _parse(text: str, table: Table, also: Collection[str]) -> Formula:
 
     repeated = dict.fromkeys(list(symbols)[int(v)].text for v in _REPEAT.findall(right))
     remarks = tuple(f"In a formula {x}:{x} is only {x}; its square is I({x}^2)." for x in repeated)
-    formula = Formula(response, terms_of(right), tuple(bars.values()), remarks)
+    offsets = tuple(e for e in symbols if e.is_offset)
+    terms = tuple(term for term in terms_of(right) if term not in list(zip(offsets)))
+    formula = Formula(response, terms, tuple(bars.values()), offsets, remarks)
+    if sum(e.is_offset for term in formula.every_term for e in term) > len(offsets) or any(
+        (offset,) not in terms_of(right) for offset in offsets
+    ):
+        raise InputError("an offset is added by itself, as in y ~ x + offset(log(t))")
     if any(response in term for term in formula.every_term):
         raise InputError(f"{response.text!r} is on both sides of the formula")
     return formula

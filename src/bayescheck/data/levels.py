@@ -87,9 +87,13 @@ def ordered(levels: Collection[str]) -> list[str]:
     order = sorted(levels, key=natural)
     if yes_no_pair(order):
         order.sort(key=lambda level: bool(truth(level)))
-    elif all(map(_NUMERAL.fullmatch, order)):
+    elif are_numerals(order):
         order.sort(key=Decimal)
     return order
+
+
+def are_numerals(levels: Iterable[str]) -> bool:
+    return all(map(_NUMERAL.fullmatch, levels))
 
 
 def natural(level: str) -> tuple[list[str | tuple[int, str]], str]:

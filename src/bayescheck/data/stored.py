@@ -31,6 +31,7 @@ def to_json(coding: Coding) -> dict[str, Any]:
         },
         "terms": dict(coding.terms),
         "groupings": [grouping(*varying) for varying in coding.varying],
+        "offsets": list(map(variable, coding.offsets)),
         "transforms": coding.states,
     }
 
@@ -65,5 +66,6 @@ def from_json(stored: dict[str, Any], table: Table) -> Coding:
         names=tuple(stored["columns"]),
         terms={term: tuple(columns) for term, columns in stored["terms"].items()},
         varying=tuple(map(varying, stored["groupings"])),
+        offsets=tuple(map(expression, stored.get("offsets", ()))),
         states=stored["transforms"],
     )

@@ -19,6 +19,8 @@ from bayescheck.data.outliers import far_values
 from bayescheck.data.source import Source
 from bayescheck.data.words import find, tidy
 
+INFINITE = ("inf", "+inf", "infinity", "∞")
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Table:
@@ -61,14 +63,14 @@ class Table:
         """Read these columns in one pass over the file, rather than one pass each."""
         self._source.load(list(dict.fromkeys(map(self.resolve, columns))))
 
-    def complete(self, columns: Iterable[str]) -> Self:
-        """Only these columns, without the rows that have a missing value in any of them."""
+    def complete(self, columns: Iterable[str], gappy: Iterable[str] = ()) -> Self:
+        """Only these columns, without the rows that have a missing value in any but the `gappy`."""
         names = list(dict.fromkeys(map(self.resolve, columns)))
-        source = self._source.only(names)
+        source = self._source.only(kept := list(dict.fromkeys([*names, *map(self.resolve, gappy)])))
         keep = np.ones(len(self), bool)
         if not len(keep):
             raise InputError(f"{self.name} has no rows of data")
-        notes = [*self._notes, *self.readings(names)]
+        notes = [*self._notes, *self.readings(kept)]
         for name in names:
             if (missing := ~self.present(name)).any():
                 keep &= ~missing
@@ -137,6 +139,20 @@ class Table:
 
     def numbers(self, column: str) -> Floats:
         return self._finite(column, self._column(column).numbers)
+
+    def upper_ends(self, column: str) -> Floats:
+        """Numbers, in which an empty cell stands for infinity."""
+        parsed, present = self._column(column).numbers, self.present(column)
+        ends = np.where(present, parsed.values[self._rows], np.inf)
+        if (unread := np.flatnonzero(np.isnan(ends))).size:
+            codes, names = self.take(unread).labels(column)
+            ends[unread[np.isin([name.casefold() for name in names], INFINITE)[codes]]] = np.inf
+        self.require(~np.isnan(ends), column, parsed.rule)
+        return ends
+
+    def order(self, column: str) -> list[str] | None:
+        """The levels of an ordered categorical, the unused ones too."""
+        return self._column(column).order
 
     def counts(self, column: str) -> Floats:
         values = self.numbers(column)

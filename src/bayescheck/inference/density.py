@@ -32,8 +32,8 @@ class LogDensity(ABC):
 
     start: Floats
     cost: int = 1  # of one point, in rows of data
-    other_starts: Sequence[Floats] = ()  # where the model's structure suggests another mode
-    scale_count: int = 0  # last coordinates, given which the density is known to be log-concave
+    scale_count: int = 0  # last coordinates, given which the density is all but log-concave
+    normal_priors: bool = True  # others may give it walls, kinks and heavy tails
 
     # Of the last coordinates alone, where this density is too rough to be searched itself.
     guide: "LogDensity | None" = None
@@ -41,6 +41,23 @@ class LogDensity(ABC):
     def above(self, modes: Sequence[Mode]) -> Sequence[Mode]:
         """Its own modes, from those of its guide."""
         return modes
+
+    def other_starts(self, rng: np.random.Generator) -> Sequence[Floats]:
+        """For Newton's method, where the model's structure suggests another mode."""
+        return ()
+
+    def far_starts(self, mode: Mode, rng: np.random.Generator) -> Floats:
+        """The same, for a climb of `steady` without derivatives."""
+        return mode.root[:0]
+
+    def steady(self, points: Floats) -> Floats:
+        """The density, or one estimate of it with no noise between points."""
+        return self(points)
+
+    @property
+    def smooth(self) -> "LogDensity":
+        """A stand-in that can be climbed, if the density is only estimated, or has walls."""
+        return self
 
     @abstractmethod
     def log(self, points: Floats) -> Floats:
@@ -120,7 +137,6 @@ class Opaque(LogDensity):
 
     @property
     def smooth(self) -> Self:
-        """A stand-in that can be climbed, if the density itself is only estimated."""
         return self
 
     @abstractmethod

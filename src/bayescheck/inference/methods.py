@@ -22,8 +22,9 @@ from bayescheck.inference.samplers.metropolis import collapsed_metropolis, indep
 from bayescheck.inference.samplers.nuts import nuts
 from bayescheck.inference.samplers.random_walk import random_walk_metropolis
 from bayescheck.inference.targets.base import Target
-from bayescheck.inference.targets.plates import ByPlate, by_plate
+from bayescheck.inference.targets.plates import ByPlate
 from bayescheck.inference.targets.program import ProgramTarget
+from bayescheck.inference.targets.refining import by_plate
 from bayescheck.inference.targets.regression import RegressionTarget
 
 if TYPE_CHECKING:

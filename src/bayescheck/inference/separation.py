@@ -4,9 +4,11 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.inference.targets.whitening import Whitened
+from bayescheck.models.families.ordinal import Ordinal
 
 AT_ONCE = 1000  # rows added to the programme each round
 
@@ -22,29 +24,33 @@ class Separation:
     directions: Floats
     basis: Floats
     varies: Booleans
+    count: int  # of the columns in question; any after those only go along
 
     @classmethod
     def of(cls, whitened: Whitened, columns: Floats) -> Self | None:
         """None if the family's likelihood cannot rise for ever."""
-        y, size = whitened.model.outcome.y, whitened.model.outcome.size
-        if whitened.model.family.directions(y[:1], size[:1]) is None:
+        rows, count = whitened.merged, columns.shape[1]
+        if (directions := rows.family.directions(rows.outcome)) is None:
             return None
-        rows, informative = whitened.merged, whitened.merged.outcome.size > 0
-        z = (rows.z if informative.all() else rows.z[informative])[:, : whitened.width]
-        directions = np.asarray(rows.family.directions(rows.outcome.y, rows.outcome.size))[
-            informative
-        ]
+        z, informative = rows.z[:, : whitened.width], rows.outcome.size > 0
+        if isinstance(rows.family, Ordinal):  # each cut is a trial, and the gaps are free too
+            beside, directions, gaps = rows.family.sides(rows.outcome.y)
+            z, columns = np.hstack([z[beside], -gaps]), block_diag(columns, np.eye(gaps.shape[1]))
+        elif not informative.all():
+            z, directions = z[informative], directions[informative]
         covariance = np.atleast_2d(np.cov(z.T, ddof=0))
         sds = np.sqrt(np.abs(np.diag(columns.T @ covariance @ columns)))
         sizes = np.linalg.norm(z[:AT_ONCE] @ columns, axis=0) / np.sqrt(len(z[:AT_ONCE]))
         varies = sds > 1e-7 * sizes
         scales = np.where(varies, sds, np.where(sizes > 0, sizes, 1))
-        return cls(z, directions, columns / scales, varies)
+        return cls(z, directions, columns / scales, varies, count)
 
     def culprits(self) -> Integers:
         """A small set of columns along which no row's likelihood falls and some row's rises."""
         direction = np.abs(self._direction(self.z, self.directions, sparse=True))
-        return np.flatnonzero(direction > 1e-7 * direction[self.varies].max(initial=0))
+        return np.flatnonzero(
+            direction[: self.count] > 1e-7 * direction[self.varies].max(initial=0)
+        )
 
     def unbounded(self) -> Booleans:
         """The columns whose coefficients are not fixed by the rows that cannot be separated."""
@@ -53,9 +59,9 @@ class Separation:
             gains = directions * (z @ (self.basis @ direction))
             z, directions = z[left := gains < 1e-6 * gains.max()], directions[left]
         if len(z) == len(self.z):
-            return np.zeros_like(self.varies)
+            return np.zeros(self.count, bool)
         values, vectors = np.linalg.eigh(self.basis.T @ (z.T @ z) @ self.basis)
-        return (vectors[:, values < 1e-12 * len(self.z)] ** 2).sum(axis=1) > 1e-8
+        return (vectors[: self.count, values < 1e-12 * len(self.z)] ** 2).sum(axis=1) > 1e-8
 
     def _direction(self, z: Floats, directions: Floats, sparse: bool) -> Floats:
         """Zero if there is none. Either the least that gains 1, or the most that a box can gain."""

@@ -33,9 +33,10 @@ from bayescheck.inference.sampling import Attempt, Retry, sample
 from bayescheck.inference.settings import Settings
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
+from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.verdict.agreement import FALSE_ALARM, compare
 from bayescheck.inference.verdict.audit import Audit, audit, audit_closed_form, worst
-from bayescheck.inference.verdict.blind_spots import blind_spots
+from bayescheck.inference.verdict.blind_spots import blind_spots, missed_clusters
 from bayescheck.inference.verdict.causes import Remedy, causes
 from bayescheck.inference.verdict.clumps import first_clumps
 from bayescheck.inference.verdict.conflicts import conflicts
@@ -254,6 +255,11 @@ def _with_caveats(
         covered = set(reference.names if reference else ())
         if symptoms := blind_spots(target.model, attempt.named, covered, rng):
             judgement = Judgement(symptoms=symptoms)
+    regression = judgement.sound and isinstance(target, RegressionTarget)
+    if regression and (
+        symptoms := missed_clusters(cast("RegressionTarget", target), attempt.named)
+    ):
+        judgement = Judgement(symptoms=symptoms)
     if not judgement.sound:
         return replace(judgement, undefined=undefined)
     clumps = first_clumps(attempt.columns, [n for n in layout.main if n in attempt.columns])

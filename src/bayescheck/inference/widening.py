@@ -23,8 +23,8 @@ from bayescheck.inference.separation import Separation
 from bayescheck.inference.targets.blocked import Blocked
 from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.targets.settling import free_sd, regression_target
-from bayescheck.inference.targets.whitening import Whitened
-from bayescheck.models.model import Parameter
+from bayescheck.inference.targets.stand_ins import target_of
+from bayescheck.models.parameter import Parameter
 from bayescheck.models.regression import RegressionModel
 
 SHARE = 0.08  # the most that one prior may add to the precision, or shift in standard errors
@@ -39,7 +39,7 @@ WEIGHTY = 0.01  # the share of a mode that the defaults must make room for
 
 def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
     """The target of the model with its defaults widened, and the parameters of those that were."""
-    target, defaults = regression_target(Whitened.of(model)), model.prior.defaults
+    target, defaults = target_of(model), model.prior.defaults
     unbounded = np.zeros_like(defaults)
     if defaults.any() and leans_on_prior(target):
         separation = Separation.of(
@@ -58,8 +58,8 @@ def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
         if not (wider := wider | {p.name for p in bounded if p not in model.bounded}):
             break
         model, changed = _with_wider(model, factors).with_bounded(bounded), changed | wider
-        fits = [target := regression_target(Whitened.of(model))]
-    return target, [name for name in model.layout.main if name in changed]
+        fits = [target := target_of(model)]
+    return target, [name for name in (*model.prior.names, *model.scale_names) if name in changed]
 
 
 def in_prior_units(target: RegressionTarget) -> tuple[Floats, Floats]:
@@ -143,14 +143,16 @@ def _with_wider(model: RegressionModel, factors: Floats) -> RegressionModel:
     if isinstance(chosen := model.prior.chosen, MultivariateNormal):
         return model
     pairs = zip(chosen.items(), factors.tolist(), strict=True)
-    wider = {n: replace(c, prior=Normal(c.prior.mean, c.prior.sd * f)) for (n, c), f in pairs}
-    return replace(model, prior=replace(model.prior, chosen=wider))
+    wider = {n: Chosen(Normal(c.prior.mean, c.prior.sd * f), True) for (n, c), f in pairs if f > 1}
+    return replace(model, prior=replace(model.prior, chosen={**chosen, **wider}))
 
 
 def _stretched(scale: Parameter, mode: float) -> Parameter:
     """A default that holds a scale back is stretched, to have its median where the mode is."""
     prior = scale.chosen.prior
-    if not (scale.chosen.default and prior.cdf(mode) > HIGH):
+    if not (
+        scale.chosen.default and isinstance(prior, Gamma | HalfNormal) and prior.cdf(mode) > HIGH
+    ):
         return scale
     factor = mode / scale.median
     if isinstance(prior, Gamma):

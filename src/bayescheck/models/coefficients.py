@@ -1,8 +1,9 @@
-"""The normal prior of a regression's coefficients.
+"""The prior of a regression's coefficients.
 
 A prior that the user gives is on the coefficient as reported. A default is on that of a centred,
-scaled column, net of its lower-order terms, so that it is the same in any units. Either way,
-`rows @ beta - means` is standard normal, and `rows` is triangular in some order.
+scaled column, net of its lower-order terms, so that it is the same in any units. Either way, if all
+are normal, `rows @ beta - means` is standard normal, and `rows` is triangular in some order. Any
+other prior has a normal stand-in there, which is the standard one unless inference brings its own.
 """
 
 from collections.abc import Mapping, Sequence
@@ -14,10 +15,11 @@ from typing import Any
 import numpy as np
 
 from bayescheck.core.arrays import Booleans, Floats
-from bayescheck.core.distributions import MultivariateNormal, Normal
+from bayescheck.core.distributions import Distribution, MultivariateNormal, Normal
 from bayescheck.core.errors import InputError
 from bayescheck.core.priors import Chosen
 from bayescheck.models.families.base import Typical
+from bayescheck.models.parameter import prior_in_pymc
 from bayescheck.models.standard import Standard
 
 SLOPE_SD = 2.5  # per sd of the predictor, in units of the linear predictor
@@ -35,7 +37,7 @@ def default_priors(standard: Standard, typical: Typical) -> dict[str, Chosen[Nor
 @dataclass(frozen=True, eq=False)
 class CoefficientPrior:
     standard: Standard
-    chosen: Mapping[str, Chosen[Normal]] | MultivariateNormal
+    chosen: Mapping[str, Chosen[Any]] | MultivariateNormal
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -47,7 +49,25 @@ class CoefficientPrior:
             return np.zeros(len(self.names), bool)
         return np.array([self.chosen[name].default for name in self.names])
 
-    def whitened(self, to_standard: Floats, to_user: Floats) -> tuple[Floats, Floats]:
+    @cached_property
+    def others(self) -> dict[int, Distribution]:
+        """The priors that are not normal, by column."""
+        if isinstance(self.chosen, MultivariateNormal):
+            return {}
+        priors = enumerate(self.chosen[name].prior for name in self.names)
+        return {column: prior for column, prior in priors if not isinstance(prior, Normal)}
+
+    def log_others(self, beta: Floats) -> Floats:
+        """Their log densities (draw, prior), from their own coefficients."""
+        logps, priors = np.empty(beta.shape), list(self.others.values())
+        for prior in set(priors):
+            alike = [prior == other for other in priors]
+            logps[:, alike] = prior.log_density(beta[:, alike])
+        return logps
+
+    def whitened(
+        self, to_standard: Floats, to_user: Floats, stand_ins: Mapping[int, Normal] | None = None
+    ) -> tuple[Floats, Floats]:
         """`rows` and `means`, for coordinates that these matrices take to the two kinds."""
         if isinstance(self.chosen, MultivariateNormal):
             mean = np.asarray(self.chosen.mean, float)
@@ -58,7 +78,8 @@ class CoefficientPrior:
             root = cholesky(self.chosen.covariance, len(mean), "the joint prior's covariance")
             return np.linalg.solve(root, to_user), np.linalg.solve(root, mean)
         orthogonal = self.standard.orthogonal(to_standard)
-        priors = (self.chosen[name].prior for name in self.names)
+        stand_ins = stand_ins or dict.fromkeys(self.others, Normal(0, 1))
+        priors = (stand_ins.get(j, self.chosen[name].prior) for j, name in enumerate(self.names))
         means, sds = np.array([(prior.mean, prior.sd) for prior in priors]).T
         return np.where(self.defaults[:, None], orthogonal, to_user) / sds[:, None], means / sds
 
@@ -67,26 +88,29 @@ class CoefficientPrior:
         return self.whitened(self.standard.from_user, np.eye(len(self.names)))
 
     def log_density(self, beta: Floats) -> Floats:
-        rows, means = self.on_user
+        (rows, means), others = self.on_user, list(self.others)
         gaps = beta @ rows.T - means
-        constant = np.log(np.abs(np.diag(rows))).sum() - len(means) * log(2 * pi) / 2
-        return constant - np.vecdot(gaps, gaps) / 2
+        logps = np.log(np.abs(np.diag(rows))) - (gaps**2 + log(2 * pi)) / 2
+        logps[:, others] = self.log_others(beta[:, others])
+        return logps.sum(axis=1)
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         rows, means = self.whitened(np.eye(len(self.names)), self.standard.to_user)
-        normals = means + rng.standard_normal((count, len(means)))
-        return (self.standard.to_user @ np.linalg.solve(rows, normals.T)).T
+        values = means + rng.standard_normal((count, len(means)))
+        for column, prior in self.others.items():
+            values[:, column] = prior.quantile(rng.random(count))
+        return (self.standard.to_user @ np.linalg.solve(rows, values.T)).T
 
     def in_pymc(self, keys: Sequence[str]) -> Any:
-        """A normal variable for each, given those before it: powers first, the intercept last."""
+        """A variable for each, given those before it: powers first, the intercept last."""
         import pymc as pm
 
         (rows, means), standard = self.on_user, self.standard
         order = list(range(len(keys)))
         if not isinstance(self.chosen, MultivariateNormal):
             order.sort(key=lambda j: (j in standard.constant, -len(standard.design.margins[j])))
-        beta: dict[int, Any] = {}
-        for j in order:
+        beta = {j: prior_in_pymc(prior, keys[j]) for j, prior in self.others.items()}
+        for j in (j for j in order if j not in self.others):
             parents = [k for k in beta if rows[j, k]]
             shift = rows[j, parents] @ pm.math.stack([beta[k] for k in parents]) if parents else 0
             beta[j] = pm.Normal(keys[j], (means[j] - shift) / rows[j, j], 1 / abs(rows[j, j]))

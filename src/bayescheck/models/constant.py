@@ -11,7 +11,8 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Rows
 from bayescheck.core.layout import Layout, Variable
 from bayescheck.models.families.waits import LEAST_TIME, wait_summaries
-from bayescheck.models.model import ALL, Generative, Parameter
+from bayescheck.models.model import ALL, Generative
+from bayescheck.models.parameter import Parameter
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -69,10 +70,11 @@ class ConstantModel(Generative):
 
     @cached_property
     def _merged(self) -> Self:
+        if some := self.family.merged(self.outcome, None):
+            return replace(self, family=some[0], outcome=some[1])
         # A wait that is censored at 0 says nothing, and has no log.
-        some = self.family.merged(self.outcome, None)
-        family, outcome = some or (self.family, self.outcome[np.flatnonzero(self.outcome.y)])
-        return replace(self, family=family, outcome=outcome)
+        telling = (self.outcome.y > 0) | np.isfinite(self.outcome.ends)
+        return replace(self, outcome=self.outcome[np.flatnonzero(telling)])
 
     def to_pymc(self) -> "pm.Model":
         import pymc as pm

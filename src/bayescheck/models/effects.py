@@ -20,7 +20,7 @@ from scipy import special
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.distributions import LKJ, Beta
 from bayescheck.core.priors import Chosen
-from bayescheck.models.model import Parameter
+from bayescheck.models.parameter import Parameter
 
 FURTHEST = 300  # log sd whose square floating point can hold
 

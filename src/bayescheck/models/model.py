@@ -7,18 +7,19 @@ draw and a column for each of the layout's names, and arrays by row are (draw, r
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
-from math import log
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Rows
-from bayescheck.core.layout import Layout, free_key
+from bayescheck.core.layout import Layout
 from bayescheck.core.parallel import blocks, threaded
-from bayescheck.core.priors import Chosen
-from bayescheck.models.families.base import Family, Outcome
+from bayescheck.models.families.base import Family
+from bayescheck.models.families.lifetime import Lifetime
+from bayescheck.models.observed import observe
+from bayescheck.models.outcome import Outcome
+from bayescheck.models.parameter import Parameter
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -38,50 +39,6 @@ class Model(ABC):
 
     @abstractmethod
     def to_pymc(self) -> "pm.Model": ...
-
-
-@dataclass(frozen=True)
-class Parameter:
-    """One that is positive, or a share. With `power` 2, its prior is on its square."""
-
-    name: str
-    chosen: Chosen[Any]
-    power: int = 1
-
-    def log_density(self, values: Floats) -> Floats:
-        jacobian = self.power * values ** (self.power - 1)
-        return self.log_stated_density(values) + np.log(jacobian)
-
-    def log_stated_density(self, values: Floats) -> Floats:
-        """On the scale that the prior was stated on."""
-        return self.chosen.prior.log_density(values**self.power)
-
-    def unconstrained_logp(self, s: Floats) -> Floats:
-        return self.chosen.prior.unconstrained_logp(self.power * s) + log(self.power)
-
-    def quantile(self, p: Floats | float) -> Floats:
-        return np.clip(self.chosen.prior.quantile(p), 1e-100, 1e100) ** (1 / self.power)
-
-    @cached_property
-    def median(self) -> float:
-        return float(self.quantile(0.5))
-
-    def in_pymc(self, key: str) -> Any:
-        """Its numbers are data rather than constants, so that others reuse the compiled code."""
-        import pymc as pm
-
-        family, *keywords = self.chosen.prior.in_pymc
-        pairs = zip(keywords, self.chosen.prior.parameters.values(), strict=True)
-        numbers = {keyword: pm.Data(f"{key}: {keyword}", float(value)) for keyword, value in pairs}
-        if self.power == 1:
-            return getattr(pm, family)(key, **numbers)
-
-        def root(*values: Any) -> Any:
-            square = getattr(pm, family).dist(**dict(zip(keywords, values[:-1], strict=True)))
-            return pm.math.sqrt(square)
-
-        positive = pm.distributions.transforms.log
-        return pm.CustomDist(key, *numbers.values(), dist=root, default_transform=positive)
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,37 +75,53 @@ class Generative(Model):
 
     @np.errstate(all="ignore")
     def log_likelihood(self, draws: Floats, rows: Rows = ALL) -> Floats:
-        outcome, scales = self.outcome[rows], self.scales_of(draws)
-        arguments = self.eta(draws, rows), outcome.y, outcome.size
-        logpdf = self.family.logpdf(*arguments, **scales)
-        if outcome.censored is None:
-            return logpdf
-        return np.where(outcome.censored, self.family.logsf(*arguments, **scales), logpdf)
+        """Of one observation of each row, whatever its weight."""
+        family, outcome, scales = self.family, self.outcome[rows], self.scales_of(draws)
+        eta, y, size = self.eta(draws, rows), outcome.y, outcome.size
+        logps = family.logpdf(eta, y, size, **scales)
+        if outcome.censored is not None:
+            logps = np.where(outcome.censored, family.logsf(eta, y, size, **scales), logps)
+        if outcome.upper is not None:
+            between = family.log_between(eta, y, outcome.upper, **scales)
+            logps = np.where(np.isfinite(outcome.upper), between, logps)
+        if outcome.entry is not None:
+            logps = logps - family.logsf(eta, outcome.entry, size, **scales)
+        return logps
 
     def total_log_likelihood(self, draws: Floats) -> Floats:
+        def summed(some: Floats, rows: slice) -> Floats:
+            logps, weights = self.log_likelihood(some, rows), self.outcome.weights
+            return logps.sum(axis=1) if weights is None else logps @ weights[rows]
+
         def tile(some: Floats) -> Floats:
-            rows = blocks(len(self.outcome.y), limits.BLOCK_VALUES // len(some))
-            return sum(
-                (self.log_likelihood(some, r).sum(axis=1) for r in rows), np.zeros(len(some))
-            )
+            pieces = blocks(len(self.outcome.y), limits.BLOCK_VALUES // len(some))
+            return sum((summed(some, rows) for rows in pieces), np.zeros(len(some)))
 
         return np.concatenate(threaded(tile, (draws[some] for some in blocks(len(draws), 256))))
 
     @np.errstate(all="ignore")
     def predict(self, draws: Floats, rows: Rows, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        """The mean of each of these rows, and a simulated observation."""
-        eta, size = self.eta(draws, rows, rng), self.outcome.size[rows]
-        simulated = self.family.draw(rng, eta, size, **self.scales_of(draws))
-        return self.family.expected(eta, size), simulated
+        """The mean of each of these rows, and a simulated observation, given its entry."""
+        family, outcome, scales = self.family, self.outcome[rows], self.scales_of(draws)
+        eta, size = self.eta(draws, rows, rng), outcome.size
+        if outcome.entry is not None and isinstance(family, Lifetime):
+            reached = family.logsf(eta, outcome.entry, size, **scales)
+            simulated = family.age(eta, reached - rng.standard_exponential(reached.shape), **scales)
+        else:
+            simulated = family.draw(rng, eta, size, **scales)
+        return family.expected(eta, size, **scales), simulated
 
     def simulate(self, draws: Floats, rows: Rows, rng: np.random.Generator) -> Floats:
         """Replicates of the outcome, cut short where the real one was."""
-        return np.minimum(self.predict(draws, rows, rng)[1], _ceilings(self.outcome[rows]))
+        return self.outcome[rows].recorded(self.predict(draws, rows, rng)[1])
 
     def with_outcomes(self, y: Floats) -> Self:
         """The same design and priors, with one replicate in place of the data."""
-        censored = None if self.outcome.censored is None else y >= _ceilings(self.outcome)
-        return replace(self, outcome=replace(self.outcome, y=y, censored=censored))
+        return replace(self, outcome=self.outcome.with_recorded(y))
+
+    def unweighted(self) -> Self:
+        """With each row repeated as often as its weight says."""
+        return self
 
     def for_rows(self, rows: Rows) -> Self:
         """Without any parameters that only other rows have."""
@@ -160,24 +133,4 @@ class Generative(Model):
 
     def observe(self, eta: Any, scales: Mapping[str, Any]) -> None:
         """Add the likelihood to the current PyMC model."""
-        import pymc as pm
-
-        model, outcome = pm.modelcontext(None), self.outcome
-        key = free_key(outcome.name, {*model.named_vars, *model.coords})
-        discrete = self.family.support.discrete
-        y = pm.Data(f"{key}: observed", outcome.y.astype(np.int64 if discrete else float))
-        size = pm.Data(f"{key}: size", np.array(outcome.size, float))
-        eta = eta + pm.math.zeros_like(size)
-        if outcome.correlation_root is not None:
-            factor = (size * scales.get("sigma", 1.0))[:, None] * outcome.correlation_root
-            pm.MvNormal(key, eta, chol=factor, observed=y)
-        elif outcome.censored is not None:
-            upper = pm.Data(f"{key}: limit", _ceilings(outcome))
-            pm.Censored(key, self.family.in_pymc(pm, eta, size, **scales), None, upper, observed=y)
-        else:
-            model.register_rv(self.family.in_pymc(pm, eta, size, **scales), key, observed=y)
-
-
-def _ceilings(outcome: Outcome) -> Floats | float:
-    """Only the censored rows are known to have had a limit."""
-    return np.inf if outcome.censored is None else np.where(outcome.censored, outcome.y, np.inf)
+        observe(self.family, self.outcome, eta, scales)

@@ -1,11 +1,11 @@
 """A regression, in lme4's form: eta = offset + X beta + Z b, with normal group effects b."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import chain
+from itertools import accumulate, chain
 from math import isnan, nan
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
@@ -14,7 +14,9 @@ from bayescheck.core.layout import Layout, Variable, free_key
 from bayescheck.models.coefficients import CoefficientPrior
 from bayescheck.models.effects import Covariance, GroupTerm
 from bayescheck.models.families.base import Typical
-from bayescheck.models.model import ALL, Generative, Parameter
+from bayescheck.models.families.ordinal import Ordinal
+from bayescheck.models.model import ALL, Generative
+from bayescheck.models.parameter import Parameter
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -22,7 +24,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class RegressionModel(Generative):
-    """The layout: coefficients, the family's scales, group sds, correlations, and then effects."""
+    """The layout: coefficients, the family's scales, group sds, correlations, and then effects.
+
+    An ordinal model reports its cuts in the places of the intercept and the gaps.
+    """
 
     matrix: Floats
     prior: CoefficientPrior
@@ -62,6 +67,49 @@ class RegressionModel(Generative):
 
         return replace(self, groups=list(map(fewer, self.groups)))
 
+    def unweighted(self) -> Self:
+        if (weights := self.outcome.weights) is None:
+            return self
+        rows = np.repeat(np.arange(len(weights)), weights.astype(np.intp))
+        return replace(
+            self,
+            outcome=self.outcome[rows].unweighted(),
+            matrix=self.matrix[rows],
+            offset=self.offset[rows],
+            groups=[replace(g, codes=g.codes[rows], matrix=g.matrix[rows]) for g in self.groups],
+        )
+
+    @cached_property
+    def coefficient_names(self) -> tuple[str, ...]:
+        """As they are reported."""
+        names = self.prior.names
+        return (self.family.cuts[0], *names[1:]) if isinstance(self.family, Ordinal) else names
+
+    @cached_property
+    def _cuts(self) -> list[int]:
+        places = [0, *range(len(self.prior.names), len(self.prior.names) + len(self.scales))]
+        return places * isinstance(self.family, Ordinal)
+
+    def reported(self, values: Floats) -> Floats:
+        """Draws from values with an intercept and gaps, in place."""
+        if cuts := self._cuts:
+            values[:, 0] *= -1
+            values[:, cuts] = values[:, cuts].cumsum(axis=1)
+        return values
+
+    def head(self, draws: Floats) -> Floats:
+        """The coefficients and the family's scales, as they were before they were `reported`."""
+        values = draws[:, : len(self.prior.names) + len(self.scales)]
+        if cuts := self._cuts:
+            values = values.copy()
+            values[:, cuts] = np.diff(values[:, cuts], prepend=0)
+            values[:, 0] *= -1
+        return values
+
+    def scales_of(self, draws: Floats) -> dict[str, Floats]:
+        columns = self.head(draws)[:, len(self.prior.names) :].T[..., None]
+        return {scale.name: column for scale, column in zip(self.scales, columns, strict=True)}
+
     @cached_property
     def layout(self) -> Layout:  # type: ignore[override]
         effects = (
@@ -69,17 +117,20 @@ class RegressionModel(Generative):
             for group in self.groups
             for name in group.effects
         )
-        return Layout([*map(Variable, [*self.prior.names, *self.scale_names]), *effects])
+        return Layout([*map(Variable, [*self.coefficient_names, *self.scale_names]), *effects])
 
     @property
     def tails(self) -> dict[str, float]:  # type: ignore[override]
         """A scale may lack a moment that its prior lacks, and does if its likelihood levels off."""
         heavy = [p for p in self.bounded if isnan(p.chosen.prior.sd)]
         certain = self.scales if self.family.levels_off else ()
-        return {p.name: 2.0 - isnan(p.chosen.prior.mean) if p in certain else nan for p in heavy}
+        orders = {p.name: 2.0 - isnan(p.chosen.prior.mean) if p in certain else nan for p in heavy}
+        if any(isnan(prior.sd) for prior in self.prior.others.values()):  # as under separation
+            orders |= dict.fromkeys(self.layout.names[: len(self.prior.names)], nan)
+        return orders
 
     def coefficients(self, draws: Floats) -> Floats:
-        return draws[:, : len(self.prior.names)]
+        return self.head(draws)[:, : len(self.prior.names)]
 
     def _take(self, draws: Floats, names: Sequence[str]) -> Floats:
         """Variables of one size, as an array (draw, variable, element)."""
@@ -106,8 +157,8 @@ class RegressionModel(Generative):
 
     def log_prior(self, draws: Floats) -> Floats:
         total = self.prior.log_density(self.coefficients(draws))
-        for scale in self.scales:
-            total += scale.log_density(self.layout.take(draws, scale.name)[:, 0])
+        for scale, values in zip(self.scales, self.scales_of(draws).values(), strict=True):
+            total += scale.log_density(values[:, 0])
         for covariance in self.covariances:
             scales = self._take(draws, covariance.names)[..., 0]
             total += covariance.log_prior(scales, self._take(draws, covariance.effects))
@@ -115,8 +166,8 @@ class RegressionModel(Generative):
 
     def log_stated_prior(self, draws: Floats) -> Floats:
         total = self.prior.log_density(self.coefficients(draws))
-        for scale in self.scales:
-            total += scale.log_stated_density(self.layout.take(draws, scale.name)[:, 0])
+        for scale, values in zip(self.scales, self.scales_of(draws).values(), strict=True):
+            total += scale.log_stated_density(values[:, 0])
         for covariance in self.covariances:
             total += covariance.log_stated_prior(self._take(draws, covariance.names)[..., 0])
         return total
@@ -130,7 +181,7 @@ class RegressionModel(Generative):
                 columns |= zip(covariance.names, scales.T[..., None], strict=True)
                 columns |= zip(covariance.effects, effects.swapaxes(0, 1), strict=True)
         rest = (columns[name] for name in self.layout.columns if name in columns)
-        return np.hstack([self.prior.draw(count, rng), *rest])
+        return self.reported(np.hstack([self.prior.draw(count, rng), *rest]))
 
     def log_likelihood(self, draws: Floats, rows: Rows = ALL) -> Floats:
         """With correlated errors, of each row given those before it."""
@@ -151,15 +202,22 @@ class RegressionModel(Generative):
         (means, simulated), size = self.predict(draws, ALL, rng), self.outcome.size
         return (means + (simulated - means) / size @ root.T * size)[:, rows]
 
+    def cuts_in_pymc(self, beta: Any, gaps: Mapping[str, Any]) -> dict[str, Any]:
+        names = [self.layout.names[place] for place in self._cuts]
+        return dict(zip(names, accumulate(gaps.values(), initial=-beta[0]), strict=False))
+
     def to_pymc(self) -> "pm.Model":
         import pymc as pm
 
         keys = self.layout.keys
         with pm.Model() as model:
-            beta = self.prior.in_pymc([keys[name] for name in self.prior.names])
+            beta = self.prior.in_pymc([keys.get(name, name) for name in self.prior.names])
             eta = pm.Data("predictors: matrix", self.matrix) @ beta
             eta += pm.Data("predictors: offset", np.array(self.offset))
-            scales = {scale.name: scale.in_pymc(keys[scale.name]) for scale in self.scales}
+            suffix = ": gap" * bool(self._cuts)
+            scales = {scale.name: scale.in_pymc(keys[scale.name] + suffix) for scale in self.scales}
+            for name, cut in self.cuts_in_pymc(beta, scales).items():
+                pm.Deterministic(keys[name], cut)
             for group in self.groups:
                 model.add_coord(dim := free_key(group.name, keys.values()), group.levels)
                 effects = [b for each in group.covariances for b in each.in_pymc(keys, dim)]

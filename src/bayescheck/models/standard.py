@@ -80,16 +80,24 @@ class Standard:
         return np.flatnonzero(shares > 1e-6)
 
 
-def standardise(design: "Design", net_of: Iterable[Entry] | None = None) -> Standard:
-    """`net_of` is `from_orthogonal` as a saved run holds it."""
+def standardise(
+    design: "Design", weights: Floats | None, net_of: Iterable[Entry] | None = None
+) -> Standard:
+    """Each row counts as its weight. `net_of` is `from_orthogonal` as a saved run holds it."""
     x = design.matrix
+
+    def centred(rows: slice) -> Floats:
+        gaps = x[rows] - centres
+        return gaps if weights is None else gaps * np.sqrt(weights[rows, None] / average)
+
+    average = 1.0 if weights is None else weights.mean()
     constant = next((c for c in design.terms.values() if _add_to_one(x, c)), ())
-    centres = x.mean(axis=0) if constant else np.zeros(x.shape[1])
+    centres = np.average(x, 0, weights) if constant else np.zeros(x.shape[1])
     centres[list(constant)] = 0
     gram = np.zeros((x.shape[1], x.shape[1]))
     for rows in blocks(len(x), BLOCK):
-        centred = x[rows] - centres
-        gram += centred.T @ centred / len(x)
+        part = centred(rows)
+        gram += part.T @ part / len(x)
     scales = np.sqrt(np.diag(gram))
     # What varies only by rounding error is a constant, of which the data say nothing.
     flat = scales <= 1e-14 * np.abs(centres)
@@ -100,7 +108,7 @@ def standardise(design: "Design", net_of: Iterable[Entry] | None = None) -> Stan
     if values[0] < 1e-6:  # the products have lost half of the digits, which a QR factor keeps
         root = np.zeros_like(gram)
         for rows in blocks(len(x), 8 * BLOCK):
-            part = (x[rows] - centres) / (scales * np.sqrt(len(x)))
+            part = centred(rows) / (scales * np.sqrt(len(x)))
             root = np.linalg.qr(np.vstack([root, part]), mode="r")
     matrix = np.eye(len(scales))
     if net_of is None:

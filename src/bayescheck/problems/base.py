@@ -1,12 +1,12 @@
 """A problem: a model, with the table that it came from and an account of both."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from math import nan
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
-from bayescheck.core.arrays import Booleans
+from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.core.distributions import Distribution
 from bayescheck.core.errors import InputError
 from bayescheck.core.precision import precision
@@ -86,6 +86,9 @@ class Problem(ABC):
         """The problem of a saved run, with the priors that were in force then."""
 
 
+type Apart = Sequence[Callable[[], Problem]]  # for each group, what makes its own problem
+
+
 @dataclass(frozen=True, eq=False)
 class Forecast:
     """The model of some new rows, whose outcome is that nothing has happened yet."""
@@ -110,6 +113,21 @@ class BuiltIn(Problem):
     def typical_forecast(self, new: Table) -> Forecast:
         """With no group's own effects."""
         return self.forecast(new)
+
+
+class Divisible(BuiltIn):
+    """One that can be fitted to each group of its rows."""
+
+    source: Table | None = None  # with the columns that the problem does not use
+    prior: Chosen[Any]  # of its first parameter
+
+    @abstractmethod
+    def group_totals(self, codes: Integers) -> dict[str, Floats]:
+        """Two totals of each group of the table's rows, by name."""
+
+    def apart(self, codes: Integers) -> Apart | None:
+        """None if the totals are all that matters."""
+        return None
 
 
 def built_in(problem: Problem, task: str) -> BuiltIn:

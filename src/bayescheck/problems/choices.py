@@ -1,17 +1,20 @@
 """A regression's priors: from those that the user named to one for every parameter, and back."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from bayescheck.core.distributions import POSITIVE, Distribution, MultivariateNormal, Normal
+from bayescheck.core.distributions import Distribution, MultivariateNormal, Normal
 from bayescheck.core.errors import InputError, unknown
-from bayescheck.core.priors import Chosen, Given, choose
+from bayescheck.core.priors import Chosen, Given, choose_sd, choose_within
 from bayescheck.data.design import Design
 from bayescheck.models.coefficients import CoefficientPrior, default_priors
-from bayescheck.models.families.base import Typical
-from bayescheck.models.model import Parameter
+from bayescheck.models.families.base import Family, Support, Typical
+from bayescheck.models.families.ordinal import Ordinal
+from bayescheck.models.parameter import Parameter
+from bayescheck.models.regression import RegressionModel
 from bayescheck.models.standard import Standard
 from bayescheck.problems.base import StatedPrior
 from bayescheck.problems.grouped import prior_names
@@ -20,24 +23,36 @@ type GivenPriors = Mapping[str, Given | MultivariateNormal]
 
 
 def resolved(
-    given: GivenPriors, design: Design, scales: Mapping[str, Distribution]
+    given: GivenPriors, design: Design, family: Family, scales: Mapping[str, Distribution]
 ) -> dict[str, Any]:
     """Under the names that the model has for them."""
     known = [*design.names, *design.terms, "coefficients", *scales, *prior_names(design.groups)]
-    known += ["variance"] if "sigma" in scales else []
+    known += ["variance"] * (family.gaussian and "sigma" in scales)
+    known += ["gaps"] * (family.support is Support.RANKS)
+    if taken := set(scales).intersection(design.names):
+        name = taken.pop()
+        raise InputError(
+            f"{name} is a parameter of this family too; write I({name}) in the formula"
+        )
     named: dict[str, Any] = {_resolve(name, known): prior for name, prior in given.items()}
     if len(named) < len(given) or {"sigma", "variance"} <= set(named):
         raise InputError("one parameter is given two priors; sigma and variance count as one")
     return named
 
 
-def choose_scales(named: Mapping[str, Any], scales: Mapping[str, Distribution]) -> list[Parameter]:
-    """`scales` has the default of each."""
+def choose_scales(
+    named: Mapping[str, Any], family: Family, scales: Mapping[str, Distribution]
+) -> list[Parameter]:
+    """`scales` has the default of each, which is a beta for a share."""
     chosen = []
     for name, default in scales.items():
         key, power = ("variance", 2) if name == "sigma" and "variance" in named else (name, 1)
-        prior = choose(named.get(key, Chosen(default, True)), key, POSITIVE)
-        chosen.append(Parameter(name, prior, power))
+        given = named.get(key, named.get("gaps", Chosen(default, True)))
+        if family.gaussian:
+            chosen.append(Parameter(name, choose_sd(given, key), power))
+        else:
+            prior = choose_within(given, key, 0, default.support[1])
+            chosen.append(Parameter(name, prior, bounds=prior.prior.support))
     return chosen
 
 
@@ -78,11 +93,11 @@ def choose_coefficients(
         shared = named.get(term, None if term == "Intercept" else named.get("coefficients"))
         for name in (design.names[column] for column in columns):
             if (prior := named.get(name, shared)) is not None:
-                priors[name] = choose(prior, name, [Normal])
+                priors[name] = choose_within(prior, name, -np.inf, np.inf)
     return CoefficientPrior(standard, priors)
 
 
-def stated(prior: CoefficientPrior) -> list[StatedPrior]:
+def _stated(prior: CoefficientPrior) -> list[StatedPrior]:
     """A default says what it is a prior on."""
     standard, chosen = prior.standard, prior.chosen
     if isinstance(chosen, MultivariateNormal):
@@ -97,3 +112,16 @@ def stated(prior: CoefficientPrior) -> list[StatedPrior]:
             where = " (at the predictors' means)"
         shown.append(StatedPrior.of(name + where * chosen[name].default, chosen[name]))
     return shown
+
+
+def stated_priors(model: RegressionModel) -> list[StatedPrior]:
+    """Of the coefficients and the family's scales."""
+    coefficients = _stated(model.prior)
+    scales = [StatedPrior.of(*pair) for pair in by_key(model.scales).items()]
+    if isinstance(model.family, Ordinal):
+        cuts, first = model.family.cuts, coefficients[0]
+        coefficients[0] = replace(first, name=first.name.replace("Intercept", f"−{cuts[0]}", 1))
+        scales = [
+            replace(s, name=f"{s.name} − {cut}") for s, cut in zip(scales, cuts, strict=False)
+        ]
+    return [*coefficients, *scales]

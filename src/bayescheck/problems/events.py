@@ -1,8 +1,8 @@
 """The forms that event data come in, each read as events and time at risk, row by row."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from math import isfinite
 from typing import Any, Literal
 
@@ -15,13 +15,20 @@ from bayescheck.core.errors import InputError, option, refuse
 from bayescheck.core.text import counted, significant
 from bayescheck.data import Table
 from bayescheck.data.words import fold
+from bayescheck.models.families.lifetime import middles
+from bayescheck.models.outcome import Outcome
+from bayescheck.problems.base import Apart, Problem
 from bayescheck.problems.inputs import ColumnLike, gather, whole
+from bayescheck.problems.lifetimes import check_censoring, read_lifetimes
 from bayescheck.problems.units import Units, units
 
 
 @dataclass(frozen=True, eq=False)
 class Events:
-    """A wait is a row with one event, or with none if it is censored."""
+    """A wait is a row with one event, or with none if it is still running.
+
+    Its time is that at risk, taken to the middle of any interval.
+    """
 
     form: Literal["waits", "times", "counts", "totals"]
     counts: NDArray[Any]
@@ -33,10 +40,35 @@ class Events:
     outside: int = 0  # rows that fall outside the window
     instants: Floats | None = None  # of event times, in the table's order; NaN if outside
     exposed: Booleans | None = None  # which of the complete rows were kept for their exposure
+    incomplete: Outcome | None = None  # the waits, if some entered late or lie in an interval
 
     @property
     def are_waits(self) -> bool:
         return self.form in ("waits", "times")
+
+    @property
+    def bracketed(self) -> bool:
+        """Whether some event is known only to lie in an interval."""
+        return self.incomplete is not None and self.incomplete.upper is not None
+
+    @property
+    def waits(self) -> Outcome:
+        censored = ~self.counts if self.count < len(self.counts) else None
+        ones = np.broadcast_to(1.0, self.times.shape)
+        return self.incomplete or Outcome("wait", self.times, ones, censored)
+
+    def apart(self, kind: Callable[..., Problem], codes: Integers) -> Apart:
+        groups = pd.Series(codes).groupby(codes).indices.values()
+        return [partial(kind, **self._columns_of(np.asarray(rows))) for rows in groups]
+
+    def _columns_of(self, rows: Integers) -> dict[str, Any]:
+        """Keywords that give some of the table's rows, in the rate's unit."""
+        if self.instants is not None:
+            ends = {end: self.arguments[end] for end in ("start", "until")}
+            window = {end: at * self.units.factor for end, at in ends.items() if at is not None}
+            return {"times": self.instants[rows] * self.units.factor, **window}
+        waits = self.waits[rows]
+        return {"waits": waits.y, "upper": waits.ends, "entry": waits.entry}
 
     @cached_property
     def count(self) -> float:
@@ -65,7 +97,10 @@ class Events:
             f"add one, or give {option('within')}"
         )
 
-    def by_group(self, codes: Integers) -> tuple[Floats, Floats]:
+    def group_totals(self, codes: Integers) -> dict[str, Floats]:
+        return dict(zip(("events", "time"), self._by_group(codes), strict=True))
+
+    def _by_group(self, codes: Integers) -> tuple[Floats, Floats]:
         """Each group's events and time at risk. With event times, each has its own clock."""
         if self.instants is None:
             kept, size = codes if self.exposed is None else codes[self.exposed], codes.max() + 1
@@ -87,6 +122,8 @@ def read_events(
     event: ColumnLike = None,
     censored: ColumnLike = None,
     success: str | None = None,
+    upper: ColumnLike = None,
+    entry: ColumnLike = None,
     times: ColumnLike = None,
     start: str | float | None = None,
     until: str | float | None = None,
@@ -103,9 +140,10 @@ def read_events(
             f"{option('events')} with {option('total_time')}"
         )
     if waits is None:
-        refuse(f"goes with {option('waits')}", event=event, censored=censored)
-    if event is None and censored is None:
-        refuse(f"goes with {option('event')} or {option('censored')}", success=success)
+        refuse(
+            f"goes with {option('waits')}", event=event, censored=censored, upper=upper, entry=entry
+        )
+    check_censoring({"event": event, "censored": censored, "success": success, "upper": upper})
     if times is None:
         refuse(f"goes with {option('times')}", from_=start, until=until)
     if counts is None:
@@ -117,15 +155,13 @@ def read_events(
             )
         return _totals(events, total_time, unit, per)
     refuse(f"goes with {option('events')}", total_time=total_time)
-    if event is not None and censored is not None:
-        raise InputError(
-            f"{option('event')} and {option('censored')} are opposite codings of one fact; give one"
-        )
     table, columns = gather(
         source,
         waits=waits,
         event=event,
         censored=censored,
+        upper=upper,
+        entry=entry,
         times=times,
         counts=counts,
         exposure=exposure,
@@ -153,20 +189,21 @@ def _waits(table: Table, arguments: dict[str, Any]) -> Events:
     column, scale = arguments["waits"], units(arguments["unit"], arguments["per"])
     waits = table.numbers(column)
     table.require(waits >= 0, column, "a wait cannot be negative")
-    facts = [f"Waits are in column {column!r}."]
-    ended = np.ones(len(waits), bool)
-    for role, meaning in (("event", "an event"), ("censored", "a censored wait")):
-        if role in arguments:
-            marked, level, sides = table.split(
-                arguments[role], arguments["success"], meaning, several=True
-            )
-            ended = marked if role == "event" else ~marked
-            facts.append(f"In column {arguments[role]!r}, {level} marks {meaning}{sides}.")
-    count = int(np.count_nonzero(ended))
-    facts.append(f"{counted(count, 'event')}, {len(waits) - count:,} censored.")
-    facts += table.remarks([column])
-    times = waits if scale.factor == 1 else waits * scale.factor
-    return Events("waits", ended, times, scale, facts, arguments, table)
+    outcome = Outcome("wait", waits, np.broadcast_to(1.0, waits.shape))
+    outcome, facts = read_lifetimes(table, column, outcome, arguments)
+    facts = [f"Waits are in column {column!r}.", *facts, *table.remarks([column])]
+    if scale.factor != 1:
+        times = {name: getattr(outcome, name) for name in ("y", "upper", "entry")}
+        outcome = replace(
+            outcome, **{n: t * scale.factor for n, t in times.items() if t is not None}
+        )
+    if outcome.upper is None and outcome.entry is None:
+        return Events("waits", outcome.exact, outcome.y, scale, facts, arguments, table)
+    at_risk, ended = (
+        middles(outcome) - (0 if outcome.entry is None else outcome.entry),
+        np.isfinite(outcome.ends),
+    )
+    return Events("waits", ended, at_risk, scale, facts, arguments, table, incomplete=outcome)
 
 
 def _counts(table: Table, arguments: dict[str, Any]) -> Events:
@@ -258,4 +295,5 @@ def describe(events: Events) -> list[str]:
     total = f"{significant(events.time, 6)} {events.units.many}"
     notes = events.table.notes if events.table else ()
     sentences = [*notes, *events.facts, events.units.conversion]
+    total = "about " * events.bracketed + total
     return [*filter(None, sentences), f"In all, {counted(events.count, 'event')} in {total}."]

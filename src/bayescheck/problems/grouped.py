@@ -7,16 +7,16 @@ from typing import Any
 import numpy as np
 
 from bayescheck.core.arrays import Booleans, Floats
-from bayescheck.core.distributions import LKJ, POSITIVE, Beta, HalfNormal
+from bayescheck.core.distributions import LKJ, Beta, HalfNormal
 from bayescheck.core.errors import InputError
-from bayescheck.core.priors import Chosen, choose
+from bayescheck.core.priors import Chosen, choose, choose_sd
 from bayescheck.core.text import counted, listed
 from bayescheck.data.design import Design, Groups
 from bayescheck.models.coefficients import SLOPE_SD
 from bayescheck.models.effects import Covariance, GroupTerm
-from bayescheck.models.model import Parameter
+from bayescheck.models.parameter import Parameter
 from bayescheck.models.regression import RegressionModel
-from bayescheck.models.standard import standardise
+from bayescheck.models.standard import Standard, standardise
 from bayescheck.problems.base import StatedPrior
 
 FURTHEST = 1e5  # sds between a slope's predictor and 0
@@ -37,22 +37,28 @@ def prior_names(groups: Sequence[Groups]) -> list[str]:
 
 
 def group_term(
-    group: Groups, given: Mapping[str, Any], unit: float, saved: Iterator[Floats] | None
+    group: Groups,
+    given: Mapping[str, Any],
+    unit: float,
+    weights: Floats | None,
+    saved: Iterator[Floats] | None,
 ) -> GroupTerm:
     """`saved` yields the bases of a saved run's priors."""
-    covariances = [_covariance(each, group, given, unit, saved) for each in group.sets]
+    covariances = [
+        _covariance(standardise(each, weights), group, given, unit, saved) for each in group.sets
+    ]
     return GroupTerm(group.name, group.levels, group.codes, group.matrix, covariances)
 
 
 def _covariance(
-    design: Design,
+    standard: Standard,
     group: Groups,
     given: Mapping[str, Any],
     unit: float,
     saved: Iterator[Floats] | None,
 ) -> Covariance:
     """The defaults are for centred columns, unless a given prior needs them as they are."""
-    columns, standard, identity = _columns(design), standardise(design), np.eye(len(design.names))
+    columns, identity = _columns(standard.design), np.eye(len(standard.scales))
     for column, distance in zip(columns, np.abs(standard.centres) / standard.scales, strict=True):
         if distance > FURTHEST and saved is None:
             raise InputError(
@@ -68,7 +74,7 @@ def _covariance(
     pairs = zip(names, defaults, strict=True)
     return Covariance(
         effects=[f"{column}|{group.name}" for column in columns],
-        sds=[Parameter(name, choose(given.get(name, own), name, POSITIVE)) for name, own in pairs],
+        sds=[Parameter(name, choose_sd(given.get(name, own), name)) for name, own in pairs],
         correlations=[f"cor({a},{b}|{group.name})" for a, b in combinations(columns, 2)],
         lkj=choose(given.get(key, Chosen(LKJ(1), True)), key, [LKJ]),
         basis=basis if saved is None else next(saved, identity),
@@ -126,7 +132,7 @@ def refuse_hopeless(group: Groups) -> None:
 
 
 def doubts(group: Groups, model: RegressionModel) -> Iterator[str]:
-    effects, rows = len(group.levels) * group.matrix.shape[1], len(group.codes)
+    effects, rows = len(group.levels) * group.matrix.shape[1], model.outcome.count
     estimated = model.family.gaussian and bool(model.scales)
     if effects > rows or (effects == rows and estimated):
         beside = "from sigma, or from one another" if estimated else "from one another"

@@ -10,7 +10,8 @@ from bayescheck.core import limits
 from bayescheck.core.errors import InputError, option, refuse
 from bayescheck.core.text import counted
 from bayescheck.data import Table, read_table
-from bayescheck.models.families.base import Outcome
+from bayescheck.models.outcome import Outcome
+from bayescheck.problems.lifetimes import require_starts
 
 type ColumnLike = str | ArrayLike | None
 
@@ -27,7 +28,10 @@ def gather(source: Any, **columns: ColumnLike) -> tuple[Table, dict[str, str]]:
     names = {role: table.resolve(named.get(role, role)) for role in given}
     if len(set(names.values())) < len(names):
         raise InputError(f"{' and '.join(map(option, names))} must name different columns")
-    return table.complete(names.values()), names
+    if "upper" in names:
+        require_starts(table, names["waits"], names["upper"])
+    needed = [name for role, name in names.items() if role != "upper"]
+    return table.complete(needed, names.values()), names
 
 
 def whole(value: float, name: str) -> float:
@@ -58,5 +62,5 @@ def read_successes(
 
 
 def total_successes(outcome: Outcome) -> str:
-    successes = counted(outcome.y.sum(), "success", "successes")
-    return f"In all, {successes} in {counted(outcome.size.sum(), 'trial')}."
+    successes = counted(outcome.total(outcome.y), "success", "successes")
+    return f"In all, {successes} in {counted(outcome.total(outcome.size), 'trial')}."

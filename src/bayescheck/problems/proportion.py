@@ -15,9 +15,9 @@ from bayescheck.data import Table, read_table
 from bayescheck.data.words import fold
 from bayescheck.inference.targets.constant import ConstantTarget
 from bayescheck.models.constant import ConstantModel
-from bayescheck.models.families.base import Outcome
 from bayescheck.models.families.binomial import Logistic
-from bayescheck.models.model import Parameter
+from bayescheck.models.outcome import Outcome
+from bayescheck.models.parameter import Parameter
 from bayescheck.problems.base import Description, Forecast, StatedPrior
 from bayescheck.problems.inputs import ColumnLike, gather, read_successes, total_successes, whole
 from bayescheck.problems.scalar import ScalarProblem

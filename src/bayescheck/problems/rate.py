@@ -2,11 +2,12 @@
 
 Waits, censored waits, timestamps and counts all have the likelihood rate^n exp(-rate T), for
 n events in time T. A Gamma(a, b) prior therefore gives a Gamma(a + n, b + T) posterior.
+Only events that are known to an interval have another likelihood.
 """
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from math import inf, log, nan
 from time import perf_counter
 from typing import Any, Self
@@ -21,11 +22,12 @@ from bayescheck.core.priors import Chosen, Given, choose
 from bayescheck.data import Table, read_table
 from bayescheck.inference.targets.constant import ConstantTarget
 from bayescheck.models.constant import ConstantModel
-from bayescheck.models.families.base import Family, Outcome
+from bayescheck.models.families.base import Family
 from bayescheck.models.families.poisson import Poisson
-from bayescheck.models.families.waits import LEAST_TIME, Exponential
-from bayescheck.models.model import Parameter
-from bayescheck.problems.base import Description, Forecast, StatedPrior
+from bayescheck.models.families.waits import LEAST_TIME, ExponentialWaits
+from bayescheck.models.outcome import Outcome
+from bayescheck.models.parameter import Parameter
+from bayescheck.problems.base import Apart, Description, Forecast, StatedPrior
 from bayescheck.problems.events import Events, describe, read_events
 from bayescheck.problems.scalar import ScalarProblem
 
@@ -67,7 +69,9 @@ class Rate(ScalarProblem):
         if time == 0 and count > 0 and not np.isfinite(chosen.sd):
             raise InputError(f"events in no time leave {chosen} without a posterior; use a gamma")
         tails = {}
-        if isinstance(chosen, Gamma):
+        if isinstance(chosen, Gamma) and self.events.bracketed:
+            tails = dict.fromkeys(NAMES[1:], chosen.shape + count)
+        elif isinstance(chosen, Gamma):
             shape, rate = chosen.shape + count, chosen.rate + time
             waits = InverseGamma(shape, rate), InverseGamma(shape, rate * log(2))
             self.exact = dict(zip(NAMES, [Gamma(shape=shape, rate=rate), *waits], strict=True))
@@ -98,7 +102,9 @@ class Rate(ScalarProblem):
     def posterior(self) -> Gamma:
         """The exact posterior of the rate."""
         if not isinstance(posterior := self.exact.get("rate"), Gamma):
-            raise InputError("only a gamma prior gives a closed form; use the fit's draws")
+            raise InputError(
+                "a closed form needs a gamma prior and no intervals; use the fit's draws"
+            )
         return posterior
 
     @property
@@ -132,7 +138,13 @@ class Rate(ScalarProblem):
         return Forecast(replace(self.model, family=Poisson(), outcome=outcome), chance=True)
 
     def group_totals(self, codes: Integers) -> dict[str, Floats]:
-        return dict(zip(("events", "time"), self.events.by_group(codes), strict=True))
+        return self.events.group_totals(codes)
+
+    def apart(self, codes: Integers) -> Apart | None:
+        prior = None if self.prior.default else self.prior
+        return (
+            self.events.apart(partial(Rate, prior=prior), codes) if self.events.bracketed else None
+        )
 
     @classmethod
     def of_totals(cls, totals: Sequence[float], prior: Chosen[Any] | None) -> Self:
@@ -146,6 +158,4 @@ def _likelihood(events: Events) -> tuple[Family, Outcome]:
     if not events.are_waits:
         name = events.arguments.get("counts", "events")
         return Poisson(), Outcome(name, events.counts, events.times.clip(LEAST_TIME))
-    censored = ~events.counts if events.count < len(events.counts) else None
-    ones = np.broadcast_to(1.0, events.times.shape)
-    return Exponential(), Outcome("wait", events.times, ones, censored)
+    return ExponentialWaits(), events.waits

@@ -1,6 +1,6 @@
 """A regression: a formula, a table, a family and priors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 from math import log10
@@ -11,40 +11,36 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bayescheck.core.distributions import MultivariateNormal
-from bayescheck.core.errors import InputError, option, refuse, unknown
+from bayescheck.core.errors import InputError
 from bayescheck.core.parallel import serial_blas
 from bayescheck.core.priors import Chosen
 from bayescheck.core.text import counted, listed
 from bayescheck.data import Table, read_table
-from bayescheck.data.design import design, restore_design
+from bayescheck.data.design import Design, design, restore_design
 from bayescheck.inference.separation import Separation
 from bayescheck.inference.targets.regression import RegressionTarget
-from bayescheck.inference.targets.settling import regression_target
-from bayescheck.inference.targets.whitening import Whitened
+from bayescheck.inference.targets.stand_ins import target_of
 from bayescheck.inference.widening import leans_on_prior, widened
-from bayescheck.models.families import FAMILIES
-from bayescheck.models.families.base import Outcome, Support
-from bayescheck.models.families.binomial import LINKS
+from bayescheck.models.families.base import Support
+from bayescheck.models.families.links import IDENTITY
+from bayescheck.models.families.ordinal import Ordinal
+from bayescheck.models.outcome import Outcome
 from bayescheck.models.regression import RegressionModel
 from bayescheck.models.standard import standardise
-from bayescheck.problems import grouped
-from bayescheck.problems.base import BuiltIn, Description, Forecast, StatedPrior
-from bayescheck.problems.choices import (
-    GivenPriors,
-    by_key,
-    choose_coefficients,
-    choose_scales,
-    resolved,
-    stated,
+from bayescheck.problems import choices, grouped
+from bayescheck.problems.base import BuiltIn, Description, Forecast
+from bayescheck.problems.families import choose_family
+from bayescheck.problems.lifetimes import check_censoring, require_starts
+from bayescheck.problems.outcomes import (
+    SIZES,
+    Response,
+    read_response,
+    read_sizes,
+    typical_of,
+    without_weightless,
 )
-from bayescheck.problems.outcomes import OPTIONS, read_response, read_sizes
 
-# What the exponential of a slope is called.
-RATIOS = {
-    (Support.SUCCESSES, "logit"): "odds ratio",
-    (Support.COUNTS, "log"): "rate ratio",
-    (Support.POSITIVE, "log"): "mean ratio",
-}
+COLUMNS = (*SIZES, "event", "censored", "entry", "weights")  # in which every row needs a value
 
 
 class Regression(BuiltIn):
@@ -73,59 +69,80 @@ class Regression(BuiltIn):
         exposure: str | None = None,
         known_sd: str | None = None,
         success: str | None = None,
+        order: str | Sequence[object] | None = None,
+        zero_inflated: bool = False,
+        event: str | None = None,
+        censored: str | None = None,
+        upper: str | None = None,
+        entry: str | None = None,
+        weights: str | None = None,
         correlation: ArrayLike | None = None,
-        priors: GivenPriors | None = None,
+        priors: choices.GivenPriors | None = None,
         coding: dict[str, Any] | None = None,
     ) -> None:
-        if family not in FAMILIES:
-            raise unknown("family", family, FAMILIES)
         given: dict[str, Any] = {"trials": trials, "exposure": exposure, "known_sd": known_sd}
-        given |= {"success": success, "correlation": correlation, "link": link}
+        given |= {"success": success, "correlation": correlation, "link": link, "order": order}
+        given |= {"event": event, "censored": censored, "upper": upper, "entry": entry}
+        given |= {"zero_inflated": zero_inflated or None}
+        likelihood = choose_family(family, given)
+        if likelihood.support is Support.TIMES:
+            check_censoring(given)
+        began, source = perf_counter(), read_table(table)
+        read, given["weights"] = perf_counter(), weights
+        given |= {role: source.resolve(given[role]) for role in (*COLUMNS, "upper") if given[role]}
         self.arguments = {"formula": formula, "family": family} | given
-        others = {n: v for n, v in given.items() if n not in OPTIONS[FAMILIES[family].support]}
-        refuse(f"does not go with {option('family', family)}", **others)
-        if link is not None and link not in LINKS:
-            raise unknown("link", link, LINKS)
-        likelihood = LINKS[link] if link else FAMILIES[family]
-        began, source, sizes = perf_counter(), read_table(table), trials or exposure or known_sd
-        read = perf_counter()
-        if coding is None:
-            self.design = design(formula, source, [sizes] if sizes else [], exposure)
-        else:
-            self.design = restore_design(formula, source, coding)
-        if not self.design.names:
-            raise InputError("the formula needs an intercept or a predictor beside its groups")
-        self.table = self.design.table
-        self._sizes = sizes and self.table.resolve(sizes)
-        response = read_response(likelihood, self.design, self._sizes, success, correlation)
-        outcome, self.subject, self._facts, typical = response
-        scales = {} if known_sd else likelihood.default_scales(typical.unit)
-        named, bases = resolved(priors or {}, self.design, scales), None
-        if coding is None:
-            for group in self.design.groups:
-                grouped.refuse_hopeless(group)
-        else:
-            bases = map(np.array, coding.get("bases", ()))
-        standard = standardise(self.design, coding["net_of"] if coding else None)
-        self.model = RegressionModel(
-            family=likelihood,
-            outcome=outcome,
-            scales=choose_scales(named, scales),
-            matrix=self.design.matrix,
-            prior=choose_coefficients(named, standard, typical),
-            groups=[grouped.group_term(g, named, typical.unit, bases) for g in self.design.groups],
-            typical=typical,
-            offset=np.broadcast_to(0.0, len(self.table)),
-        )
+        self.design = restore_design(formula, source, coding) if coding else self._design(source)
+        self.table, response = self.design.table, read_response(likelihood, self.design, given)
+        self.subject, self._facts = response.subject, response.facts
+        self.model = self._model(response, priors or {}, coding)
         self.widened: list[str] = []
         if coding is None:
             self.target, self.widened = widened(self.model)
             self.model = self.target.model
         self.seconds = {"read": read - began, "sample": perf_counter() - read}
 
+    def _design(self, source: Table) -> Design:
+        given = self.arguments
+        if given["weights"]:
+            source = without_weightless(source, given["weights"])
+        needed, gappy = filter(None, map(given.get, COLUMNS)), filter(None, [given["upper"]])
+        coded = design(given["formula"], source, needed, given["exposure"], gappy)
+        if given["upper"] and coded.response_column:
+            require_starts(source, coded.response_column, given["upper"])
+        if not coded.names:
+            raise InputError("the formula needs an intercept or a predictor beside its groups")
+        for group in coded.groups:
+            grouped.refuse_hopeless(group)
+        return coded
+
+    def _model(
+        self, response: Response, priors: choices.GivenPriors, coding: dict[str, Any] | None
+    ) -> RegressionModel:
+        (family, outcome, *_), coded = response, self.design
+        known_sd, offset = bool(self.arguments["known_sd"]), coded.offset(coded.table)
+        typical = typical_of(response, offset, coded.has_intercept, known_sd)
+        scales = {} if known_sd else family.default_scales(typical.unit)
+        named = choices.resolved(priors, coded, family, scales)
+        bases = coding and map(np.array, coding.get("bases", ()))
+        standard = standardise(coded, outcome.weights, coding["net_of"] if coding else None)
+        prior = choices.choose_coefficients(named, standard, typical)
+        if prior.others and outcome.correlation_root is not None:
+            raise InputError("with a correlation matrix, the coefficients' priors must be normal")
+        shared = named, typical.unit, outcome.weights, bases or None
+        return RegressionModel(
+            family=family,
+            outcome=outcome,
+            scales=choices.choose_scales(named, family, scales),
+            matrix=coded.matrix,
+            prior=prior,
+            groups=[grouped.group_term(group, *shared) for group in coded.groups],
+            typical=typical,
+            offset=offset,
+        )
+
     @cached_property
     def target(self) -> RegressionTarget:  # type: ignore[override]
-        return regression_target(Whitened.of(self.model))
+        return target_of(self.model)
 
     @property
     def slopes(self) -> list[str]:
@@ -135,7 +152,7 @@ class Regression(BuiltIn):
     @cached_property
     def description(self) -> Description:  # type: ignore[override]
         model, family, table = self.model, self.model.family, self.design.table
-        link = "" if family.gaussian else f" with a {family.link.name} link"
+        link = "" if family.link is IDENTITY else f" with a {family.link.name} link"
         sentence = f"The outcome was modelled as {family.name}{link}, "
         sentence += f"by the formula {self.arguments['formula']}"
         kinds = (
@@ -146,13 +163,12 @@ class Regression(BuiltIn):
         facts += [f"{g.name} has {counted(len(g.levels), 'group')}." for g in model.groups]
         if wider := listed(self.widened):
             facts.append(f"The default prior of {wider} was widened, to give way to the data.")
-        scales = (StatedPrior.of(*pair) for pair in by_key(model.scales).items())
-        ratio = RATIOS.get((family.support, family.link.name))
+        ratio = family.ratio
         return Description(
             f"{family.title} regression",
             sentence,
             facts,
-            [*stated(model.prior), *scales, *grouped.stated_priors(model)],
+            [*choices.stated_priors(model), *grouped.stated_priors(model)],
             len(table),
             table.rows_dropped,
             list(self._notes()),
@@ -173,7 +189,7 @@ class Regression(BuiltIn):
         if leans_on_prior(self.target):
             whitened = self.target.whitened
             separation = Separation.of(whitened, np.linalg.inv(whitened.to_user))
-            names = [self.names[column] for column in separation.culprits()] if separation else []
+            names = [self.design.names[j] for j in separation.culprits()] if separation else []
             if names := [name for name in names if name != "Intercept"] or names:
                 yield (
                     f"The outcome is separated by {', '.join(names)}: the data fit better the "
@@ -196,8 +212,11 @@ class Regression(BuiltIn):
         return Forecast(replace(forecast.model, groups=groups), flags=flags)  # type: ignore[call-arg]
 
     def typical_forecast(self, new: Table) -> Forecast:
-        matrix, sizes = self.design.apply(new), read_sizes(self.model.family, new, self._sizes)
-        outcome, offset = Outcome(self.model.outcome.name, 0 * sizes, sizes), np.zeros(len(new))
+        matrix, sizes = self.design.apply(new), read_sizes(self.model.family, new, self.arguments)
+        outcome, offset = (
+            Outcome(self.model.outcome.name, 0 * sizes, sizes),
+            self.design.offset(new),
+        )
         model = replace(self.model, outcome=outcome, matrix=matrix, groups=(), offset=offset)
         return Forecast(model, typical=bool(self.model.groups))
 
@@ -205,7 +224,7 @@ class Regression(BuiltIn):
         def plain(values: Any) -> Any:
             return None if values is None else np.asarray(values, float).tolist()
 
-        named, chosen, joint = by_key(self.model.bounded), self.model.prior.chosen, None
+        named, chosen, joint = choices.by_key(self.model.bounded), self.model.prior.chosen, None
         named |= grouped.correlation_priors(self.model)
         learnt = {"net_of": self.model.prior.standard.net_of}
         learnt["bases"] = [plain(covariance.basis) for covariance in self.model.covariances]
@@ -213,8 +232,11 @@ class Regression(BuiltIn):
             joint = [plain(chosen.mean), plain(chosen.covariance)]
         else:
             named |= chosen
+        arguments = self.arguments | {"correlation": plain(self.arguments["correlation"])}
+        if isinstance(self.model.family, Ordinal):
+            arguments["order"] = list(self.model.family.levels)
         return {
-            "arguments": self.arguments | {"correlation": plain(self.arguments["correlation"])},
+            "arguments": arguments,
             "priors": {name: prior.to_json() for name, prior in named.items()},
             "joint_prior": joint,
             "coding": self.design.coding() | learnt,

@@ -9,33 +9,27 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
 from bayescheck.core.priors import Chosen, Given
 from bayescheck.data import Table
 from bayescheck.inference.references.bayes_table import bayes_table
 from bayescheck.inference.references.numerical import numerical_reference
 from bayescheck.models.constant import ConstantModel
-from bayescheck.problems.base import BuiltIn
+from bayescheck.problems.base import Divisible
 
 
-class ScalarProblem(BuiltIn):
+class ScalarProblem(Divisible):
     """The unknown is the first of `names`; the rest are functions of it."""
 
     model: ConstantModel
-    prior: Chosen[Any]
     arguments: Mapping[str, Any]  # that read the table again
     highest: float  # the unknown lies between 0 and this
-    source: Table | None = None  # with the columns that the problem does not use
 
     @abstractmethod
     def __init__(
         self, table: Any = None, *, prior: Given | None = None, **columns: Any
     ) -> None: ...
-
-    @abstractmethod
-    def group_totals(self, codes: Integers) -> dict[str, Floats]:
-        """The sufficient statistics of each group of the table's rows, by name."""
 
     @classmethod
     @abstractmethod

@@ -4,28 +4,30 @@ A shape of 1 is the constant rate. Above 1, things wear out; below it, they fail
 """
 
 from dataclasses import replace
+from functools import partial
 from math import inf
 from typing import Any, Self
 
 import numpy as np
 
+from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.distributions import POSITIVE, Gamma, InverseGamma
 from bayescheck.core.errors import InputError, option
 from bayescheck.core.priors import Chosen, Given, choose
 from bayescheck.data import Table
 from bayescheck.inference.targets.constant import ConstantTarget
 from bayescheck.models.constant import ConstantModel
-from bayescheck.models.families.base import Outcome
-from bayescheck.models.families.waits import WeibullFamily
-from bayescheck.models.model import Parameter
-from bayescheck.problems.base import BuiltIn, Forecast, StatedPrior
+from bayescheck.models.families.waits import WeibullWaits
+from bayescheck.models.outcome import Outcome
+from bayescheck.models.parameter import Parameter
+from bayescheck.problems.base import Apart, Divisible, Forecast, StatedPrior
 from bayescheck.problems.events import Events
 from bayescheck.problems.rate import Rate
 
 SHAPE_PRIOR = InverseGamma(2, 2)  # 95% from 0.36 to 8.3
 
 
-class Weibull(BuiltIn):
+class Weibull(Divisible):
     """Takes the keywords of `Rate`, whose prior it shares, and a prior for the shape.
 
     Weibull("pumps.csv", waits="hours", event="failed", shape_prior="gamma(mean=2, sd=1)")
@@ -45,6 +47,7 @@ class Weibull(BuiltIn):
         constant = Rate(table, prior=prior, **columns)
         self.events, self.subject = constant.events, constant.subject
         self.table, self.seconds = constant.table, constant.seconds
+        self.source, self.prior = constant.source, constant.prior
         _require_waits(self.events)
         shape = choose(shape_prior or Chosen(SHAPE_PRIOR, True), "a shape", POSITIVE)
         self.priors, rate = {"prior": constant.prior, "shape_prior": shape}, constant.prior.prior
@@ -54,7 +57,7 @@ class Weibull(BuiltIn):
         )
         self.model = replace(
             constant.model,
-            family=WeibullFamily(),
+            family=WeibullWaits(),
             scales=[Parameter("shape", shape)],
             tails={"mean_wait": 0, "median_wait": order},
         )
@@ -71,6 +74,13 @@ class Weibull(BuiltIn):
         running = Outcome("wait", periods, np.ones(len(new)), np.ones(len(new), bool))
         return Forecast(replace(self.model, outcome=running), amounts=False, chance=True)
 
+    def group_totals(self, codes: Integers) -> dict[str, Floats]:
+        return self.events.group_totals(codes)
+
+    def apart(self, codes: Integers) -> Apart:
+        given = {name: chosen for name, chosen in self.priors.items() if not chosen.default}
+        return self.events.apart(partial(Weibull, **given), codes)
+
     def specification(self) -> dict[str, Any]:
         priors = {name: chosen.to_json() for name, chosen in self.priors.items()}
         return {"arguments": dict(self.events.arguments), "priors": priors}
@@ -85,7 +95,7 @@ def _require_waits(events: Events) -> None:
     if not events.are_waits:
         forms = f"{option('waits')} or {option('times')}"
         raise InputError(f"the Weibull family needs each wait: give {forms}")
-    possible = (events.times > 0) | ~events.counts
+    possible = (ends := events.waits.ends) > 0
     if events.form == "waits" and events.table:
         events.table.require(possible, events.arguments["waits"], "a Weibull wait must be above 0")
     if not possible.all():
@@ -93,3 +103,5 @@ def _require_waits(events: Events) -> None:
             "two events share a time, but a Weibull wait must be above 0; "
             "give finer times, or count them as one event"
         )
+    if len(np.unique(ends[np.isfinite(ends)])) < 2:
+        raise InputError("a Weibull shape needs at least two events with different waits")

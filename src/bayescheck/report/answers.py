@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from bayescheck.core.estimates import Estimate
 from bayescheck.core.text import counted, percent, significant
+from bayescheck.models.families.base import Support
 from bayescheck.problems.base import BuiltIn, Description, Problem
 from bayescheck.report.digits import ratio_step, ratios, sentence
 
@@ -47,6 +48,7 @@ def _program(problem: Problem, estimates: Estimates, level: float) -> str:
 
 def _regression(problem: "Regression", estimates: Estimates, level: float) -> str:
     design, slopes, subject = problem.design, problem.slopes, problem.subject
+    support = problem.model.family.support
     # Some columns cannot change alone: those in interactions, powers and splines.
     columns = {c for column, lower in enumerate(design.margins) if lower for c in (column, *lower)}
     bases = (span for term, span in design.terms.items() if term.startswith(("poly(", "bs(")))
@@ -55,7 +57,10 @@ def _regression(problem: "Regression", estimates: Estimates, level: float) -> st
         ranked = sorted(alone, key=lambda name: -_clarity(estimates[name]))
         parts = [_effect(name, estimates[name], description, level) for name in ranked[:MOST_SAID]]
         ratio = description.ratios.get(alone[0])
-        text = f"The {ratio} of {subject} is" if ratio else f"The {_predictor(problem)} changes by"
+        of = {Support.TIMES: "", Support.RANKS: f" of a higher {subject}"}.get(
+            support, f" of {subject}"
+        )
+        text = f"The {ratio}{of} is" if ratio else f"The {_predictor(problem)} changes by"
         text += f" {'; '.join(parts)}."
         if len(alone) > MOST_SAID:
             text += f" These are the clearest {MOST_SAID} of {len(alone):,} effects."
@@ -73,7 +78,10 @@ def _regression(problem: "Regression", estimates: Estimates, level: float) -> st
 
 def _predictor(problem: "Regression") -> str:
     family = problem.model.family
-    return f"{'mean' if family.gaussian else family.link.name} of {problem.subject}"
+    if family.support is Support.RANKS:
+        return f"latent score of {problem.subject}"
+    noun = "centre" if family.robust else "mean" if family.gaussian else family.link.name
+    return f"{noun} of {problem.subject}"
 
 
 def _clarity(slope: Estimate) -> float:

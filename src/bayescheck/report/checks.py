@@ -14,9 +14,10 @@ from bayescheck.workflow.checks.statistics import Aspect, Comparison
 # What each check of a distribution is of, and what to do if it fails.
 DISTRIBUTIONS = {
     Aspect.RESIDUALS: ("the residuals", " Look for outliers, or try the log of the outcome."),
+    Aspect.SCORES: ("the times' normal scores", " Try another family of times."),
     Aspect.COUNTS: (
         "the counts",
-        " Look for surplus zeros, for outliers, or for groups that need a (1|group) term.",
+        " Look for outliers, or for groups that need a (1|group) term.",
     ),
     Aspect.VALUES: ("{}", ""),
     Aspect.STANDARDISED: ("standardised {}", ""),
@@ -28,6 +29,7 @@ def worded_check(problem: Any, check: Comparison) -> Check:
     if check.aspect in DISTRIBUTIONS:
         name, advice = DISTRIBUTIONS[check.aspect]
         name = name.format(check.of)
+        advice = _other_family(problem, check.aspect) or advice
         text = f"The distribution of {name} looks like the model's."
         if not check.passed:
             text = f"The model does not reproduce the distribution of {name}.{advice}"
@@ -35,6 +37,20 @@ def worded_check(problem: Any, check: Comparison) -> Check:
     worded = {Aspect.TOTAL: _total, Aspect.DISPERSION: _dispersion, Aspect.DRIFT: _drift}
     worded |= {Aspect.WAITS: _waits, Aspect.MEAN: _mean, Aspect.SPREAD: _spread}
     return worded[check.aspect](problem, check)
+
+
+def _other_family(problem: Any, aspect: Aspect) -> str:
+    """Advice that takes the place of the usual, where another family might do."""
+    if aspect is Aspect.RESIDUALS and problem.model.family.gaussian:
+        return f" Try {option('family', 'student')} for outliers, or the log of the outcome."
+    if aspect is Aspect.RESIDUALS and problem.model.family.support is not Support.REAL:
+        return " Look for outliers, or for a predictor that is missing."
+    if aspect is Aspect.COUNTS and "zero_inflated" in problem.model.family.options:
+        return (
+            f" Look for surplus zeros, which {option('zero_inflated')} allows, for outliers, or "
+            "for groups that need a (1|group) term."
+        )
+    return ""
 
 
 def _drawn(check: Comparison, text: str, title: str, x_label: str, y_label: str) -> Check:
@@ -125,15 +141,22 @@ def _mean(problem: Any, check: Comparison) -> Check:
     if not check.passed:
         term = f"a curve in {check.of}" if check.of else "a square or an interaction"
         text = f"{failed} along {check.of or 'the fitted value'}. Try adding {term}."
-    return _drawn(check, text, title, check.of or "fitted value", mean_label(problem))
+    family, label = problem.model.family, mean_label(problem)
+    label = "normal score" if family.support is Support.TIMES else label
+    label = "bounded residual" if family.robust else label
+    return _drawn(check, text, title, check.of or "fitted value", label)
 
 
 def _spread(problem: Any, check: Comparison) -> Check:
     text = "The residuals have an even spread."
     if not check.passed:
+        advice = {
+            Support.REAL: "Try the log of the outcome, or a family for counts.",
+            Support.RANKS: "One slope does not serve every cut: try another link.",
+        }.get(problem.model.family.support, "Fit its parts apart, or try another family.")
         text = (
             f"The spread of the residuals changes along {check.of or 'the fitted value'}, so some "
-            "intervals are too narrow. Try the log of the outcome, or a family for counts."
+            f"intervals are too narrow. {advice}"
         )
     label = "relative size of the residuals"
     return _drawn(check, text, "Spread", check.of or "fitted value", label)

@@ -61,3 +61,8 @@ def ratios(slope: Estimate) -> tuple[str, str]:
         return rounded(size, min(_grain(slope), 0.1) * scale)
 
     return ratio(slope.median), f"{ratio(slope.lower)} to {ratio(slope.upper)}"
+
+
+def ratio_cells(description: Description, name: str, slope: Estimate) -> list[str]:
+    middle, ends = ratios(slope.times(step := ratio_step(description, name, slope)))
+    return [middle + f" per {significant(step)}" * (step != 1), ends]

@@ -28,6 +28,7 @@ COLOURS = {
     "reference": "#d55e00",
     "truth": "#009e73",
 }
+SERIES = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#22272e")
 STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # a user's $x$ is text
     "text.usetex": False,
@@ -169,13 +170,14 @@ def _mark(axes: Axes, layer: Layer, rows: list[str]) -> None:
     x, y, upper = np.asarray(layer.x, float), np.asarray(layer.y), np.asarray(layer.upper, float)
     if y.dtype.kind in "UO":
         y = np.array([rows.index(str(label)) for label in y])
-    style: dict[str, Any] = {"color": COLOURS[layer.role], "label": layer.label}
+    colour = COLOURS[layer.role] if layer.series is None else SERIES[layer.series % len(SERIES)]
+    style: dict[str, Any] = {"color": colour, "label": layer.label}
     dense = len(x) > 1500
     match layer.kind:
         case "line" | "steps":
             dashes = "--" if layer.role in ("reference", "truth") else "-"
             drawstyle = "steps-post" if layer.kind == "steps" else "default"
-            width = 0.4 if dense else 1.6
+            width = 0.4 if dense else 0.9 if layer.series is not None and not layer.label else 1.6
             axes.plot(x, y, dashes, drawstyle=drawstyle, lw=width, rasterized=dense, **style)
         case "points":
             size, alpha = (4, 1) if len(x) < 100 else (2.5, 0.35)

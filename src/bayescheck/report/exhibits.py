@@ -27,6 +27,7 @@ class Layer:
     y: Values = ()
     upper: Values = ()
     label: str = ""
+    series: int | None = None  # picks the colour instead, where groups are compared
 
 
 @dataclass(frozen=True)

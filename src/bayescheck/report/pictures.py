@@ -12,8 +12,7 @@ from bayescheck.problems.base import BuiltIn, Problem
 from bayescheck.problems.scalar import ScalarProblem
 from bayescheck.report.exhibits import Chart, Exhibit, Layer
 from bayescheck.report.forest import forest
-from bayescheck.workflow.checks.events import kaplan_meier
-from bayescheck.workflow.checks.statistics import some_draws
+from bayescheck.report.survival import survival_exhibits, waiting_chart
 from bayescheck.workflow.effects import MOST_POINTS, Effect, effects
 
 if TYPE_CHECKING:
@@ -74,25 +73,17 @@ def _proportion(problem: "Proportion", draws: Floats, level: float, rng: Rng) ->
 
 
 def _weibull(problem: "Weibull", draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
-    x = np.linspace(0, problem.events.times.max(), 200)
-    survival = np.exp(problem.model.log_survival(some_draws(draws, rng), x))
-    lower, median, upper = three_quantiles(survival, level)
-    layers = [
-        Layer("band", "posterior", x, lower, upper, f"{percent(level)} interval"),
-        Layer("line", "posterior", x, median, label="fitted"),
-        Layer("steps", "data", x, kaplan_meier(problem.events, x), label="Kaplan-Meier"),
-    ]
     label = f"wait ({problem.events.units.many})"
-    return [Exhibit("", charts=[Chart("Survival", label, "share still waiting", layers)])]
+    return [Exhibit("", charts=[waiting_chart(problem.model, label, draws, level, rng)])]
 
 
 def mean_label(problem: BuiltIn) -> str:
     """The mean of a row of size 1."""
-    nouns = {Support.COUNTS: "rate of ", Support.SUCCESSES: "chance of "}
+    nouns = {Support.COUNTS: "rate of ", Support.SUCCESSES: "chance of ", Support.RANKS: "rank of "}
     return nouns.get(problem.model.family.support, "") + problem.subject
 
 
-def _regression(problem: "Regression", draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
+def _effects(problem: "Regression", draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
     model, count = problem.model, len(problem.design.predictors)
     charts = [_effect(problem, effect, level) for effect in effects(problem, draws, level, rng)]
     text = "The fitted mean over the data."
@@ -102,9 +93,18 @@ def _regression(problem: "Regression", draws: Floats, level: float, rng: Rng) ->
         )
     if model.groups:
         text += " The fit is that of a typical group, and the data are moved to that group too."
+    if model.offset.any():
+        text += " The fit and the data are both taken to the mean offset."
+    if model.family.support is Support.RANKS:
+        text += " The lowest level has rank 0."
     if len(charts) < count:
         text += f" These are the first {len(charts)} of {count} predictors."
-    forests = []
+    return [Exhibit("The effect of each predictor", text, charts)]
+
+
+def _regression(problem: "Regression", draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
+    model, forests = problem.model, []
+    fitted = survival_exhibits if model.family.support is Support.TIMES else _effects
     if slopes := problem.slopes:
         ends = three_quantiles(
             np.hstack([model.layout.take(draws, name) for name in slopes]), level
@@ -121,10 +121,10 @@ def _regression(problem: "Regression", draws: Floats, level: float, rng: Rng) ->
             label = "shift of the intercept" if column == "1" else f"shift of the slope of {column}"
             forests.append(forest(title, label, group.levels, ends, 0))
     exhibits = [
-        Exhibit("The effect of each predictor", text, charts),
+        *fitted(problem, draws, level, rng),
         Exhibit("Estimates", f"Medians and {percent(level)} intervals.", forests),
     ]
-    return [exhibit for exhibit in exhibits if exhibit.charts]
+    return [exhibit for exhibit in exhibits if exhibit.charts or exhibit.table]
 
 
 def _effect(problem: BuiltIn, effect: Effect, level: float) -> Chart:

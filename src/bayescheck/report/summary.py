@@ -11,6 +11,7 @@ import numpy as np
 from bayescheck.core.estimates import Estimate
 from bayescheck.report.digits import ratio_step
 from bayescheck.report.result import Result
+from bayescheck.workflow.survival import log_hazard_ratios
 
 FORMAT = 1
 
@@ -67,10 +68,17 @@ def _parameter(result: Result, name: str) -> dict[str, Any]:
     if expected:
         entry["reference"]["error"] = entry["reference"].pop("mcse")
     description = result.problem.description
-    if ratio := description.ratios.get(name, "").replace(" ", "_"):
-        entry[ratio] = _ratio(chains, 1)
-        if (step := ratio_step(description, name, chains)) != 1:
-            entry[f"{ratio}_per_step"] = {"step": step} | _ratio(chains, step)
+    if name not in description.ratios:
+        return entry
+    hazards = log_hazard_ratios(
+        result.problem.model, [name], result.draws.pooled, result.settings.level
+    )
+    logs: dict[str, Estimate] = {description.ratios[name].replace(" ", "_"): chains}
+    logs |= {"hazard_ratio": hazards[name]} if hazards else {}
+    for ratio, log in logs.items():
+        entry[ratio] = _ratio(log, 1)
+        if (step := ratio_step(description, name, log)) != 1:
+            entry[f"{ratio}_per_step"] = {"step": step} | _ratio(log, step)
     return entry
 
 

@@ -11,6 +11,7 @@ from bayescheck.report import wording
 from bayescheck.report.answers import answer
 from bayescheck.report.exhibits import Exhibit
 from bayescheck.report.result import Result
+from bayescheck.report.survival import hazard_table
 
 WIDTH = 100
 MOST_PARAMETERS = 40
@@ -47,6 +48,8 @@ def closing_text(result: Result) -> str:
     if ratios := [name for name in names if name in description.ratios]:
         cells = wording.posterior(result, ratios)
         blocks.append(aligned([[row[0], *row[-2:]] for row in cells]))
+        hazards = hazard_table(result.problem, ratios, result.draws.pooled, result.settings.level)
+        blocks.append(aligned(hazards))
     if not result.problem.exact and result.judgement.sound:
         blocks.append(paragraph(result.answer))
     blocks += map(exhibit_text, result.extras)

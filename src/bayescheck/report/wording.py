@@ -7,7 +7,7 @@ from bayescheck.core.estimates import Estimate
 from bayescheck.core.text import counted, percent, rounded, significant
 from bayescheck.inference.references.base import Evidence
 from bayescheck.problems.base import Description
-from bayescheck.report.digits import ratio_step, ratios, say, show, span
+from bayescheck.report.digits import ratio_cells, say, show, span
 from bayescheck.report.exhibits import Check
 from bayescheck.report.result import Result
 
@@ -67,8 +67,7 @@ def posterior(result: Result, names: Sequence[str]) -> TextRows:
             span(estimate),
         ]
         if name in description.ratios:
-            middle, ends = ratios(estimate.times(step := ratio_step(description, name, estimate)))
-            row += [middle + f" per {significant(step)}" * (step != 1), ends]
+            row += ratio_cells(description, name, estimate)
         rows.append(row + [""] * (len(rows[0]) - len(row)))
     return rows
 

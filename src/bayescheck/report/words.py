@@ -63,6 +63,7 @@ OBSTACLES = {
     ),
     Obstacle.INACCURATE: "the integral was not accurate enough (its own error is {:.2g} sd)",
 }
+SPLIT = "the rows fall into clusters, so add a predictor that tells them apart."
 UNAUDITED = "A fast density could not be audited, since rounding error hides too much."
 SHARED = {
     Shared.NOTHING: "no more than the model",
@@ -237,9 +238,8 @@ def _advice(symptom: Symptom, remedy: Remedy) -> str:
                 "though the model allows it other values: sum it out of the model, or, if it is "
                 "certain, give it as data."
             )
-    return (
-        f"The chains never visited a mode near {names[0]} = {significant(values[0], 4)}: "
-        "start them there, or constrain the model."
+    return f"The chains never visited a mode near {names[0]} = {significant(values[0], 4)}: " + (
+        "start them there, or constrain the model." if not built_in else SPLIT
     )
 
 

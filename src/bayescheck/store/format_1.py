@@ -53,7 +53,7 @@ def migrate(
 
 def _net_of(design: Design) -> Iterator[Entry]:
     """What the default priors were priors on. Format 1 found that from the columns' products."""
-    standard = standardise(design, ())
+    standard = standardise(design, None, ())
     gram = standard.root.T @ standard.root
     for column, lower in enumerate(map(list, design.margins if standard.constant else ())):
         shared = gram[lower, column]

@@ -111,8 +111,8 @@ def _tree(result: Result, checks: Sequence[Check]) -> xr.DataTree:
     tree, problem, saved_reference = inference_tree(result), result.problem, None
     for key in (result.layout.keys[each.name] for each in result.layout.variables if each.minor):
         with np.errstate(over="ignore"):
-            single = tree["posterior"][key].astype(np.float32)
-        if single.equals(tree["posterior"][key]):  # as many group effects were drawn
+            single = tree["posterior"].dataset[key].astype(np.float32)
+        if single.equals(tree["posterior"].dataset[key]):  # as many group effects were drawn
             tree["posterior"][key] = single
     if reference := result.reference:
         exact = {n: f"{d:.17g}" for n, d in reference.exact.items() if hasattr(d, "in_pymc")}

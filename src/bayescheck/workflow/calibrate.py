@@ -23,8 +23,7 @@ from bayescheck.inference.settings import Settings
 from bayescheck.inference.solution import generator
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.constant import ConstantTarget
-from bayescheck.inference.targets.settling import regression_target
-from bayescheck.inference.targets.whitening import Whitened
+from bayescheck.inference.targets.stand_ins import target_of
 from bayescheck.inference.verdict.mixing import MIN_ESS
 from bayescheck.models.constant import ConstantModel
 from bayescheck.models.model import ALL, Generative
@@ -100,7 +99,7 @@ def _target(model: Generative) -> Target:
     if isinstance(model, ConstantModel):
         return ConstantTarget(model)
     assert isinstance(model, RegressionModel)
-    return regression_target(Whitened.of(model))
+    return target_of(model)
 
 
 def calibrate(
@@ -111,10 +110,12 @@ def calibrate(
     if not fewest <= simulations <= most:
         raise InputError(f"simulations is {simulations}; give a number from {fewest} to {most:,}")
     seed = settings.seed if seed is None else replace(settings, seed=seed).seed
+    if model.outcome.weights is not None and model.outcome.count > limits.REPEATED_ROWS:
+        raise InputError(f"calibrate simulates each observation, of up to {limits.REPEATED_ROWS:,}")
     names = model.layout.names[: len(model.layout.main) + EFFECTS]
     seeds = generator(seed, "workflow").integers(2**62, size=simulations)
     batches = [seeds[some] for some in blocks(simulations, max(simulations // 100, 2))]
-    trial = Trial(model, settings, len(names))
+    trial = Trial(model.unweighted(), settings, len(names))
     outcomes = [one for batch in distribute(trial, batches, scheduler) for one in batch]
     failures = Counter(outcome for outcome in outcomes if isinstance(outcome, Failure))
     fitted = np.array([outcome for outcome in outcomes if not isinstance(outcome, Failure)], int)

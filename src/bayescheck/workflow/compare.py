@@ -21,7 +21,8 @@ def compare(fits: Mapping[str, Solved] | Sequence[Solved]) -> tuple[pd.DataFrame
     _require_same_outcomes({n: built_in(f.problem, "compare") for n, f in fits.items()})
     for name, fit in fits.items():
         require_sound(fit, name)
-    scores = dict(sorted(((n, loo(f)) for n, f in fits.items()), key=lambda s: -s[1].elpd.sum()))
+    scores = {name: loo(fit) for name, fit in fits.items()}
+    scores = dict(sorted(scores.items(), key=lambda pair: -pair[1].total(pair[1].elpd)))
     best = next(iter(scores.values()))
     table = pd.DataFrame(
         [_row(score, best) for score in scores.values()], pd.Index(scores, name="model")
@@ -42,8 +43,10 @@ def _require_same_outcomes(problems: Mapping[str, BuiltIn]) -> None:
         elif not np.allclose(one.y, other.y, rtol=1e-12, atol=0):
             why = f"the values of {problem.subject} and {rival.subject} differ"
             why += "; fit the same rows and outcome"
-        elif np.any(one.censored != other.censored):
+        elif np.any(one.censored != other.censored) or np.any(one.upper != other.upper):
             why = "they censor different rows"
+        elif np.any(one.entry != other.entry) or np.any(one.weights != other.weights):
+            why = "their entries or their weights differ"
         elif problem.model.family.support.discrete != rival.model.family.support.discrete:
             why = "one gives probabilities of counts and the other densities"
         else:
@@ -51,16 +54,16 @@ def _require_same_outcomes(problems: Mapping[str, BuiltIn]) -> None:
         raise InputError(f"{first} and {name} cannot be compared: {why}")
 
 
-def _standard_error(terms: Floats) -> float:
-    return float(np.sqrt(len(terms) * terms.var()))
+def _standard_error(score: Loo, terms: Floats) -> float:
+    return score.total((terms - np.average(terms, weights=score.weights)) ** 2) ** 0.5
 
 
 def _row(score: Loo, best: Loo) -> dict[str, float]:
     return {
-        "elpd": score.elpd.sum(),
-        "se": _standard_error(score.elpd),
-        "difference": (score.elpd - best.elpd).sum(),
-        "difference_se": _standard_error(score.elpd - best.elpd),
-        "p_loo": score.penalty.sum(),
+        "elpd": score.total(score.elpd),
+        "se": _standard_error(score, score.elpd),
+        "difference": score.total(score.elpd - best.elpd),
+        "difference_se": _standard_error(score, score.elpd - best.elpd),
+        "p_loo": score.total(score.penalty),
         "high_pareto_k": score.unreliable,
     }

@@ -7,11 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.arrays import Floats, Integers, some_rows
 from bayescheck.core.estimates import three_quantiles
 from bayescheck.data import read_table
+from bayescheck.models.families.base import Support
+from bayescheck.models.families.links import IDENTITY
 from bayescheck.models.regression import RegressionModel
-from bayescheck.workflow.checks.statistics import some_draws, some_rows
+from bayescheck.workflow.checks.statistics import some_draws
 
 if TYPE_CHECKING:
     from bayescheck.problems.regression import Regression
@@ -40,19 +42,22 @@ def effects(
     design, model = problem.design, problem.model
     if not design.predictors:
         return []
-    rows = some_rows(len(design.table), rng, MOST_ROWS)
-    table, coefficients = design.table.take(rows), some_draws(model.coefficients(draws), rng)
-    frame, y = table.frame(), model.outcome.y[rows]
-    amounts, binned = model.family.amounts(model.outcome.size[rows]), np.isin(y, (0, 1)).all()
-    if model.groups:
-        y = _in_typical_group(model, rows, draws.mean(axis=0)[None])
+    rows, family = model.outcome.some_rows(rng, MOST_ROWS), model.family
+    table, some = design.table.take(rows), some_draws(draws, rng)
+    frame, y, offset = table.frame(), model.outcome.y[rows], model.outcome.mean(model.offset)
+    amounts = family.amounts(model.outcome.size[rows])
+    binned = family.support is Support.RANKS or np.isin(y, (0, 1)).all()
+    if model.groups or model.offset.any():
+        y = _in_typical_group(model, rows, draws.mean(axis=0)[None], offset)
     typical = frame.iloc[[0]].assign(**{c: [_typical(frame[c])] for c in design.predictors})
 
     def curve(column: str, shown: Integers) -> Floats:
         grid = typical.iloc[0 * shown].reset_index(drop=True)
         grid[column] = frame[column].iloc[shown].reset_index(drop=True)
-        eta = coefficients @ design.apply(read_table(grid)).T
-        return model.family.link.inverse(three_quantiles(eta, level))
+        eta = offset + model.coefficients(some) @ design.apply(read_table(grid)).T
+        with np.errstate(over="ignore", invalid="ignore"):
+            means = family.expected(eta, np.ones(len(shown)), **model.scales_of(some))
+            return three_quantiles(means, level)
 
     def averages(codes: Integers) -> Floats:
         return np.bincount(codes, y) / np.bincount(codes, amounts).clip(1e-300)
@@ -67,9 +72,9 @@ def effects(
             bins = np.unique(bins.clip(1), return_inverse=True)[1]
             centres = np.bincount(bins, x) / np.bincount(bins)
             return Effect(column, x[shown], curve(column, shown), averages(bins), centres, True)
-        some = some_rows(len(y), rng, MOST_POINTS)
-        some = some[amounts[some] > 0]
-        return Effect(column, x[shown], curve(column, shown), y[some] / amounts[some], x[some])
+        few = some_rows(len(y), rng, MOST_POINTS)
+        few = few[amounts[few] > 0]
+        return Effect(column, x[shown], curve(column, shown), y[few] / amounts[few], x[few])
 
     def categorical(column: str) -> Effect:
         codes, levels = table.labels(column)
@@ -80,13 +85,16 @@ def effects(
     return [(numeric if table.is_numeric(column) else categorical)(column) for column in columns]
 
 
-def _in_typical_group(model: RegressionModel, rows: Integers, draw: Floats) -> Floats:
-    """Each row's mean without its group's effects, plus its residual carried through the link."""
+def _in_typical_group(
+    model: RegressionModel, rows: Integers, draw: Floats, offset: float
+) -> Floats:
+    """Each row's mean at one offset and no effects, plus its residual carried through the link."""
     outcome, steps = model.outcome[rows], np.array([[0], [1e-4], [-1e-4]])
-    etas = model.eta(draw, rows), model.typical_eta(draw, rows)
-    fitted, typical = (model.family.expected(eta + steps, outcome.size) for eta in etas)
+    etas = model.eta(draw, rows), model.typical_eta(draw, rows) - model.offset[rows] + offset
+    scales = model.scales_of(draw)
+    fitted, typical = (model.family.expected(eta + steps, outcome.size, **scales) for eta in etas)
     slopes, typical_slopes = fitted[1] - fitted[2], typical[1] - typical[2]
-    usable = (slopes > 0) & (not model.family.gaussian)
+    usable = (slopes > 0) & (model.family.link is not IDENTITY)
     ratios = np.divide(typical_slopes, slopes, np.ones(len(rows)), where=usable)
     return typical[0] + (outcome.y - fitted[0]) * ratios
 

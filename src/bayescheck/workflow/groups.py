@@ -1,34 +1,35 @@
 """One rate or proportion for each group of rows: each fitted, and each verified."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from bayescheck.core.arrays import spaced
+from bayescheck.core.arrays import Integers, spaced
 from bayescheck.core.errors import InputError, option
 from bayescheck.core.parallel import blocks
-from bayescheck.core.priors import Chosen
 from bayescheck.inference.settings import Settings
 from bayescheck.inference.solution import Solution, generator, solve
 from bayescheck.inference.verdict.agreement import FALSE_ALARM
 from bayescheck.inference.verdict.judgement import Judgement
-from bayescheck.problems.base import Problem
+from bayescheck.problems.base import Apart, Divisible, Problem
 from bayescheck.problems.scalar import ScalarProblem
 from bayescheck.workflow.ask import ask, check_question
 from bayescheck.workflow.cluster import distribute
-from bayescheck.workflow.contrasts import MOST_CONTRASTED, PAIRINGS, contrasts
+from bayescheck.workflow.contrasts import ENDS, MOST_CONTRASTED, PAIRINGS, contrasts
 from bayescheck.workflow.question import parse_question
 
 MANY = 200  # fits, beyond which each starts with short chains
 SHORT = 2000  # draws in all
+OTHERS = ("shape", "median_wait")  # what is told of Weibull waits, beside their rate
 
 
 @dataclass(frozen=True, eq=False)
 class GroupFits:
-    whole: ScalarProblem  # of the rows that have a group
+    whole: Divisible  # of the rows that have a group
     by: str
     settings: Settings
     questions: Sequence[str]
@@ -42,15 +43,13 @@ class GroupFits:
 class Job:
     """What every group's fit shares."""
 
-    kind: type[ScalarProblem]
-    prior: Chosen[Any] | None  # None gives each group the default that it would have alone
     settings: Settings
     questions: Sequence[str]
     fits: int
     keep_draws: bool
 
-    def __call__(self, batch: Sequence[tuple[Sequence[float], int]]) -> list[dict[str, Any]]:
-        return [self._row(totals, seed) for totals, seed in batch]
+    def __call__(self, batch: Sequence[tuple[Callable[[], Any], int]]) -> list[dict[str, Any]]:
+        return [self._row(make, seed) for make, seed in batch]
 
     def _fit(self, problem: Problem, seed: int) -> Solution:
         """The fits share one chance of a false mismatch. Only poor mixing earns a second try."""
@@ -64,15 +63,19 @@ class Job:
                 return fit
         return solve(problem.target, settings, problem.exact, alarm)
 
-    def _row(self, totals: Sequence[float], seed: int) -> dict[str, Any]:
+    def _row(self, make: Callable[[], Divisible], seed: int) -> dict[str, Any]:
         try:
-            problem = self.kind.of_totals(totals, self.prior)
+            problem = make()
         except InputError as refusal:  # as it would be refused alone
             return {"refusal": refusal}
         fit = self._fit(problem, seed)
-        ((name, chains),) = fit.mcmc.items()
+        chains = fit.mcmc[name := problem.names[0]]
         best = fit.expected.get(name, chains)
         row = {key: getattr(best, key) for key in ("mean", "sd", "lower", "median", "upper")}
+        for other in OTHERS * bool(problem.model.scales):
+            own = fit.expected.get(other, fit.mcmc[other])
+            ends = own.lower, own.median, own.upper
+            row |= zip((other + end for end in ENDS), ends, strict=True)
         for text in self.questions:
             answer = ask(fit, text)
             row[f"P({text})"], row[f"P({text} is undefined)"] = answer.best, answer.undefined
@@ -90,17 +93,19 @@ def fit_groups(
     scheduler: str | None = None,
 ) -> GroupFits:
     """Each group is fitted as it would be alone. Groups with the same totals share one fit."""
-    if not isinstance(problem, ScalarProblem):
-        raise InputError(f"{option('by')} goes with a constant rate or a proportion")
-    whole, by, totals = _split(problem, by)
+    if not isinstance(problem, Divisible):
+        raise InputError(f"{option('by')} goes with a rate or a proportion")
+    whole, by, codes, totals = _split(problem, by)
+    apart, which = whole.apart(codes), np.arange(len(totals))
     for text in questions:
-        parse_question(text, problem.names[:1])
+        parse_question(text, problem.names[: None if apart else 1])
         check_question(text, problem.model.layout)
-    distinct, which = np.unique(totals.to_numpy(), axis=0, return_inverse=True)
-    seeds = generator(settings.seed, "workflow").integers(2**62, size=len(distinct))
-    tasks = list(zip(distinct.tolist(), seeds.tolist(), strict=True))
-    prior, few = None if problem.prior.default else problem.prior, len(totals) <= MOST_CONTRASTED
-    job = Job(type(problem), prior, settings, questions, len(tasks), few)
+    if apart is None:
+        distinct, which = np.unique(totals.to_numpy(), axis=0, return_inverse=True)
+        apart = _of_totals(whole, distinct.tolist())
+    seeds = generator(settings.seed, "workflow").integers(2**62, size=len(apart))
+    tasks = list(zip(apart, seeds.tolist(), strict=True))
+    job = Job(settings, questions, len(tasks), len(totals) <= MOST_CONTRASTED)
     batches = [tasks[some] for some in blocks(len(tasks), min(len(tasks) // 16, 50))]
     rows = [row for batch in distribute(job, batches, scheduler) for row in batch]
     if (first := next((row for row in rows if "judgement" in row), None)) is None:
@@ -120,13 +125,22 @@ def fit_groups(
     return GroupFits(whole, by, settings, questions, table, judgements, refusals, pairs)  # type: ignore[arg-type]
 
 
-def _split(problem: ScalarProblem, by: str) -> tuple[ScalarProblem, str, pd.DataFrame]:
-    """The problem of the rows that have a group, the column's name, and each group's totals."""
+def _of_totals(problem: Divisible, totals: Sequence[Sequence[float]]) -> Apart:
+    """With no prior given, each group has the default that it would have alone."""
+    assert isinstance(problem, ScalarProblem)
+    prior = None if problem.prior.default else problem.prior
+    return [partial(type(problem).of_totals, each, prior) for each in totals]
+
+
+def _split(problem: Divisible, by: str) -> tuple[Divisible, str, Integers, pd.DataFrame]:
+    """The problem of the rows that have a group; the column's name; their groups; the totals."""
     if problem.source is None or problem.table is None:
         raise InputError(f"{option('by')} names a column, so a table is needed too")
     by = problem.source.resolve(by)
     if by in problem.table.columns:
         raise InputError(f"column {by!r} holds the data, so it cannot name the groups too")
-    rows = problem.source.complete([*problem.table.columns, by])
+    upper = problem.specification()["arguments"].get("upper")
+    needed = [column for column in problem.table.columns if column != upper]
+    rows = problem.source.complete([*needed, by], problem.table.columns)
     whole, (codes, levels) = problem.restore(problem.specification(), rows), rows.labels(by)
-    return whole, by, pd.DataFrame(whole.group_totals(codes), pd.Index(levels, name="group"))
+    return whole, by, codes, pd.DataFrame(whole.group_totals(codes), pd.Index(levels, name="group"))

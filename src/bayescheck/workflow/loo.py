@@ -16,12 +16,16 @@ EVEN = 2.0  # if no draw weighs more than this many average ones, there is no ta
 
 @dataclass(frozen=True, eq=False)
 class Loo:
-    """Arrays by row."""
+    """Arrays by row, each for one of the observations that the row stands for."""
 
     elpd: Floats  # the log predictive density of the row, given all the others
     penalty: Floats  # how far that falls below its density given all rows
     pareto_k: Floats  # 0 where the weights were too even to need smoothing
     limit: float  # above this k, the row's estimate is unreliable
+    weights: Floats
+
+    def total(self, values: Floats) -> float:
+        return float(self.weights @ values)
 
     @property
     def unreliable(self) -> int:
@@ -57,4 +61,5 @@ def loo(fit: Solved) -> Loo:
         elpd, penalty, k = np.hstack(
             threaded(piece, blocks(count, limits.BLOCK_VALUES // len(draws)))
         )
-    return Loo(elpd, penalty, k, min(1 - 1 / np.log10(len(draws)), 0.7))
+    weights = np.ones(count) if model.outcome.weights is None else model.outcome.weights
+    return Loo(elpd, penalty, k, min(1 - 1 / np.log10(len(draws)), 0.7), weights)

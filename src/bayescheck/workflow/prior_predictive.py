@@ -7,7 +7,7 @@ import pandas as pd
 
 from bayescheck.inference.solution import generator
 from bayescheck.models.model import Generative
-from bayescheck.workflow.checks.statistics import ALARM, REPLICATES, some_rows, tails
+from bayescheck.workflow.checks.statistics import ALARM, MOST_ROWS, REPLICATES, tails
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class PriorPredictive:
 
 @np.errstate(all="ignore")
 def prior_predictive(model: Generative, seed: int) -> PriorPredictive:
-    rows = some_rows(len(model.outcome.y), rng := generator(seed, "workflow"))
+    rows = model.outcome.some_rows(rng := generator(seed, "workflow"), MOST_ROWS)
     fewer = model.for_rows(rows)
     simulated = fewer.simulate(fewer.draw_prior(REPLICATES, rng), rows, rng)
     both = np.nan_to_num(np.vstack([model.outcome.y[rows], simulated])).clip(-1e100, 1e100)

@@ -94,7 +94,7 @@ def fit_proposal(
         return _complete(density, Proposal.around(density, core, 0), rng)
     component, efficiency = fit_student(density, modes[0], rng, lightest)
     proposal = Proposal.around(density, Mixture.of(component), efficiency)
-    log_concave = not (density.scale_count or isinstance(density, Opaque))
+    log_concave = density.normal_priors and not (density.scale_count or isinstance(density, Opaque))
     if log_concave and efficiency > 0.7:
         return proposal
     if len(density.start) >= FEWEST_WARPED and not (log_concave or _has_ridges(density)):
@@ -206,14 +206,15 @@ def _tails(density: LogDensity, core: Mixture) -> Mixture:
     """
     component = core.components[int(core.shares.argmax())]
     centre, root, size, stretched = component.centre, component.root, len(component.centre), []
-    opaque = isinstance(density, Opaque) and size <= limits.SCOUTED_UNKNOWNS
+    unknown = isinstance(density, Opaque) or not density.normal_priors
+    opaque = unknown and size <= limits.SCOUTED_UNKNOWNS
     for axis in range(0 if opaque else size - density.scale_count, size):
         along = root[:, axis] / (sd := np.linalg.norm(root[:, axis]))
         stretched.append(StudentT(centre, root + 4 * np.outer(along, along @ root), 3))
         if size >= FEWEST_WARPED and not _has_ridges(density):
             alone = np.linalg.qr(np.vstack([root, 5 * sd * np.eye(size)[axis]]), mode="r")
             stretched.append(StudentT(centre, alone, 3 + size))
-    heavy = Mixture.of(replace(component, df=0.5 if isinstance(density, Opaque) else 1))
+    heavy = Mixture.of(replace(component, df=0.5 if unknown else 1))
     return (
         heavy.joined(Mixture.of(*stretched), 0.6 if size < FEWEST_WARPED else 0.8)
         if stretched

@@ -19,6 +19,7 @@ from bayescheck.inference.approximations.climbing import (
     FAR_BELOW,
     VALLEY,
     WAYPOINTS,
+    LogpFunction,
     climb,
     conjugate,
     leading,
@@ -43,6 +44,7 @@ STRETCHES = (1, 1, 1, 1, 1, 2, 2, 3)  # of a prior's draws about their median, e
 REACH = 10.0  # of the search along a log scale
 MOVED = 3  # scales at a time, on average
 RIDGE_STEPS = 24  # each way
+PINNED = 0.2  # the sd of a log scale, along which scouts reach all that there is
 
 
 def find_modes(
@@ -53,8 +55,40 @@ def find_modes(
         with stage("Searching for modes"):
             return _search(density.smooth, rng, complete)
     if density.guide:
-        return weighty(distinct(density.above(find_modes(density.guide, rng))))
-    return _along_scales(density, rng) if density.scale_count else [density.mode]
+        modes = distinct(density.above(find_modes(density.guide, rng)))
+    elif density.scale_count:
+        modes = _as_they_are(density, _along_scales(density.smooth, rng))
+    else:
+        modes = [density.mode]
+    if not modes:
+        raise NoModeError(Obstacle.NO_MODE)
+    return weighty(modes if density.normal_priors else _with_far_modes(density, modes, rng))
+
+
+def _as_they_are(density: LogDensity, places: Sequence[Mode]) -> list[Mode]:
+    """With the density's own heights, where they were found on a smooth stand-in."""
+    if density.smooth is density:
+        return list(places)
+    true = (replace(place, logp=density(place.point[None]).item()) for place in places)
+    return [place for place in true if np.isfinite(place.logp)]
+
+
+def _with_far_modes(
+    density: LogDensity, modes: Sequence[Mode], rng: np.random.Generator
+) -> list[Mode]:
+    """A prior with heavy tails gives one mode near itself and one near the data, if they differ."""
+    starts, size = density.far_starts(modes[0], rng), len(density.start)
+    if not len(starts := starts[: max(int(limits.SEARCH / density.cost / size**2), CLIMBERS[0])]):
+        return list(modes)
+    square = np.tile(modes[0].root, (len(starts), 1, 1))
+    points, _, logps = climb(density.steady, starts, square, 20 + size, enough=0.01)
+    roots = widen(density.steady, points, conjugate(density.steady, points, square / 4))
+    roots = within_basin(density.steady, points, roots)
+    peaks = list(modes)
+    for peak in weighty(distinct(list(map(Mode, points, roots, logps.tolist())))):
+        if _beyond_a_valley(density.steady, [peak, *peaks])[1:].all():
+            peaks.append(peak)
+    return peaks
 
 
 def shares(modes: Sequence[Mode]) -> Floats:
@@ -95,12 +129,13 @@ def ridge(density: LogDensity) -> list[Mode]:
     A negative binomial with few events has two regimes: a tiny shape that frees the coefficients,
     and a large one that pins them. No draw about the first will hit the second.
     """
-    mode, places, size = density.mode, [], len(density.start)
-    for axis, sign in product(range(size - density.scale_count, size), (-1, 1)):
+    mode, places, size = density.smooth.mode, [], len(density.start)
+    loose = np.flatnonzero(np.linalg.norm(mode.root, axis=0) > PINNED)
+    for axis, sign in product(loose[loose >= size - density.scale_count], (-1, 1)):
         point, step = mode.point, sign * min(2 * np.linalg.norm(mode.root[:, axis]), 1)
         with suppress(NoModeError):
             for _ in range(RIDGE_STEPS):
-                held = Held(density, point + step * np.eye(size)[axis], axis)
+                held = Held(density.smooth, point + step * np.eye(size)[axis], axis)
                 peak = find_mode(held, held.start, steps=30)
                 before, point = point, held.whole(peak.point)
                 along = (point - before) / np.sqrt(2 * np.pi)  # so that its mass is one step's
@@ -108,7 +143,7 @@ def ridge(density: LogDensity) -> list[Mode]:
                 places.append(Mode(point, root, peak.logp))
                 if places[-1].log_mass < mode.log_mass - 1.5 * NEGLIGIBLE:
                     break
-    return places
+    return _as_they_are(density, places)
 
 
 def _climbers(density: Opaque, effort: int = 1) -> int:
@@ -137,7 +172,7 @@ def _along_scales(density: LogDensity, rng: np.random.Generator) -> Sequence[Mod
             starts = climb(density, starts, roots, 20 + size, enough=0.01)[0]
             starts = starts[_gaps(density.mode, starts) > 1]
     modes = [density.mode]
-    for start in [*density.other_starts, *starts]:
+    for start in [*density.other_starts(rng), *starts]:
         with suppress(NoModeError):
             modes.append(find_mode(density, start, steps=30))
     return weighty(distinct(modes))
@@ -172,7 +207,7 @@ def _search(density: Opaque, rng: np.random.Generator, complete: bool) -> Sequen
     return weighty([*_polished(density, modes[:most]), *modes[most:]])
 
 
-def _beyond_a_valley(density: Opaque, modes: Sequence[Mode]) -> Booleans:
+def _beyond_a_valley(density: LogpFunction, modes: Sequence[Mode]) -> Booleans:
     """As seen from the first mode. The others are only climbers who stalled against a wall."""
     points, logps = np.array([m.point for m in modes]), np.array([m.logp for m in modes])
     lowest = np.min([density(points + share * (points[0] - points)) for share in WAYPOINTS], axis=0)

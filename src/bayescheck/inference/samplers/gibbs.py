@@ -20,7 +20,7 @@ from bayescheck.inference.samplers.metropolis import independence_metropolis
 from bayescheck.inference.targets.diagonal import Diagonal
 from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.targets.whitening import Unknowns
-from bayescheck.models.model import Parameter
+from bayescheck.models.parameter import Parameter
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ def gibbs(target: RegressionTarget, plan: Plan, rng: np.random.Generator) -> Dra
     )
 
 
-def variance_prior(sigma: Parameter, log_sigma: float, rows: int) -> VariancePrior:
+def variance_prior(sigma: Parameter, log_sigma: float, rows: float) -> VariancePrior:
     """The prior as an inverse gamma with its slope and curvature at the mode, and a remainder."""
     prior, mode = sigma.chosen.prior, np.array([2 * log_sigma])
     if isinstance(prior, InverseGamma) and sigma.power == 2:

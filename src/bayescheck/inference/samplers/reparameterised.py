@@ -11,12 +11,15 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import null_space
 
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.targets.terms import ReMat
 from bayescheck.inference.targets.whitening import Linearisation
+from bayescheck.models.coefficients import CoefficientPrior
 from bayescheck.models.effects import Covariance
+from bayescheck.models.parameter import prior_in_pymc
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -71,6 +74,31 @@ def _effects(factor: Any, own: list[tuple[Any, Any]], key: str) -> Any:
     return pm.math.stack(effects)
 
 
+def _white(prior: CoefficientPrior, centre: Floats, axes: Floats) -> Any:
+    """Such that the coefficients are `centre + axes @ white`.
+
+    One whose prior is not normal is a variable of its own, so that PyMC keeps it within its bounds.
+    """
+    import pymc as pm
+
+    if not (columns := list(prior.others)):
+        return pm.Flat("white", shape=len(centre))
+    variables = [prior_in_pymc(own, f"other_{j}") for j, own in prior.others.items()]
+    for j, variable in zip(columns, variables, strict=True):
+        if prior.others[j].support[0] < centre[j] < prior.others[j].support[1]:
+            pm.modelcontext(None).set_initval(variable, pm.Data(f"other_{j}_start", centre[j]))
+    gaps = pm.math.stack(variables) - pm.Data("others_centre", centre[columns])
+    white, rest = (
+        pm.Data("others_axes", np.linalg.pinv(axes[columns])) @ gaps,
+        null_space(axes[columns]),
+    )
+    return (
+        white + pm.Data("axes", rest) @ pm.Flat("white", shape=rest.shape[1])
+        if rest.size
+        else white
+    )
+
+
 def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":
     """The model, and those of its variables that make up the layout."""
     import pymc as pm
@@ -84,11 +112,11 @@ def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":
     values, vectors = np.linalg.eigh(curvature)
     root = vectors / np.sqrt(values.clip(1e-12 * values.max()))
     centre, axes = whitened.to_user @ about.w, whitened.to_user @ root
-    rows, means = model.prior.on_user
+    rows, means = (np.delete(part, list(model.prior.others), 0) for part in model.prior.on_user)
 
     # Every number is `pm.Data`, so another table of the same shape compiles nothing new.
     with pm.Model() as defined:
-        white = pm.Flat("white", shape=whitened.width)
+        white = _white(model.prior, centre, axes)
 
         def times_coefficients(name: str, matrix: np.ndarray) -> "pm.Data":
             return pm.Data(f"{name}_0", matrix @ centre) + pm.Data(name, matrix @ axes) @ white
@@ -98,7 +126,7 @@ def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":
         reported = {"beta": times_coefficients("identity", np.eye(len(centre)))}
         for index, (scale, start) in enumerate(zip(model.bounded, target.start, strict=False)):
             reported[scale.name] = variable = scale.in_pymc(f"scale_{index}")
-            defined.set_initval(variable, pm.Data(f"start_{index}", np.exp(start)))
+            defined.set_initval(variable, pm.Data(f"start_{index}", scale.constrained(start)))
         eta = times_coefficients("matrix", model.matrix) + pm.Data("offset", np.array(model.offset))
         for number, (group, fit) in enumerate(zip(model.groups, fits, strict=True)):
             codes, own, effects = pm.Data(f"codes_{number}", group.codes), [], []
@@ -120,6 +148,10 @@ def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":
             matrix = pm.Data(f"matrix_{number}_z", group.matrix.T.copy())
             eta += sum(effect[codes] * matrix[a] for a, effect in enumerate(effects))
         model.observe(eta, {scale.name: reported[scale.name] for scale in model.scales})
+        if cuts := model.cuts_in_pymc(
+            reported["beta"], {s.name: reported[s.name] for s in model.scales}
+        ):
+            reported |= cuts | {"beta": reported["beta"][0].set(-reported["beta"][0])}
         names = ["beta", *list(model.layout.columns)[whitened.width :]]
         for index, name in enumerate(names):
             pm.Deterministic(f"reported_{index}", reported[name])

@@ -48,6 +48,7 @@ class Blocked:
 
     def __init__(self, whitened: Whitened, linearisation: Linearisation) -> None:
         self.whitened, self.linearisation, terms = whitened, linearisation, whitened.terms
+        self.row_count = whitened.model.outcome.count
         self.nested = nested_chain(terms)  # the leaves first
         self.crossed = [index for index in range(len(terms)) if index not in self.nested]
         ends = list(accumulate((term.size for term in terms), initial=whitened.width))
@@ -155,7 +156,7 @@ class Blocked:
         np.einsum("kii->ki", matrix)[:] *= 1 + 4e-15  # which spares most absurd scales a failure
         factor = _cholesky(matrix)
         log_volume -= _log_det(factor[:, :-1, :-1])
-        misfit = len(self.whitened.z) * log_sigma + factor[:, -1, -1] ** 2 / 2
+        misfit = self.row_count * log_sigma + factor[:, -1, -1] ** 2 / 2
         return Factored(
             system=self,
             factors=factors,

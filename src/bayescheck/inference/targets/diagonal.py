@@ -22,11 +22,8 @@ class Diagonal:
     """
 
     def __init__(self, whitened: Whitened, linearisation: Linearisation) -> None:
-        self.linearisation, self.size, self.row_count = (
-            linearisation,
-            whitened.width,
-            len(whitened.z),
-        )
+        self.linearisation, self.size = linearisation, whitened.width
+        self.row_count = whitened.model.outcome.count
         self.cost = self.cells = self.size
         z, y, weight = _independent(whitened, linearisation)
         rows, means = (
@@ -47,7 +44,7 @@ class Diagonal:
         self.unexplained = weight * float(residuals @ residuals)
         self.fit = weight * (residuals @ z) @ self.vectors
         self.pull = (means - rows @ origin) @ rows
-        self.spare_rows = len(y) - int(known.sum())
+        self.spare_rows = self.row_count - int(known.sum())
 
     def squares(self, c: Floats) -> Floats:
         return self.unexplained + np.vecdot(c * self.information - 2 * self.fit, c)

@@ -1,6 +1,8 @@
 """A regression with its coefficients among the outer parameters: w, and then the log scales."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,21 +11,56 @@ from scipy.linalg import block_diag
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.density import Mode, Plain
 from bayescheck.inference.targets.base import Target
+from bayescheck.inference.targets.clusters import cluster_fits
 from bayescheck.inference.targets.diagonal import Diagonal
 from bayescheck.inference.targets.whitening import Unknowns, Whitened
+from bayescheck.models.regression import RegressionModel
+
+STEP = 1e-3  # of a difference in a log scale
+FAR_STARTS = 24
 
 
 class Joint(Target):
     """By the sum over the rows, for a model without groups."""
 
+    model: RegressionModel
+
     def __init__(self, whitened: Whitened, start: Floats) -> None:
         self.whitened, self.model, self.start = whitened, whitened.model, start
         self.names = self.outer = self.model.layout.names[: len(start)]
-        self.scale_count = len(start) - whitened.width
+        self.scale_count, self.normal_priors = len(start) - whitened.width, not whitened.stand_ins
+
+    @cached_property
+    def smooth(self) -> "Joint":
+        if self.normal_priors:
+            return self
+        twin = copy(self)
+        twin.whitened, twin.normal_priors = self.whitened.smooth, True
+        return twin
+
+    @cached_property
+    def mode(self) -> Mode:
+        if self.normal_priors:
+            return self._peak()
+        return replace(self.smooth.mode, logp=self(self.smooth.mode.point[None]).item())
+
+    def _peak(self) -> Mode:
+        return super().mode
+
+    def other_starts(self, rng: np.random.Generator) -> Sequence[Floats]:
+        if not self.model.family.robust:
+            return ()
+        sigma, nu = self.model.scales
+        fits = zip(*cluster_fits(self.whitened, self.split(self.mode.point)[0], rng), strict=True)
+        return [np.r_[w, sigma.near(scale), nu.near(1.5)] for w, scale in fits]
+
+    def far_starts(self, mode: Mode, rng: np.random.Generator) -> Floats:
+        return between_prior_and_data(self.whitened, lambda at: self.split(at)[0], mode, rng)
 
     @property
     def cost(self) -> int:  # type: ignore[override]
-        return len(self.whitened.merged.z) * (1 + self.whitened.width // 30 + 8 * self.scale_count)
+        each = 1 + self.whitened.width // 30 + 8 * bool(self.scale_count)
+        return len(self.whitened.merged.z) * each + 20 * len(self.whitened.stand_ins)
 
     def split(self, points: Floats) -> tuple[Floats, Floats]:
         return points[..., : self.whitened.width], points[..., self.whitened.width :]
@@ -36,24 +73,27 @@ class Joint(Target):
         return self.log_likelihood(w, log_scales) + self.whitened.log_prior(w, log_scales)
 
     def derivatives(self, point: Floats) -> tuple[Floats, Floats]:
-        """Leaves out the curvature between coefficients and scales, whose expectation is 0."""
-        whitened, (w, log_scales) = self.whitened, self.split(point)
-        gradient, curvature = whitened.merged.derivatives(w, whitened.by_name(log_scales[None]))
-        gradient += whitened.prior_gradient(w)
+        whitened, (w, log_scales) = self.whitened.smooth, self.split(point)
+        moved = log_scales + STEP * np.eye(len(log_scales) + 1, len(log_scales), -1)
+        gradients, curvature = self.whitened.merged.derivatives(w, whitened.by_name(moved))
+        gradient, between = gradients[0] + whitened.prior_gradient(w), gradients[0] - gradients[1:]
         curvature += whitened.prior_rows.T @ whitened.prior_rows
         if not len(log_scales):
             return gradient, curvature
         along = Plain(lambda s: self.log(np.hstack([np.tile(w, (len(s), 1)), s])), log_scales)
         slope, bend = along.derivatives(log_scales)
-        return np.append(gradient, slope), block_diag(curvature, bend)
+        curvature = np.block([[curvature, between.T / STEP], [between / STEP, bend]])
+        return np.append(gradient, slope), curvature
 
     def parameters(self, points: Floats, variates: Floats) -> Floats:
         w, log_scales = self.split(points)
         return self.whitened.parameters(Unknowns(w), log_scales)
 
     def locate(self, values: Mapping[str, float]) -> Floats:
-        coefficients, scales = self.split(np.array([values[name] for name in self.outer]))
-        return np.append(coefficients, np.log(scales)) @ self.axes
+        coefficients, scales = self.split(
+            self.model.head(np.array([[values[n] for n in self.outer]]))
+        )
+        return np.append(coefficients, self.whitened.unconstrained(scales)) @ self.axes
 
     @property
     def axes(self) -> Floats:
@@ -73,17 +113,42 @@ class NormalJoint(Joint):
         self.marginal, self.system, self.root = marginal, system, root
         self.to_c = np.linalg.inv(system.vectors).T
 
-    @cached_property
-    def mode(self) -> Mode:
+    def _peak(self) -> Mode:
         """Built on sigma's own mode: with few rows the joint one lies far down a funnel."""
         root = block_diag(self.root, self.marginal.mode.root) if self.scale_count else self.root
         return Mode(self.start, root, self(self.start[None]).item())
 
     @property
     def cost(self) -> int:  # type: ignore[override]
-        return self.whitened.width
+        return self.whitened.width + 20 * len(self.whitened.stand_ins)
 
     def log_likelihood(self, w: Floats, log_scales: Floats) -> Floats:
         about = self.system.linearisation
         c = (w - about.w - self.system.origin) @ self.to_c
         return self.system.log_likelihood(c, (log_scales - about.scales).sum(axis=1))
+
+
+def between_prior_and_data(
+    whitened: Whitened, w_at: Callable[[Floats], Floats], mode: Mode, rng: np.random.Generator
+) -> Floats:
+    """Points with some coefficients at their priors' medians, and the others left to the data.
+
+    Only a prior that is not log-concave can make two modes of those.
+    """
+    priors = whitened.model.prior.others.values()
+    if all(prior.concave for prior in priors):
+        return mode.root[:0]
+    beta = w_at(mode.point + np.vstack([0 * mode.point, mode.root / 100])) @ whitened.to_others.T
+    slopes, medians = 100 * (beta[1:] - beta[0]).T, [prior.quantile(0.5) for prior in priors]
+    # In the mode's own sds the precision is I, of which the stand-ins gave rows' rows.
+    means, sds = np.array([(each.mean, each.sd) for each in whitened.stand_ins.values()]).T
+    rows, gaps = slopes / sds[:, None], (beta[0] - means) / sds
+    values, vectors = np.linalg.eigh(np.eye(len(mode.point)) - rows.T @ rows)
+    free = vectors / values.clip(1e-4) @ vectors.T
+    shares = np.append([0, 1], rng.random(FAR_STARTS))[:, None]
+    starts, unheld = [], free @ rows.T @ gaps
+    for held in dict.fromkeys(map(tuple, rng.random((len(shares), len(sds))) < shares)):
+        some, wanted = slopes[list(held)], (np.array(medians) - beta[0])[list(held)]
+        pull = np.linalg.lstsq(some @ free @ some.T, wanted - some @ unheld)[0]
+        starts.append(mode.point + (unheld + free @ some.T @ pull) @ mode.root)
+    return np.array(starts)

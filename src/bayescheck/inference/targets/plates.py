@@ -10,7 +10,7 @@ The coordinates are the dense unknowns' variates, nearly standard normal at ever
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import accumulate
-from math import log
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -21,27 +21,41 @@ from bayescheck.core.parallel import blocks, threaded
 from bayescheck.inference.approximations.climbing import climb
 from bayescheck.inference.approximations.lattice import Lattice, hashed, pick
 from bayescheck.inference.density import Mode, Plain
-from bayescheck.inference.obstacles import DeclinedError, Obstacle
 from bayescheck.inference.targets.base import Integrated, Target
 from bayescheck.inference.targets.blocked import Blocked
 from bayescheck.inference.targets.factored import Factored
-from bayescheck.inference.targets.regression import RegressionTarget
+from bayescheck.inference.targets.joint import between_prior_and_data
+from bayescheck.inference.targets.regression import Conditional, RegressionTarget
 from bayescheck.inference.targets.terms import totals_by
+from bayescheck.models.regression import RegressionModel
 
-PAIRS, NODES = (2, 4), (7, 13, 31, 61, 127, 251)
-# Standard deviations of the estimate of the log density: where nodes are cheap; enough for pairs,
-# whose rare errors are large; enough for a lattice; and usable.
-SILENT, HUSHED, QUIET, NOISY = 0.1, 0.35, 0.65, 1.2
-CHEAP = 12_000  # a cost
-PROBES, REPEATS, WIDER = 8, 6, 1.3  # and their spread, in the mode's sds
-SCOUTS, FARTHEST, DEEPEST = 400, 4.0, 5.0  # their spread; and how far their density may fall
+PAIRS = (2, 4)  # numbers of nodes
 MOST_STEPS = 12  # of a climb from the guide's mode
+
+
+class Weighed(NamedTuple):
+    """The nodes of the plates at some points. The first three are arrays (node, point, ...)."""
+
+    u: Floats
+    logps: Floats  # of each plate
+    ratios: Floats  # the logs of its weights
+    rest: Floats  # the terms that are in no plate
+
+
+def _possible(logps: Floats) -> Floats:
+    return np.where(logps < np.inf, logps, -np.inf)
+
+
+def _log_mean(logs: Floats) -> Floats:
+    highest = logs.max(axis=0).clip(-1e300)
+    return highest + np.log(np.exp(logs - highest).mean(axis=0))
 
 
 class ByPlate(Target):
     """The one variate seeds the choice of a node in each plate."""
 
     guide: RegressionTarget
+    model: RegressionModel
     latent = 1
 
     def __init__(self, guide: RegressionTarget, nodes: int) -> None:
@@ -52,9 +66,10 @@ class ByPlate(Target):
             guide.model,
             guide.names,
         )
-        self.outer = (*self.model.prior.names, *guide.outer)
+        self.outer = (*self.model.coefficient_names, *guide.outer)
         self.start = np.append(np.zeros(len(self.system.dense)), guide.start)
         self.scale_count, self.noise = len(guide.start), 0.0
+        self.normal_priors = not guide.whitened.stand_ins
         self.terms = [guide.whitened.terms[index] for index in self.system.nested]
         top = np.arange(self.terms[-1].groups)
         plates = [*accumulate(reversed(self.system.parents), np.take, initial=top)][::-1]
@@ -81,8 +96,7 @@ class ByPlate(Target):
     @cached_property
     def _unbounded(self) -> Floats:
         """1 for the effects that only the prior holds in, as in a group with no events."""
-        outcome = self.model.outcome
-        directions = self.model.family.directions(outcome.y, outcome.size)
+        directions = self.model.family.directions(self.model.outcome)
         if directions is None or self.lattice.nodes in PAIRS:
             return np.zeros(len(self.plate_of))
         means = (np.bincount(t.codes, directions) / np.bincount(t.codes) for t in self.terms)
@@ -92,23 +106,30 @@ class ByPlate(Target):
     def split(self, points: Floats) -> list[Floats]:
         return np.hsplit(points, [len(self.system.dense)])
 
-    def _weigh(self, points: Floats, shifts: Floats) -> tuple[Floats, Floats, Floats, Floats]:
-        """By (node, point): u, and each plate's log density and log q. Last, the other terms."""
-        (dense, scales), whitened = self.split(points), self.guide.whitened
-        given = self.guide.given(scales)
+    def _terms(self, given: Conditional, dense: Floats, u: Floats) -> tuple[Floats, Floats, Floats]:
+        """By (node, point): each row's log density, and each effect's. Last, the other terms."""
+        whitened, scales = self.guide.whitened, given.scales
         assert isinstance(given.normal, Factored)
-        reach = given.normal.sds**-self._unbounded if self._unbounded.any() else None
-        u, log_q, _ = self.lattice(shifts, reach)
         parts = np.split(u, np.cumsum([term.size for term in self.terms[:-1]], dtype=int), axis=2)
         nested = [p.reshape(*u.shape[:2], *t.shape) for p, t in zip(parts, self.terms, strict=True)]
         x = given.normal.transform_apart(dense, nested)
         eta = whitened.predictor(unknowns := given.scaled(x)).reshape(-1, len(whitened.z))
-        rows = whitened.of_rows(whitened.model.family.kernel, eta, np.tile(scales, (len(u), 1)))
+        rows = whitened.of_rows(whitened.likelihood.kernel, eta, np.tile(scales, (len(u), 1)))
         s = np.concatenate([x.effects[i].reshape(*u.shape[:2], -1) for i in self.system.nested], 2)
-        logps = self._of_rows(rows).reshape(*u.shape[:2], -1) - self._of_effects(s**2) / 2
         rest = whitened.log_prior(unknowns.w, scales) + given.normal.log_volume
         rest -= sum((x.effects[index] ** 2).sum(axis=(1, 2)) for index in self.system.crossed) / 2
-        return u, np.where(logps < np.inf, logps, -np.inf), self._of_effects(log_q), rest
+        return rows.reshape(*u.shape[:2], -1), s**2 / -2, rest
+
+    def _reach(self, given: Conditional, effects: slice = slice(None)) -> Floats | None:
+        assert isinstance(given.normal, Factored)
+        return (given.normal.sds**-self._unbounded)[:, effects] if self._unbounded.any() else None
+
+    def _weigh(self, points: Floats, shifts: Floats, rng: np.random.Generator | None) -> Weighed:
+        dense, scales = self.split(points)
+        u, log_q, _ = self.lattice(shifts, self._reach(given := self.guide.given(scales)))
+        rows, effects, rest = self._terms(given, dense, u)
+        logps = _possible(self._of_rows(rows) + self._of_effects(effects))
+        return Weighed(u, logps, logps - self._of_effects(log_q), rest)
 
     def _in_blocks(self, work: Callable[[slice], Floats], count: int) -> Floats:
         """Threads repay only the long loops of a point that fills a block by itself."""
@@ -120,12 +141,8 @@ class ByPlate(Target):
         """The log of each plate's estimate, and last the other terms. `keys` fix the shifts."""
 
         def work(rows: slice) -> Floats:
-            _, logps, log_q, rest = self._weigh(
-                points[rows], hashed(keys[rows], len(self.plate_of))
-            )
-            highest = (ratios := logps - log_q).max(axis=0)
-            sums = np.exp(ratios - highest).sum(axis=0)
-            return np.column_stack([highest + np.log(sums) - log(len(ratios)), rest])
+            weighed = self._weigh(points[rows], hashed(keys[rows], len(self.plate_of)), None)
+            return np.column_stack([_log_mean(weighed.ratios), weighed.rest])
 
         return self._in_blocks(work, len(points))
 
@@ -139,9 +156,9 @@ class ByPlate(Target):
         seed, order = rng.integers(2**63), np.argsort(places)
 
         def work(rows: slice) -> Floats:
-            some = points[rows]
-            u, logps, log_q, rest = self._weigh(some, hashed(some, len(self.plate_of)))
-            picks = pick(logps - log_q, np.random.default_rng([seed, rows.start]))
+            some, own = points[rows], np.random.default_rng([seed, rows.start])
+            u, logps, ratios, rest = self._weigh(some, hashed(some, len(self.plate_of)), own)
+            picks = pick(ratios, own)
             chosen = np.take_along_axis(u, picks[..., self.plate_of], 0)[0]
             total = rest + np.take_along_axis(logps, picks, 0)[0].sum(axis=1)
             return np.column_stack([np.hstack([self.split(some)[0], chosen])[:, order], total])
@@ -153,62 +170,78 @@ class ByPlate(Target):
         rng = np.random.default_rng(variates[:4].flatten().view(np.uint32))
         return self.guide.parameters(self.split(points)[1], self.picked(points, rng)[0])
 
+    def lifted(self, modes: Sequence[Mode]) -> tuple[Floats, Floats]:
+        """The points and the roots of the guide's modes, with standard normal dense variates."""
+        zeros = np.zeros(len(self.system.dense))
+        roots = [block_diag(np.eye(len(zeros)), mode.root) for mode in modes]
+        return np.array([np.append(zeros, mode.point) for mode in modes]), np.array(roots)
+
     def above(self, modes: Sequence[Mode]) -> Sequence[Mode]:
-        """With the same shifts at every point the estimate is smooth, and can be climbed."""
-        smooth = Plain(lambda at: self.by_plate(at, at[:, :0]).sum(axis=1), self.start)
-        starts, roots = _lifted(self, [*modes, *(rival.mode for rival in self.guide.rivals)])
-        points, _, logps = climb(smooth, starts, roots, MOST_STEPS, enough=0.05)
+        starts, roots = self.lifted([*modes, *(rival.mode for rival in self.guide.rivals)])
+        steps = MOST_STEPS * self.normal_priors  # stand-ins have centred it, within any bounds
+        points, _, logps = climb(self.steady, starts, roots, steps, enough=0.05)
         return list(map(Mode, points, roots, logps.tolist()))
+
+    def steady(self, points: Floats) -> Floats:
+        """With the same shifts at every point the estimate is smooth, and can be climbed."""
+        return Plain(lambda at: self.by_plate(at, at[:, :0]).sum(axis=1), self.start)(points)
+
+    def far_starts(self, mode: Mode, rng: np.random.Generator) -> Floats:
+        def w(points: Floats) -> Floats:
+            variates, (dense, scales) = (
+                np.zeros((len(points), self.guide.latent)),
+                self.split(points),
+            )
+            variates[:, self.system.dense] = dense
+            return self.guide.given(scales).unknowns(variates).w
+
+        return between_prior_and_data(self.guide.whitened, w, mode, rng)
 
     @cached_property
     def mode(self) -> Mode:
         return self.above([self.guide.mode])[0]
 
 
-def _lifted(form: ByPlate, modes: Sequence[Mode]) -> tuple[Floats, Floats]:
-    """The points and the roots of the guide's modes, with the dense variates standard normal."""
-    zeros = np.zeros(len(form.system.dense))
-    roots = [block_diag(np.eye(len(zeros)), mode.root) for mode in modes]
-    return np.array([np.append(zeros, mode.point) for mode in modes]), np.array(roots)
+class ByLeaf(ByPlate):
+    """At each node of a plate's upper effects, each of its leaves has a lattice of its own.
 
-
-def by_plate(guide: RegressionTarget) -> ByPlate:
-    """With the fewest nodes that make the estimate quiet about the guide's mode.
-
-    Pairs have no heavy tails, so they are only for a problem on which those would be dear.
+    One lattice for a plate of many leaves would be too rough.
     """
-    form, rng = ByPlate(guide, NODES[0]), np.random.default_rng(0)
-    if len(form.start) > limits.IMPORTANCE_UNKNOWNS:
-        raise DeclinedError(Obstacle.CROSSED_GROUPS)
-    (centre,), (root,) = _lifted(form, [guide.mode])
-    probes = centre + WIDER * rng.standard_normal((PROBES, len(root))) @ root
-    outposts = _outposts(form, centre, root, rng) if form.cost <= CHEAP else None
-    for nodes in (*PAIRS, *NODES) if outposts is None else NODES:
-        form = ByPlate(guide, nodes)
-        form.noise = _noise(form, probes, rng)
-        enough = HUSHED if nodes in PAIRS else SILENT if 2 * form.cost <= CHEAP else QUIET
-        if outposts is not None and form.cost <= CHEAP and _noise(form, outposts, rng) > HUSHED:
-            continue
-        if form.noise < enough or 2 * form.cost > limits.PLATE_COST:
-            break
-    if not form.noise < NOISY:
-        raise DeclinedError(Obstacle.NOISY_PLATES, form.noise)
-    return form
 
+    def __init__(self, guide: RegressionTarget, nodes: int, inner: int) -> None:
+        super().__init__(guide, nodes * inner)
+        leaves, self.first = self.terms[0], self.terms[0].size  # of the upper effects
+        self.leaf_of = np.tile(np.arange(leaves.groups), len(leaves.z))
+        self.inner = Lattice(self.leaf_of, inner, flings=False)
+        self.upper = Lattice(self.plate_of[self.first :], nodes, flings=False)
+        self._by_leaf = totals_by(leaves.codes), totals_by(self.leaf_of)
+        self._by_plate = (
+            totals_by(self.plate_of[: leaves.groups]),
+            totals_by(self.plate_of[self.first :]),
+        )
 
-def _outposts(form: ByPlate, centre: Floats, root: Floats, rng: np.random.Generator) -> Floats:
-    """The farthest of some points that the posterior reaches. With few events those lie far out."""
-    steps = rng.uniform(1, FARTHEST, (SCOUTS, 1)) * rng.standard_normal((SCOUTS, len(root)))
-    logps = form(points := centre + steps @ root)
-    reached = logps > logps.max() - len(root) / 2 - DEEPEST
-    return points[np.argsort(np.vecdot(steps, steps) * reached)[-PROBES:]]
-
-
-def _noise(form: ByPlate, probes: Floats, rng: np.random.Generator) -> float:
-    points = np.tile(probes, (REPEATS, 1))
-    estimates = form.by_plate(points, rng.random((len(points), 1))).reshape(
-        REPEATS, len(probes), -1
-    )
-    with np.errstate(all="ignore"):
-        variances = np.nan_to_num(estimates.var(axis=0, ddof=1).sum(axis=1), nan=np.inf)
-    return float(np.sqrt(np.quantile(variances, 0.75, method="lower")))
+    def _weigh(self, points: Floats, shifts: Floats, rng: np.random.Generator | None) -> Weighed:
+        """Only with `rng` is a node picked in each leaf, which `u` and `logps` need."""
+        (dense, scales), below, above = self.split(points), np.s_[: self.first], np.s_[self.first :]
+        given, (of_rows, of_own), (of_leaves, of_upper) = (
+            self.guide.given(scales),
+            self._by_leaf,
+            self._by_plate,
+        )
+        inner, inner_q, _ = self.inner(shifts[:, below], self._reach(given, below))
+        upper, upper_q, _ = self.upper(shifts[:, above], self._reach(given, above))
+        u = np.dstack([inner.repeat(len(upper), axis=0), np.tile(upper, (len(inner), 1, 1))])
+        rows, effects, rest = self._terms(given, dense, u)
+        leaves = _possible(of_rows(rows) + of_own(effects[..., below]))
+        leaves = leaves.reshape(len(inner), len(upper), *leaves.shape[1:])
+        weights, prior = (
+            leaves - of_own(inner_q)[:, None],
+            of_upper(effects[: len(upper), :, above]),
+        )
+        ratios = _possible(of_leaves(_log_mean(weights)) + prior - of_upper(upper_q))
+        if rng is None:
+            return Weighed(u, ratios, ratios, rest)
+        picks = pick(weights, rng)
+        chosen = np.take_along_axis(inner[:, None], picks[..., self.leaf_of], 0)[0]
+        logps = of_leaves(np.take_along_axis(leaves, picks, 0)[0]) + prior
+        return Weighed(np.dstack([chosen, upper]), logps, ratios, rest)

@@ -42,7 +42,8 @@ class Projection:
         self._fit(within, np.sqrt(np.where(norms > 0, norms, 1)))
         residuals, last = self.split(self._left())
         self.unexplained = float(residuals @ residuals)
-        self.spare_rows = len(residuals) - np.count_nonzero(np.diagonal(self.r)) - self.free.sum()
+        used = np.count_nonzero(np.diagonal(self.r)) + self.free.sum()
+        self.spare_rows = whitened.model.outcome.count - used
         self.within = np.pad(within * self.free * self.free[:, None], (0, 1))
         self.within[-1, -1] = self.unexplained
         self.means = sparse.hstack([means @ self.axes, last[:, None]], format="csr")

@@ -57,6 +57,7 @@ class RegressionTarget(Target):
 
     model: RegressionModel
     rivals: Sequence["RegressionTarget"] = ()
+    other_clusters: Sequence[Floats] = ()  # weighty modes of w, that its linearisation cannot serve
 
     def __init__(
         self,
@@ -68,7 +69,8 @@ class RegressionTarget(Target):
         self.whitened, self.system, self.start = whitened, system, start
         self.parts = parts
         self.model, self.names = whitened.model, whitened.model.layout.names
-        self.outer, self.gaussian = self.model.scale_names, self.model.family.gaussian
+        self.outer, self.linear = self.model.scale_names, self.model.family.gaussian
+        self.gaussian = self.linear and not whitened.stand_ins
         self.latent, self.scale_count = len(self.names) - len(start), len(start)
         self.feasible, self.sparing = system.size == self.latent, bool(parts)
         self.cost = system.cost + (0 if self.gaussian else 3 * len(whitened.z))
@@ -76,8 +78,7 @@ class RegressionTarget(Target):
             places = ((np.r_[system.places[i]], whitened.terms[i].shape) for i in system.nested)
             self.blocks = [variates.reshape(shape).T for variates, shape in places]
 
-    @property
-    def other_starts(self) -> Sequence[Floats]:  # type: ignore[override]
+    def other_starts(self, rng: np.random.Generator) -> Sequence[Floats]:
         return [rival.start for rival in self.rivals]
 
     @property
@@ -102,7 +103,7 @@ class RegressionTarget(Target):
         """The family's scales are taken to divide every weight alike, by sigma²."""
         count = len(self.model.scales)
         moved = points[:, :count] - self.system.linearisation.scales[:count]
-        if self.gaussian:
+        if self.linear:
             return moved.sum(axis=1)
         each = (
             np.interp(s, MOVES, logs) for s, logs in zip(moved.T, self._dispersions, strict=True)
@@ -111,13 +112,19 @@ class RegressionTarget(Target):
 
     @cached_property
     def _dispersions(self) -> list[Floats]:
-        """For each of the family's scales, log sigma at each of its moves."""
+        """For each of the family's scales, log sigma at each of its moves.
+
+        That follows the family's width, if the scale changes it, and else the mean weight.
+        """
         about, whitened, tables = self.system.linearisation, self.whitened, []
+        etas = np.broadcast_to(about.eta, (len(MOVES), len(about.eta)))
         for axis in np.eye(len(about.scales))[: len(self.model.scales)]:
             scales = about.scales + MOVES[:, None] * axis
-            with np.errstate(all="ignore"):
-                weights = whitened.of_rows(self.model.family.weight, about.eta[None], scales)
-            logs = np.log(np.nan_to_num(weights).clip(1e-100).mean(axis=1))
+            logs = -2 * np.log(list(map(whitened.eta_width, scales)))
+            if not np.ptp(logs):
+                with np.errstate(all="ignore"):
+                    weights = whitened.of_rows(whitened.likelihood.information, etas, scales)
+                logs = np.log(np.nan_to_num(weights).clip(1e-100, 1e100).mean(axis=1))
             tables.append((logs[len(MOVES) // 2] - logs) / 2)
         return tables
 
@@ -146,13 +153,14 @@ class RegressionTarget(Target):
         return np.hstack([normals, -normals]).reshape(2 * pairs, -1)
 
     def log(self, points: Floats) -> Floats:
-        if self.gaussian:
+        """With stand-ins for any priors that are not normal."""
+        if self.linear:
             evidence = self._in_blocks(points, lambda given, _: given.normal.log_integral)
             return evidence + self.whitened.log_scale_prior(points)
         probes = self.probes(1)[:, None]
         return self._in_blocks(
             points,
-            lambda given, _: np.mean([given.log(u) for u in probes], 0),
+            lambda given, _: np.mean([given.log(u, smooth=True) for u in probes], 0),
             len(self.whitened.z),
         )
 
@@ -191,7 +199,7 @@ class RegressionTarget(Target):
     @cached_property
     def joint(self) -> Joint:
         """With the coefficients outer too, for a model without groups."""
-        if not (self.gaussian and isinstance(self.system, Diagonal)):
+        if not (self.linear and isinstance(self.system, Diagonal)):
             return Joint(self.whitened, np.append(self.system.linearisation.w, self.start))
         return NormalJoint(self, self.whitened, self.system, *self.laplace())
 
@@ -214,18 +222,18 @@ class Conditional:
     def unknowns(self, variates: Floats) -> Unknowns:
         return self.scaled(self.normal.transform(variates))
 
-    def log(self, variates: Floats) -> Floats:
+    def log(self, variates: Floats, smooth: bool = False) -> Floats:
         whitened, x = self.target.whitened, self.normal.transform(variates)
         eta = whitened.predictor(unknowns := self.scaled(x))
-        likelihood = whitened.of_rows(whitened.model.family.total, eta, self.scales)
+        likelihood = whitened.of_rows(whitened.likelihood.total, eta, self.scales)
         squares = sum(np.vecdot(s, s).sum(axis=1) for s in x.effects)
-        prior = whitened.log_prior(unknowns.w, self.scales) - squares / 2
-        return likelihood + prior + self.normal.log_volume
+        prior = (whitened.smooth if smooth else whitened).log_prior(unknowns.w, self.scales)
+        return likelihood + prior - squares / 2 + self.normal.log_volume
 
     def gradient(self, variates: Floats) -> Floats:
         whitened, x = self.target.whitened, self.normal.transform(variates)
         eta = whitened.predictor(unknowns := self.scaled(x))
-        by_w, by_s = self.carried(whitened.of_rows(whitened.model.family.score, eta, self.scales))
+        by_w, by_s = self.carried(whitened.of_rows(whitened.likelihood.score, eta, self.scales))
         by_s = [own - s for own, s in zip(by_s, x.effects, strict=True)]
         return self.normal.pull_back(Unknowns(by_w + whitened.prior_gradient(unknowns.w), by_s))
 

@@ -25,24 +25,49 @@ from bayescheck.inference.targets.joint import Joint
 from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.targets.terms import in_parts
 from bayescheck.inference.targets.whitening import Whitened
+from bayescheck.models.parameter import Parameter
 
 EXACT_FIT = 1e-28  # the share of the sum of squares that rounding error leaves
 FREER = 2.0  # how much more the free effects must vary than a mode's, for a second climb
 MOST_STEPS, MOST_CLIMBS = 60, 6
-LONGEST_STEP, SHORT_STEP, WIDEST = 1.5, 0.1, 2.0  # in the linear predictor
+LONGEST_STEP, SHORT_STEP, WIDEST = 1.5, 0.1, 2.0  # in the linear predictor, by its family's width
 AVERAGED = 2e6  # values of the linear predictor, over which a linearisation is averaged
 BACKFITS = 2
+RUNAWAY = 20.0  # the change in a log scale
+WEIGHTY = 5.0  # how far a log mass may be below the greatest
 
 
 def regression_target(whitened: Whitened) -> RegressionTarget:
     model = whitened.model
     if not model.groups:
-        return _ungrouped(whitened)
+        return _pooled_fits(whitened)[0]
     if dense_unknowns(whitened) > limits.SWEPT_UNKNOWNS and len(in_parts(whitened.terms)) > 1:
         return _backfitted(whitened)
-    pooled = _ungrouped(replace(whitened, model=replace(model, groups=())))
-    about = pooled.relinearised() if pooled.gaussian else pooled.system.linearisation
-    guess = np.sqrt(np.mean(about.residuals**2 + 1 / about.weights)) / 2 if pooled.gaussian else 0.5
+    pooled, *others = _pooled_fits(replace(whitened, model=replace(model, groups=())))
+    if not others:
+        return _grouped(whitened, pooled)
+    # Each cluster of rows that a robust fit might follow is tried with the groups too.
+    fits = [_grouped(whitened, each) for each in (pooled, *others)]
+    best, *rest = sorted(fits, key=_log_mass, reverse=True)
+    rivals = (fit for fit in rest if _log_mass(fit) > _log_mass(best) - WEIGHTY)
+    best.other_clusters = [fit.laplace()[0] for fit in rivals]
+    return best
+
+
+def _log_mass(target: RegressionTarget) -> float:
+    try:
+        return target.mode.log_mass
+    except NoModeError:
+        return -np.inf
+
+
+def _grouped(whitened: Whitened, pooled: RegressionTarget) -> RegressionTarget:
+    model = whitened.model
+    about = pooled.relinearised() if pooled.linear else pooled.system.linearisation
+    guess = 0.5 * whitened.eta_width(about.scales)
+    if pooled.linear:
+        squares = about.residuals**2 + model.outcome.mean(1 / about.weights)
+        guess = np.sqrt(model.outcome.mean(squares)) / 2
     medians = np.array([sd.median for sd in model.bounded[len(model.scales) :]])
     start = _scales(whitened, about.scales, np.minimum(guess * whitened.sd_units, 3 * medians))
     guessed = RegressionTarget(whitened, Blocked(whitened, replace(about, scales=start)), start)
@@ -63,8 +88,9 @@ def regression_target(whitened: Whitened) -> RegressionTarget:
 
 def _scales(whitened: Whitened, of_family: Floats, sds: Floats) -> Floats:
     """With no correlations."""
-    count = len(whitened.model.scale_names) - len(whitened.model.bounded)
-    return np.concatenate([of_family, np.log(sds), np.zeros(count)])
+    model = whitened.model
+    logs = list(map(Parameter.near, model.bounded[len(model.scales) :], sds.tolist()))
+    return np.concatenate([of_family, logs, np.zeros(len(model.scale_names) - len(model.bounded))])
 
 
 def free_sd(target: RegressionTarget) -> float | None:
@@ -89,7 +115,7 @@ def _backfitted(whitened: Whitened) -> RegressionTarget:
         for index, effects in zip(own, drawn.effects, strict=True):
             shifts[index] = whitened.terms[index].add(np.zeros(1), effects)[0]
     start, system = np.array([scales[name] for name in model.scale_names]), part.system
-    if part.gaussian and dense_unknowns(whitened) <= limits.DENSE_UNKNOWNS:
+    if part.linear and dense_unknowns(whitened) <= limits.DENSE_UNKNOWNS:
         w = drawn.w[0]
         system = Blocked(whitened, whitened.linearised(w, w[None] @ whitened.z.T, start))
     target = RegressionTarget(whitened, system, start, parts=list(parts.values()))
@@ -97,39 +123,59 @@ def _backfitted(whitened: Whitened) -> RegressionTarget:
     return target
 
 
-def _ungrouped(whitened: Whitened) -> RegressionTarget:
-    model, z = whitened.model, whitened.z
-    log_scales = np.full(len(model.scales), np.log(model.typical.unit))
+def _pooled_fits(whitened: Whitened) -> list[RegressionTarget]:
+    """Of a model without groups: one about each mode, weightiest first."""
+    model, z, typical = whitened.model, whitened.z, whitened.model.typical
+    log_scales = np.array([p.near(typical.scales.get(p.name, typical.unit)) for p in model.scales])
     if model.family.gaussian:
         about = whitened.linearised(np.zeros(whitened.width), np.zeros((1, len(z))), log_scales)
         target = RegressionTarget(whitened, Diagonal(whitened, about), log_scales)
         if model.scales and not _refuse_exact_fit(target):
             target = RegressionTarget(whitened, target.system, _residual_scales(target))
         with suppress(NoModeError):
-            return _settled(target) if model.scales else target
-        return target
-    level = np.linalg.lstsq(z[:5000], np.ones(len(z[:5000])), rcond=1e-6)[0]
-    joint = Joint(whitened, point := np.append(model.typical.baseline * level, log_scales))
+            return [_settled(target) if model.scales else target]
+        return [target]
+    some = slice(None, None, len(z) // 5000 + 1)
+    level = np.linalg.lstsq(z[some], np.ones(len(z[some])), rcond=1e-6)[0]
+    joint = Joint(whitened, np.append(typical.baseline * level, log_scales)).smooth
+    points = [joint.start]
     with suppress(NoModeError):
-        point = joint.mode.point
-    w, log_scales = joint.split(point)
-    system = Diagonal(whitened, whitened.linearised(w, w[None] @ z.T, log_scales))
-    return RegressionTarget(whitened, system, log_scales)
+        points, rng = [joint.mode.point], np.random.default_rng(0)
+        if model.family.robust:
+            starts = joint.other_starts(rng)
+            points += [Joint(joint.whitened, start).mode.point for start in starts]
+            points.sort(key=lambda point: -joint(point[None]).item())
+    if model.scales and not model.family.support.discrete:
+        _refuse_runaway(joint, points[0])
+    pairs = ((w, s, whitened.linearised(w, w[None] @ z.T, s)) for w, s in map(joint.split, points))
+    return [RegressionTarget(whitened, Diagonal(whitened, about), s) for _, s, about in pairs]
+
+
+def _refuse_runaway(joint: Joint, point: Floats) -> None:
+    """The first scale of a continuous family has no end where the predictors leave no error."""
+    if abs(joint.split(point - joint.start)[1][0]) > RUNAWAY:
+        model = joint.model
+        raise InputError(
+            f"the predictors fit {'most of ' * model.family.robust}{model.outcome.name} exactly, "
+            f"so {model.scales[0].name} has no posterior; check that the outcome varies and is "
+            "not among the predictors"
+        )
 
 
 def _residual_scales(target: RegressionTarget) -> Floats:
     """The family's log scales at the start; for sigma, that of the least-squares residuals."""
     system, count = target.system, len(target.model.scales)
-    if not (target.gaussian and system.spare_rows > 0 and system.unexplained > 0):
+    if not (target.linear and system.spare_rows > 0 and system.unexplained > 0):
         return target.start[:count]
     log_ratio = np.log(system.unexplained / system.spare_rows) / 2
-    return system.linearisation.scales[:count] + log_ratio
+    sds = np.exp(system.linearisation.scales[:count] + log_ratio)
+    return np.array(list(map(Parameter.near, target.model.scales, sds.tolist())))
 
 
 def _refuse_exact_fit(target: RegressionTarget) -> bool:
     """Whether the fit is exact. Only an inverse gamma prior then keeps sigma from 0."""
     model, system = target.model, target.system
-    if not (target.gaussian and model.scales and system.spare_rows > 0):
+    if not (target.linear and model.scales and system.spare_rows > 0):
         return False
     exact = system.unexplained <= EXACT_FIT * system.linearisation.weights @ model.outcome.y**2
     if exact and not isinstance(model.scales[0].chosen.prior, InverseGamma):
@@ -147,7 +193,7 @@ def _settled(target: RegressionTarget) -> RegressionTarget:
     alone, many small groups would bias the coefficients.
     """
     whitened = target.whitened
-    if target.gaussian:
+    if target.linear:
         settled = RegressionTarget(whitened, target.system, target.mode.point)
         settled.mode = target.mode
         return settled
@@ -159,9 +205,10 @@ def _settled(target: RegressionTarget) -> RegressionTarget:
         scales = target.mode.point if caught_up else target.start
         unknowns = target.given(scales[None]).unknowns(probes)
         centre = (etas := whitened.predictor(unknowns)).mean(axis=0)
-        spread = (spread + (etas - centre).clip(-WIDEST, WIDEST)) / 2
-        change = centre - eta
-        eta = eta + change.clip(-LONGEST_STEP, LONGEST_STEP)
+        width = whitened.eta_width(scales)
+        spread = (spread + (etas - centre).clip(-WIDEST * width, WIDEST * width)) / 2
+        change = (centre - eta) / width
+        eta = eta + width * change.clip(-LONGEST_STEP, LONGEST_STEP)
         about = whitened.linearised(unknowns.w.mean(axis=0), eta + spread, scales)
         target = RegressionTarget(whitened, Blocked(whitened, about), scales)
         short, climbs = bool(np.abs(change).max() < SHORT_STEP), climbs + caught_up

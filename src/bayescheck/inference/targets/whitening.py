@@ -8,23 +8,22 @@ The `scales` θ are unconstrained too: the logs of the family's scales and of th
 then the coordinates of the correlations.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from bayescheck.core import limits
-from bayescheck.core.arrays import Floats, Integers
-from bayescheck.core.distributions import Beta
-from bayescheck.core.parallel import blocks, threaded
+from bayescheck.core.arrays import Floats
+from bayescheck.core.distributions import Beta, Normal
+from bayescheck.inference.targets.merged import MergedRows
 from bayescheck.inference.targets.terms import ReMat
-from bayescheck.models.families.base import Family, Outcome
-from bayescheck.models.model import Parameter
+from bayescheck.models.likelihood import Likelihood
+from bayescheck.models.parameter import Parameter
 from bayescheck.models.regression import RegressionModel
 
-TILE_ROWS = 1024
+STEP = 1e-5  # of a difference of a prior, in its stand-in's sds
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,22 +49,42 @@ class Unknowns(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Whitened:
-    """Under the prior, `prior_rows @ w - prior_means` is standard normal."""
+    """Under the prior, `prior_rows @ w - prior_means` is standard normal.
+
+    That takes each prior that is not normal to be its stand-in, which `log_prior` makes up for.
+    """
 
     model: RegressionModel
     z: Floats
     to_user: Floats
     prior_rows: Floats
     prior_means: Floats
+    stand_ins: Mapping[int, Normal]
 
     @classmethod
-    def of(cls, model: RegressionModel) -> Self:
+    def of(cls, model: RegressionModel, stand_ins: Mapping[int, Normal] | None = None) -> Self:
         standard = model.prior.standard
-        rows, means = model.prior.whitened(np.eye(len(standard.scales)), standard.to_user)
+        rows, means = model.prior.whitened(
+            np.eye(len(standard.scales)), standard.to_user, stand_ins
+        )
         data_rows = np.sqrt(model.typical.information) * standard.root
         basis = np.linalg.inv(np.linalg.qr(np.vstack([rows, data_rows]), mode="r"))
         z = standard.times(model.matrix, basis)
-        return cls(model, z, standard.to_user @ basis, rows @ basis, means)
+        return cls(model, z, standard.to_user @ basis, rows @ basis, means, stand_ins or {})
+
+    @cached_property
+    def smooth(self) -> Self:
+        """As if the stand-ins were the priors."""
+        return replace(self, stand_ins={}) if self.stand_ins else self
+
+    @cached_property
+    def likelihood(self) -> Likelihood:
+        return Likelihood(self.model.family, self.model.outcome)
+
+    @cached_property
+    def to_others(self) -> Floats:
+        """From w to the coefficients that have stand-ins."""
+        return self.to_user[list(self.stand_ins)]
 
     @property
     def width(self) -> int:
@@ -100,10 +119,17 @@ class Whitened:
 
     def by_name(self, scales: Floats) -> dict[str, Floats]:
         """The family's scales."""
-        return {s.name: np.exp(scales[:, j, None]) for j, s in enumerate(self.model.scales)}
+        return {s.name: s.constrained(scales[:, j, None]) for j, s in enumerate(self.model.scales)}
+
+    def eta_width(self, scales: Floats) -> float:
+        """The change in the linear predictor over which the likelihood bends."""
+        return np.asarray(self.model.family.width(**self.by_name(scales[None]))).item()
 
     def reported(self, scales: Floats) -> Floats:
+        """The scales themselves, though an ordinal model's gaps are still gaps."""
         values = np.exp(scales)
+        for place, scale in enumerate(self.model.scales):
+            values[:, place] = scale.constrained(scales[:, place])
         for covariance, places in zip(self.model.covariances, self._coordinates, strict=True):
             values[:, places] = covariance.scales(scales[:, places])
         return values
@@ -111,6 +137,8 @@ class Whitened:
     def unconstrained(self, values: Floats) -> Floats:
         """The inverse of `reported`."""
         scales = np.log(np.abs(values))
+        for place, scale in enumerate(self.model.scales):
+            scales[:, place] = scale.unconstrained(values[:, place])
         for covariance, places in zip(self.model.covariances, self._coordinates, strict=True):
             scales[:, places] = covariance.coordinates(values[:, places])
         return scales
@@ -123,10 +151,29 @@ class Whitened:
 
     def log_prior(self, w: Floats, scales: Floats) -> Floats:
         gaps = w @ self.prior_rows.T - self.prior_means
-        return self.log_scale_prior(scales) - np.vecdot(gaps, gaps) / 2
+        logps = self.log_scale_prior(scales) - np.vecdot(gaps, gaps) / 2
+        return logps + self.excess(w)
+
+    def excess(self, w: Floats) -> Floats | float:
+        """The log ratio of the priors to their stand-ins."""
+        return self._excesses(w @ self.to_others.T).sum(axis=1) if self.stand_ins else 0.0
+
+    def _excesses(self, beta: Floats) -> Floats:
+        means, sds = self._stand_ins
+        return self.model.prior.log_others(beta) + ((beta - means) / sds) ** 2 / 2
+
+    @cached_property
+    def _stand_ins(self) -> Floats:
+        return np.array([(normal.mean, normal.sd) for normal in self.stand_ins.values()]).T
 
     def prior_gradient(self, w: Floats) -> Floats:
-        return (self.prior_means - w @ self.prior_rows.T) @ self.prior_rows
+        gradient = (self.prior_means - w @ self.prior_rows.T) @ self.prior_rows
+        if not self.stand_ins:
+            return gradient
+        beta, step = w @ self.to_others.T, STEP * self._stand_ins[1]
+        above, below = np.split(self._excesses(np.vstack([beta + step, beta - step])), 2)
+        slopes = np.nan_to_num((above - below) / (2 * step), posinf=0, neginf=0)
+        return gradient + slopes @ self.to_others
 
     def parameters(self, unknowns: Unknowns, scales: Floats) -> Floats:
         """A single row of the scales stands for every row of the unknowns."""
@@ -134,7 +181,7 @@ class Whitened:
         parts = [w @ self.to_user.T, self.reported(scales).repeat(len(w) // len(scales), axis=0)]
         for term, b in zip(self.terms, effects, strict=False):
             parts.append((term.to_user @ b if len(term.z) > 1 else b).reshape(len(w), -1))
-        return np.hstack(parts)
+        return self.model.reported(np.hstack(parts))
 
     def predictor(self, unknowns: Unknowns) -> Floats:
         """From w and the effects b. It leaves out the offset."""
@@ -149,70 +196,18 @@ class Whitened:
         return self.model.offset if self.model.offset.any() else None
 
     def of_rows(self, part: Callable[..., Floats], eta: Floats, scales: Floats) -> Floats:
-        """One of the family's functions, at a predictor."""
-        outcome, eta = self.model.outcome, eta if self._offset is None else eta + self._offset
-        return part(eta, outcome.y, outcome.size, **self.by_name(scales))
+        """One of the likelihood's functions, at a predictor."""
+        return part(eta if self._offset is None else eta + self._offset, **self.by_name(scales))
 
     def linearised(self, w: Floats, etas: Floats, scales: Floats) -> Linearisation:
         """With the score and the weight averaged over some values (value, row) of the predictor."""
-        family = self.model.family
-        weights = self.of_rows(family.weight, etas, scales[None]).mean(axis=0)
-        weights = weights if family.gaussian else np.maximum(weights, 1e-8)
-        scores = self.of_rows(family.score, etas, scales[None]).mean(axis=0)
+        with np.errstate(all="ignore"):
+            weights = self.of_rows(self.likelihood.information, etas, scales[None]).mean(axis=0)
+            scores = self.of_rows(self.likelihood.score, etas, scales[None]).mean(axis=0)
         eta = etas.mean(axis=0)
         return Linearisation(w, eta, eta - self.z @ w + scores / weights, weights, scales)
 
     @cached_property
-    def merged(self) -> "MergedRows":
-        family, outcome = self.model.family, self.model.outcome
+    def merged(self) -> MergedRows:
         z = self.z if self._offset is None else np.column_stack([self.z, self._offset])
-        if (repeats := _repeats(z)) and (fewer := family.merged(outcome, repeats[1])):
-            return MergedRows(*fewer, z[repeats[0]])
-        return MergedRows(family, outcome, z)
-
-
-@dataclass(frozen=True, eq=False)
-class MergedRows:
-    """The likelihood without any groups, in tiles, with identical rows merged where they can be."""
-
-    family: Family
-    outcome: Outcome
-    z: Floats  # with any offset as a last column
-
-    def _extended(self, w: Floats) -> Floats:
-        return np.hstack([w, np.ones((len(w), self.z.shape[1] - w.shape[1]))])
-
-    @cached_property
-    def _tiles(self) -> list[tuple[Floats, Floats, Floats]]:
-        y, size = self.outcome.y, self.outcome.size
-        return [(self.z[rows].T, y[rows], size[rows]) for rows in blocks(len(y), TILE_ROWS)]
-
-    def total(self, w: Floats, scales: dict[str, Floats]) -> Floats:
-        @np.errstate(all="ignore")
-        def at(points: slice) -> Floats:
-            some, named = self._extended(w[points]), {n: s[points] for n, s in scales.items()}
-            terms = (self.family.total(some @ z, y, size, **named) for z, y, size in self._tiles)
-            return sum(terms, np.zeros(len(some)))
-
-        pieces = blocks(len(w), limits.TILE_VALUES // min(len(self.z), TILE_ROWS))
-        return np.concatenate(threaded(at, pieces))
-
-    def derivatives(self, w: Floats, scales: dict[str, Floats]) -> tuple[Floats, Floats]:
-        """The gradient and the negative Hessian by w, at one point."""
-        gradient, curvature = np.zeros(len(w)), np.zeros((len(w), len(w)))
-        extended = self._extended(w[None])
-        for z, y, size in self._tiles:
-            eta, z = extended @ z, z[: len(w)]
-            gradient += z @ self.family.score(eta, y, size, **scales)[0]
-            curvature += z * self.family.weight(eta, y, size, **scales) @ z.T
-        return gradient, curvature
-
-
-def _repeats(z: Floats) -> tuple[Integers, Integers] | None:
-    """A row of each kind, and each row's kind, if there are far fewer kinds than rows."""
-    keys = z @ np.sqrt(np.arange(2, z.shape[1] + 2) + np.pi)
-    if np.count_nonzero(np.diff(np.sort(keys))) >= len(z) // 2:
-        return None
-    _, first, kinds = np.unique(keys, return_index=True, return_inverse=True)
-    same = all(np.array_equal(z[rows], z[first[kinds[rows]]]) for rows in blocks(len(z), 2**14))
-    return (first, kinds) if same else None
+        return MergedRows(self.model.family, self.model.outcome, z)

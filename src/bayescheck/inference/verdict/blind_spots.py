@@ -11,6 +11,7 @@ from bayescheck.inference.approximations.search import find_modes, shares
 from bayescheck.inference.density import Opaque
 from bayescheck.inference.obstacles import NoModeError
 from bayescheck.inference.targets.program import ProgramTarget
+from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.verdict.causes import Cause, Symptom
 from bayescheck.models.program import ProgramModel
 
@@ -131,3 +132,12 @@ def unvisited_mode(
             if drawn is not None and (near.min() > drawn.max() or near.max() < drawn.min()):
                 return name, float(near[0])
     return None
+
+
+def missed_clusters(target: RegressionTarget, columns: Mapping[str, Floats]) -> list[Symptom]:
+    """A weighty mode of a robust regression with groups, that lies beyond all the draws."""
+    for w in target.other_clusters:
+        for name, value in zip(target.names, (target.whitened.to_user @ w).tolist(), strict=False):
+            if not columns[name].min() < value < columns[name].max():
+                return [Symptom(Cause.MISSED_MODE, [name], [value])]
+    return []

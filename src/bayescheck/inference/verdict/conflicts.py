@@ -11,8 +11,10 @@ from bayescheck.core.distributions import Distribution
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.targets.regression import RegressionTarget
+from bayescheck.inference.targets.stand_ins import cavities
 from bayescheck.inference.widening import in_prior_units
 from bayescheck.models.model import Generative
+from bayescheck.models.regression import RegressionModel
 
 CONFLICT = 3.0  # standard errors between a prior and the data
 
@@ -24,8 +26,15 @@ def conflicts(target: Target, columns: Mapping[str, Floats]) -> list[str]:
         limit = -special.ndtri(special.ndtr(-CONFLICT) / max(len(priors), 1))  # Bonferroni
         return [name for name, prior in priors.items() if _pulled(prior, columns[name], limit)]
     assert isinstance(target.model, Generative)
-    given = (p for p in target.model.bounded if not p.chosen.default)
-    names = [p.name for p in given if _pulled(p.chosen.prior, columns[p.name] ** p.power, CONFLICT)]
+    model, scales = target.model, columns
+    if isinstance(model, RegressionModel):
+        first = model.layout.names[: len(model.prior.names) + len(model.scales)]
+        scales = {
+            **columns,
+            **model.scales_of(np.column_stack([columns[n].ravel() for n in first])),
+        }
+    given = (p for p in model.bounded if not p.chosen.default)
+    names = [p.name for p in given if _pulled(p.chosen.prior, scales[p.name] ** p.power, CONFLICT)]
     return _coefficients(target) + names if isinstance(target, RegressionTarget) else names
 
 
@@ -48,4 +57,8 @@ def _coefficients(target: RegressionTarget) -> list[str]:
         return []
     mean, root = in_prior_units(target)
     left = (1 - np.vecdot(root.T, root.T)).clip(1e-10)
-    return list(compress(prior.names, ~prior.defaults & (np.abs(mean) > CONFLICT * np.sqrt(left))))
+    pulled = ~prior.defaults & (np.abs(mean) > CONFLICT * np.sqrt(left))
+    for (column, own), data in zip(prior.others.items(), cavities(target), strict=True):
+        below = float(data.cdf(own.lattice(10_000)).mean())
+        pulled[column] = min(below, 1 - below) < special.ndtr(-CONFLICT)
+    return list(compress(prior.names, pulled))

@@ -34,6 +34,8 @@ def _summaries(chains: Floats, level: float) -> Floats:
         chains = flat[:, flat.shape[1] % 2 :].reshape(len(flat), 2, -1)
     halves = _split(chains)
     quantiles = sorted_quantiles(np.sort(flat), [*three_shares(level), *TAILS])
+    if chains.size < flat.size:
+        quantiles[3:] = np.quantile(chains, TAILS, axis=(1, 2))
     scores, sd = _normal_scores(halves), flat.std(axis=1, ddof=1)
     folded = _normal_scores(np.abs(halves - quantiles[1, :, None, None]))
     r_hat = np.maximum(_r_hat(scores), _r_hat(folded))

@@ -1,80 +1,97 @@
-"""What a likelihood must say of itself, and the speed-ups that it may add."""
+"""What a likelihood must say of itself, and the speed-ups that it may add.
+
+`eta` is the linear predictor (draw, row). `y` and `size` are by row. The family's own `scales` come
+by name, each as an array (draw, 1).
+"""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
 from enum import Enum, auto
 from types import ModuleType
-from typing import Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from bayescheck.core.arrays import Booleans, Floats, Integers, Rows
+from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.distributions import Distribution
+from bayescheck.models.families.links import LOG, ChanceLink, Link, log_difference
+from bayescheck.models.outcome import Outcome
 
-STEP = 1e-3  # of a finite difference in eta
+STEP = 1e-3  # of a finite difference in eta, as a share of the width
 
 
 class Support(Enum):
-    """What an outcome is, and with it what a row's `size` is."""
+    """What an outcome is. A row's `size` is 1, but where it says."""
 
     REAL = auto()  # its known sd
-    POSITIVE = auto()  # 1
+    POSITIVE = auto()
+    TIMES = auto()  # which may be censored
+    SHARES = auto()
     COUNTS = auto()  # its exposure
     SUCCESSES = auto()  # its trials
+    RANKS = auto()  # of ordered levels, from 0
 
     @property
     def discrete(self) -> bool:
-        return self in (Support.COUNTS, Support.SUCCESSES)
-
-
-class Link(NamedTuple):
-    name: str
-    apply: Callable[[Any], Floats]
-    inverse: Callable[[Floats], Floats]
-
-
-LOG = Link("log", np.log, np.exp)
-
-
-@dataclass(frozen=True, eq=False)
-class Outcome:
-    """The response, by row."""
-
-    name: str
-    y: Floats
-    size: Floats
-    censored: Booleans | None = None  # where the true value is only known to exceed y
-    correlation_root: Floats | None = (
-        None  # the Cholesky factor of a known correlation between rows
-    )
-
-    def __getitem__(self, rows: Rows) -> Self:
-        censored = None if self.censored is None else self.censored[rows]
-        return replace(self, y=self.y[rows], size=self.size[rows], censored=censored)
+        return self in (Support.COUNTS, Support.SUCCESSES, Support.RANKS)
 
 
 class Typical(NamedTuple):
-    """The linear predictor of a model with no predictors, which sets the default priors."""
+    """A model with no predictors, which sets the default priors and starts every search."""
 
-    baseline: float
+    baseline: float  # its linear predictor
     unit: float
     information: float  # the precision with which the data fix it
+    scales: Mapping[str, float] = {}  # the family's, where they are not about one unit
 
 
-class Family(ABC):
-    """A likelihood, written twice on purpose: in NumPy, and by PyMC's own distribution.
+class RowTerm(ABC):
+    """A row's log likelihood as inference sees it. All but the kernel can be left to default.
 
-    `eta` is the linear predictor (draw, row). `y` and `size` are by row. The family's own `scales`
-    come by name, each as an array (draw, 1).
+    The audit holds each density that uses these to the family's `logpdf`, which must call none.
     """
 
-    title: ClassVar[str]  # of a regression
-    name: ClassVar[str]
-    support: ClassVar[Support]
+    @abstractmethod
+    def kernel(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
+        """Less any terms that hold no parameter."""
+
+    def width(self, **scales: Floats) -> Floats | float:
+        """The change in eta over which the kernel bends."""
+        return 1.0
+
+    def total(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
+        """The kernel, summed over the rows."""
+        return self.kernel(eta, y, size, **scales).sum(axis=1)
+
+    def score(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
+        """The kernel's derivative by eta."""
+        step = STEP * self.width(**scales)
+        above, below = (self.kernel(eta + move, y, size, **scales) for move in (step, -step))
+        return (above - below) / (2 * step)
+
+    def weight(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
+        """Minus its second derivative."""
+        step = STEP * self.width(**scales)
+        above, at, below = (self.kernel(eta + move, y, size, **scales) for move in (step, 0, -step))
+        return (2 * at - above - below) / step**2
+
+    def information(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
+        """The weight; or, if that is often negative, its expectation."""
+        return self.weight(eta, y, size, **scales)
+
+
+class Family(RowTerm):
+    """A likelihood, written twice on purpose: in NumPy, and by PyMC's own distribution."""
+
+    title: str  # of a regression
+    name: str
+    support: Support
     link: Link = LOG
+    ratio: str | None = None  # what the exponential of a slope is called
+    options: tuple[str, ...] = ()  # of a regression, that go with it
     gaussian: ClassVar[bool] = False  # whether the log likelihood is quadratic in eta
-    levels_off: ClassVar[bool] = False  # as a scale grows, which leaves it its prior's tail
+    robust: ClassVar[bool] = False  # whether it can ignore rows, and so has a mode for each cluster
+    levels_off: bool = False  # as a scale grows, which leaves it its prior's tail
 
     @abstractmethod
     def logpdf(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
@@ -92,60 +109,45 @@ class Family(ABC):
         """What each row's mean is proportional to."""
         return size if self.support.discrete else np.ones(len(size))
 
-    def expected(self, eta: Floats, size: Floats) -> Floats:
+    def expected(self, eta: Floats, size: Floats, **scales: Floats) -> Floats:
         return self.amounts(size) * self.link.inverse(eta)
+
+    def variance(self, eta: Floats, size: Floats, **scales: Floats) -> Floats:
+        """Or anything like it, by which the predictive checks can standardise a residual."""
+        raise NotImplementedError
 
     def logsf(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
         """The log probability of exceeding y, which censoring needs."""
         raise NotImplementedError
 
-    def variance(self, mean: Floats, size: Floats, **scales: Floats) -> Floats:
-        """Which a regression's predictive checks need."""
-        raise NotImplementedError
+    def log_between(self, eta: Floats, lower: Floats, upper: Floats, **scales: Floats) -> Floats:
+        ones = np.ones(1)
+        return log_difference(*(self.logsf(eta, end, ones, **scales) for end in (lower, upper)))
 
     def typical(self, outcome: Outcome) -> Typical:
-        return Typical(float(self.link.apply(outcome.y.mean())), 1.0, len(outcome.y))
+        return Typical(float(self.link.apply(outcome.mean(outcome.y))), 1.0, outcome.count)
 
     def default_scales(self, unit: float) -> dict[str, Distribution]:
         return {}
 
-    def directions(self, y: Floats, size: Floats) -> Floats | None:
+    def with_link(self, link: ChanceLink) -> "Family":
+        """If `link` is among its options."""
+        raise NotImplementedError
+
+    def directions(self, outcome: Outcome) -> Floats | None:
         """1 or -1 for a row whose likelihood rises for ever with eta or with -eta; else 0."""
         return None
 
-    # The rest are speed-ups. The audit holds each density that uses them to `logpdf`, so that
-    # must call none of them.
-
     def kernel(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
-        """`logpdf`, less any terms that hold no parameter."""
         return self.logpdf(eta, y, size, **scales)
-
-    def total(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
-        """The kernel, summed over the rows."""
-        return self.kernel(eta, y, size, **scales).sum(axis=1)
-
-    def score(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
-        """The kernel's derivative by eta."""
-        above, below = (self.kernel(eta + step, y, size, **scales) for step in (STEP, -STEP))
-        return (above - below) / (2 * STEP)
-
-    def weight(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
-        """Minus its second derivative."""
-        above, below = (self.score(eta + step, y, size, **scales) for step in (STEP, -STEP))
-        return (below - above) / (2 * STEP)
 
     def merged(self, outcome: Outcome, kinds: Integers | None) -> "tuple[Family, Outcome] | None":
         """One row for each kind of row, or for all, with the same likelihood but for a constant."""
         return None
 
-    def pooled(self, outcome: Outcome) -> "Pooled":
-        """The log likelihood of rows that share one eta, merged if they can be."""
-        family, row = self.merged(outcome, None) or (self, outcome)
-
-        def total(eta: Floats, **scales: Floats) -> Floats:
-            return family.total(eta.repeat(len(row.y), axis=1), row.y, row.size, **scales)
-
-        return Pooled(total, cost=len(row.y))
+    def pooled(self, outcome: Outcome) -> "Pooled | None":
+        """A quick log likelihood of rows that share one eta, where they cannot be merged."""
+        return None
 
 
 class Pooled(NamedTuple):
@@ -158,8 +160,9 @@ class Pooled(NamedTuple):
 
 def added(outcome: Outcome, kinds: Integers | None) -> Outcome:
     """With the outcomes and the sizes of each kind of row added up."""
-    y, size = (
-        np.array([column.sum()], float) if kinds is None else np.bincount(kinds, column)
-        for column in (outcome.y, outcome.size)
-    )
-    return Outcome(outcome.name, y, size)
+
+    def totals(column: Floats) -> Floats:
+        column = column if outcome.weights is None else column * outcome.weights
+        return np.array([column.sum()], float) if kinds is None else np.bincount(kinds, column)
+
+    return Outcome(outcome.name, totals(outcome.y), totals(outcome.size))

@@ -13,6 +13,7 @@ from bayescheck.models.families.base import Family, Support
 
 class GammaFamily(Family):
     title, name, support = "Gamma", "gamma", Support.POSITIVE
+    ratio = "mean ratio"
 
     def logpdf(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
         log_ratio = np.log(y) - eta
@@ -25,8 +26,19 @@ class GammaFamily(Family):
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats, shape: Floats) -> Floats:
         return rng.gamma(shape, np.exp(eta) / shape)
 
-    def variance(self, mean: Floats, size: Floats, shape: Floats) -> Floats:
-        return mean**2 / shape
+    def variance(self, eta: Floats, size: Floats, shape: Floats) -> Floats:
+        return np.exp(2 * eta) / shape
 
     def default_scales(self, unit: float) -> dict[str, Distribution]:
         return {"shape": Gamma(shape=0.5, rate=0.01)}
+
+    def total(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
+        logs, each = np.log(y).sum(), shape[:, 0]
+        constant = len(y) * (each * np.log(each) - special.gammaln(each)) - logs
+        return each * (logs - eta.sum(axis=1) - np.exp(-eta) @ y) + constant
+
+    def score(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
+        return self.weight(eta, y, size, shape) - shape
+
+    def weight(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
+        return shape * y * np.exp(-eta)

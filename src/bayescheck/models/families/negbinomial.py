@@ -8,8 +8,9 @@ from scipy import special
 
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.distributions import Distribution, Gamma
-from bayescheck.models.families.base import Outcome, Typical
+from bayescheck.models.families.base import Typical
 from bayescheck.models.families.poisson import Poisson, poisson_counts
+from bayescheck.models.outcome import Outcome
 
 
 class NegativeBinomial(Poisson):
@@ -28,12 +29,12 @@ class NegativeBinomial(Poisson):
         means = self.expected(eta, size) * rng.gamma(shape, 1 / shape, eta.shape)
         return poisson_counts(means, rng)
 
-    def variance(self, mean: Floats, size: Floats, shape: Floats) -> Floats:
-        return mean + mean**2 / shape
+    def variance(self, eta: Floats, size: Floats, shape: Floats) -> Floats:
+        return (mean := self.expected(eta, size)) + mean**2 / shape
 
     def typical(self, outcome: Outcome) -> Typical:
         typical = super().typical(outcome)
-        return typical._replace(information=min(typical.information, len(outcome.y)))
+        return typical._replace(information=min(typical.information, outcome.count))
 
     def default_scales(self, unit: float) -> dict[str, Distribution]:
         return {"shape": Gamma(shape=0.5, rate=0.01)}  # 95% from 0.05 to 250, nearly Poisson

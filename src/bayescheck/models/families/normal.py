@@ -8,12 +8,13 @@ import numpy as np
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution, HalfNormal
-from bayescheck.models.families.base import Family, Link, Support
+from bayescheck.models.families.base import Family, Support
+from bayescheck.models.families.links import IDENTITY
 
 
 class NormalFamily(Family):
     title, name, support, gaussian = "Linear", "normal", Support.REAL, True
-    link = Link("identity", np.asarray, np.asarray)
+    link, options = IDENTITY, ("known_sd", "correlation")
 
     def logpdf(self, eta: Floats, y: Floats, size: Floats, sigma: Any = 1.0) -> Floats:
         sd = size * sigma
@@ -25,7 +26,7 @@ class NormalFamily(Family):
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats, sigma: Any = 1.0) -> Floats:
         return eta + size * sigma * rng.standard_normal(eta.shape)
 
-    def variance(self, mean: Floats, size: Floats, sigma: Any = 1.0) -> Floats:
+    def variance(self, eta: Floats, size: Floats, sigma: Any = 1.0) -> Floats:
         return (size * sigma) ** 2
 
     def default_scales(self, unit: float) -> dict[str, Distribution]:

@@ -8,7 +8,8 @@ import numpy as np
 from scipy import special
 
 from bayescheck.core.arrays import Floats, Integers
-from bayescheck.models.families.base import Family, Outcome, Support, Typical, added
+from bayescheck.models.families.base import Family, Support, Typical, added
+from bayescheck.models.outcome import Outcome
 
 LARGEST_MEAN = 1e18  # that NumPy can simulate
 
@@ -19,6 +20,7 @@ def poisson_counts(means: Floats, rng: np.random.Generator) -> Floats:
 
 class Poisson(Family):
     title, name, support = "Poisson", "Poisson", Support.COUNTS
+    ratio, options = "rate ratio", ("exposure", "zero_inflated")
 
     def logpdf(self, eta: Floats, y: Floats, size: Floats) -> Floats:
         constant = special.xlogy(y, size) - special.gammaln(y + 1)
@@ -30,15 +32,15 @@ class Poisson(Family):
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats) -> Floats:
         return poisson_counts(self.expected(eta, size), rng)
 
-    def variance(self, mean: Floats, size: Floats) -> Floats:
-        return mean
+    def variance(self, eta: Floats, size: Floats) -> Floats:
+        return self.expected(eta, size)
 
     def typical(self, outcome: Outcome) -> Typical:
-        events = float(outcome.y.sum()) + 0.5
-        return Typical(log(events / outcome.size.sum()), 1.0, events)
+        events = outcome.total(outcome.y) + 0.5
+        return Typical(log(events / outcome.total(outcome.size)), 1.0, events)
 
-    def directions(self, y: Floats, size: Floats) -> Floats:
-        return -(y == 0).astype(float)
+    def directions(self, outcome: Outcome) -> Floats:
+        return -(outcome.y == 0).astype(float)
 
     def kernel(self, eta: Floats, y: Floats, size: Floats) -> Floats:
         return y * eta - self.expected(eta, size)

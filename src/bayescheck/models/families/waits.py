@@ -7,9 +7,12 @@ import numpy as np
 from scipy import special
 
 from bayescheck.core.arrays import Floats, Integers
-from bayescheck.core.errors import InputError
-from bayescheck.models.families.base import Family, Outcome, Pooled, Support, added
+from bayescheck.models.families.base import Family, Pooled, added
+from bayescheck.models.families.exponential import ExponentialFamily
+from bayescheck.models.families.lifetime import Lifetime
 from bayescheck.models.families.poisson import Poisson
+from bayescheck.models.families.weibull import WeibullFamily
+from bayescheck.models.outcome import Outcome
 
 ORDERS = np.arange(9)  # of the series within a bin
 LEAST_TIME = 1e-100  # stands in for none, in which a Poisson count could only be 0
@@ -23,50 +26,50 @@ def wait_summaries(rate: Any, shape: Any = 1.0, gamma: Any = special.gamma) -> d
     }
 
 
-class Exponential(Family):
-    name, support = "exponential", Support.POSITIVE
+class ByRate(Lifetime):
+    """Another family, with eta negated."""
 
-    def logpdf(self, eta: Floats, y: Floats, size: Floats) -> Floats:
-        return eta + self.logsf(eta, y, size)
+    times: Lifetime
 
-    def logsf(self, eta: Floats, y: Floats, size: Floats) -> Floats:
-        return -np.exp(eta) * y
+    def logpdf(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
+        return self.times.logpdf(-eta, y, size, **scales)
 
-    def in_pymc(self, pm: ModuleType, eta: Any, size: Any) -> Any:
-        return pm.Exponential.dist(pm.math.exp(eta))
+    def logsf(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
+        return self.times.logsf(-eta, y, size, **scales)
 
-    def draw(self, rng: np.random.Generator, eta: Floats, size: Floats) -> Floats:
-        return rng.standard_exponential((len(eta), len(size))) * np.exp(-eta)
+    def age(self, eta: Floats, log_survival: Floats, **scales: Floats) -> Floats:
+        return self.times.age(-eta, log_survival, **scales)
 
-    def merged(self, outcome: Outcome, kinds: Integers | None) -> tuple[Family, Outcome]:
+    def expected(self, eta: Floats, size: Floats, **scales: Floats) -> Floats:
+        return self.times.expected(-eta, size, **scales)
+
+    def in_pymc(self, pm: ModuleType, eta: Any, size: Any, **scales: Any) -> Any:
+        return self.times.in_pymc(pm, -eta, size, **scales)
+
+    def logsf_in_pymc(self, pm: ModuleType, eta: Any, y: Any, **scales: Any) -> Any:
+        return self.times.logsf_in_pymc(pm, -eta, y, **scales)
+
+
+class ExponentialWaits(ByRate):
+    name, times = "exponential", ExponentialFamily()
+
+    def merged(self, outcome: Outcome, kinds: Integers | None) -> tuple[Family, Outcome] | None:
         """Waits have the likelihood of a Poisson count of their events, in their total time."""
-        ended = outcome.size if outcome.censored is None else ~outcome.censored
-        totals = added(Outcome(outcome.name, ended, outcome.y), kinds)  # type: ignore[arg-type]
+        if outcome.upper is not None:
+            return None
+        at_risk = outcome.y if outcome.entry is None else outcome.y - outcome.entry
+        totals = added(Outcome(outcome.name, outcome.exact, at_risk), kinds)  # type: ignore[arg-type]
         return Poisson(), Outcome(outcome.name, totals.y, totals.size.clip(LEAST_TIME))
 
 
-class WeibullFamily(Family):
-    name, support = "Weibull", Support.POSITIVE
+class WeibullWaits(ByRate):
+    name, times = "Weibull", WeibullFamily()
 
-    def logpdf(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
-        log_hazards = shape * (eta + np.log(y))
-        return np.log(shape) - np.log(y) + log_hazards - np.exp(log_hazards)
-
-    def logsf(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
-        return -np.exp(shape * (eta + np.log(y)))
-
-    def in_pymc(self, pm: ModuleType, eta: Any, size: Any, shape: Any) -> Any:
-        return pm.Weibull.dist(shape, pm.math.exp(-eta))
-
-    def draw(self, rng: np.random.Generator, eta: Floats, size: Floats, shape: Floats) -> Floats:
-        return rng.standard_exponential((len(eta), len(size))) ** (1 / shape) * np.exp(-eta)
-
-    def pooled(self, outcome: Outcome) -> Pooled:
+    def pooled(self, outcome: Outcome) -> Pooled | None:
         """It needs Σ t^shape. Log waits go in narrow bins, each a short series in its moments."""
-        waits = outcome.y if outcome.censored is None else outcome.y[~outcome.censored]
-        if len(waits) < 2 or not 0 < waits.min() < waits.max():
-            raise InputError("a Weibull shape needs at least two events with different waits")
-        ended = np.log(waits)
+        if outcome.upper is not None or outcome.entry is not None:
+            return None
+        ended = np.log(outcome.y[outcome.exact])
         origin = -float(ended.mean())
         logs = np.log(outcome.y[outcome.y > 0]) + origin
         bins = np.unique(logs // (ended.std() / 16), return_inverse=True)[1]

@@ -15,7 +15,7 @@ from bayescheck.report.findings.base import Finding
 from bayescheck.report.forest import MOST_NAMED, forest
 from bayescheck.report.words import explanation
 from bayescheck.workflow.contrasts import ENDS
-from bayescheck.workflow.groups import GroupFits
+from bayescheck.workflow.groups import OTHERS, GroupFits
 
 WORST_FIRST = ("mismatch", "inconclusive", "converged", "verified")
 
@@ -84,12 +84,12 @@ def _estimates(fits: GroupFits, table: pd.DataFrame) -> Exhibit:
     centre = "mean" if np.isfinite(fitted["sd"]).all() else "median"
     if centre == "median":
         text += " These are medians, since some group's posterior has no mean or no sd."
-    cells = [
-        [fits.by, *totals, centre, f"{percent(fits.settings.level)} interval", *asked, "verdict"]
-    ]
+    others, interval = [n for n in OTHERS if n in table], f"{percent(fits.settings.level)} interval"
+    cells = [[fits.by, *totals, centre, interval, *others, *asked, "verdict"]]
     for group, row in shown.iterrows():
         estimate = Estimate(*row["mean":"upper"])
         numbers = [say(estimate, row[centre]), span(estimate)]
+        numbers += [_span(row.to_dict(), other) for other in others]
         numbers += [f"{row[question]:.3f}".replace("nan", "–") for question in asked]
         numbers = ["–"] * len(numbers) if group in fits.refusals else numbers
         counts = (significant(row[total], 6) for total in totals)

@@ -3,6 +3,7 @@
 import pandas as pd
 
 from bayescheck.core.text import percent, rounded, significant
+from bayescheck.models.families.base import Support
 from bayescheck.problems.base import BuiltIn, Forecast
 from bayescheck.report.exhibits import Chart, Exhibit, Layer, Role
 from bayescheck.report.findings.base import Finding
@@ -36,6 +37,15 @@ def _meaning(problem: BuiltIn, forecast: Forecast) -> str:
         "Proportion": f"The expected successes in {among}, and a new count of them.",
         "Regression": f"The expected value of {problem.subject}, and a new observation.",
     }[problem.kind]
+    if problem.kind == "Regression":
+        text = {
+            Support.RANKS: f"The chance of each level of {problem.subject}.",
+            Support.TIMES: (
+                f"Quantiles of {problem.subject} (b10 is the age by which 10% have failed) and its "
+                "mean, each by its posterior median; the chance of surviving to any time that was "
+                "given; and a new observation."
+            ),
+        }.get(problem.model.family.support, text)
     text += " They are for a typical group, whose effects are all 0." * forecast.typical
     unseen = any(flag.any() for flag in forecast.flags.values())
     return (

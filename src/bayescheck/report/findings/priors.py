@@ -5,6 +5,7 @@ import pandas as pd
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.text import listed, percent, significant
+from bayescheck.models.families.base import Support
 from bayescheck.problems.base import BuiltIn
 from bayescheck.report.exhibits import Chart, Exhibit, Layer
 from bayescheck.report.findings.base import Finding
@@ -20,6 +21,7 @@ def expectations_finding(problem: BuiltIn, expected: PriorPredictive) -> Finding
         significant, np.quantile(simulated["mean"], [0.025, 0.975], method="nearest")
     )
     of = "mean" if "sd" in seen else "number" if problem.model.family.support.discrete else "value"
+    of += " rank" * (problem.model.family.support is Support.RANKS)
     text = (
         f"In data simulated from the priors alone, the {of} of {problem.subject} runs from {lower} "
         f"to {upper} (95%); in the real data it is {significant(seen['mean'])}."

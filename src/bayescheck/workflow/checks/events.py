@@ -12,18 +12,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from bayescheck.core.arrays import Floats
+from bayescheck.core.arrays import Floats, some_rows
 from bayescheck.models.families.poisson import poisson_counts
 from bayescheck.problems.base import BuiltIn
 from bayescheck.problems.events import Events
+from bayescheck.workflow.checks.regression import normal_scores
 from bayescheck.workflow.checks.statistics import (
+    MOST_ROWS,
     REPLICATES,
     ROW_REPLICATES,
     Aspect,
     Comparison,
     dispersion_check,
+    distribution_check,
     some_draws,
-    some_rows,
     total_check,
     worst_gap,
 )
@@ -40,6 +42,8 @@ type Hazard = Callable[[Floats], Floats]  # of waits: proportional to their cumu
 
 
 def rate_checks(problem: "Rate", draws: Floats, rng: np.random.Generator) -> list[Comparison]:
+    if problem.events.bracketed:
+        return _by_scores(problem, draws, rng)
     checks, draws = drift_checks(events := problem.events, rng), some_draws(draws, rng)
     if events.count >= FEWEST_EVENTS and events.time > 0 and len(events.counts) > 1:
         checks.append(
@@ -51,6 +55,8 @@ def rate_checks(problem: "Rate", draws: Floats, rng: np.random.Generator) -> lis
 
 def weibull_checks(problem: "Weibull", draws: Floats, rng: np.random.Generator) -> list[Comparison]:
     """On the scale of the fitted cumulative hazard, the waits should be exponential."""
+    if problem.events.incomplete:
+        return _by_scores(problem, draws, rng)
     typical = np.median(draws, axis=0)[None]
 
     def hazard(waits: Floats) -> Floats:
@@ -58,6 +64,12 @@ def weibull_checks(problem: "Weibull", draws: Floats, rng: np.random.Generator) 
 
     shape = shape_check(problem.events, rng, hazard)
     return [*drift_checks(problem.events, rng, hazard), shape]
+
+
+def _by_scores(problem: BuiltIn, draws: Floats, rng: np.random.Generator) -> list[Comparison]:
+    rows = problem.model.outcome.some_rows(rng, MOST_ROWS)
+    scores = normal_scores(problem.model, some_draws(draws, rng, ROW_REPLICATES), rows, rng)
+    return [distribution_check(Aspect.SCORES, *scores)]
 
 
 def proportion_checks(
@@ -69,13 +81,6 @@ def proportion_checks(
     )
     several = len(problem.model.outcome.y) > 1 and problem.model.outcome.size.max() > 1
     return [_dispersion(problem, draws, rng), total] if several else [total]
-
-
-def kaplan_meier(events: Events, at: Floats) -> Floats:
-    """The share of waits that outlast each time."""
-    order = np.lexsort((~events.counts, events.times))
-    steps = np.cumprod(1 - events.counts[order] / np.arange(len(order), 0, -1))
-    return np.append(1, steps)[np.searchsorted(events.times[order], at, "right")]
 
 
 def _sorted(events: Events) -> bool:
@@ -155,8 +160,7 @@ def shape_check(
 
 def _dispersion(problem: BuiltIn, draws: Floats, rng: np.random.Generator) -> Comparison:
     model = problem.model
-    outcome = model.outcome[rows := some_rows(len(model.outcome.y), rng)]
-    means, replicated = model.predict(draws[:ROW_REPLICATES], rows, rng)
-    return dispersion_check(
-        outcome.y, replicated, means, model.family.variance(means, outcome.size)
-    )
+    outcome = model.outcome[rows := some_rows(len(model.outcome.y), rng, MOST_ROWS)]
+    means, replicated = model.predict(draws := draws[:ROW_REPLICATES], rows, rng)
+    variances = model.family.variance(model.eta(draws, rows), outcome.size)
+    return dispersion_check(outcome.y, replicated, means, variances)

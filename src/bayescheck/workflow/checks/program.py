@@ -6,15 +6,15 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayescheck.core.arrays import Floats
+from bayescheck.core.arrays import Floats, some_rows
 from bayescheck.models.program import ProgramModel
 from bayescheck.problems.base import Problem
 from bayescheck.workflow.checks.statistics import (
+    MOST_ROWS,
     REPLICATES,
     Aspect,
     Comparison,
     distribution_check,
-    some_rows,
 )
 
 if TYPE_CHECKING:
@@ -52,7 +52,7 @@ def program_checks(problem: Problem, draws: Floats, rng: np.random.Generator) ->
     checks = []
     for variable, simulated in zip(observed, zip(*replicates, strict=True), strict=True):
         name, data = _array_name(variable), program.observations(variable).ravel()
-        rows = some_rows(len(data), rng)
+        rows = some_rows(len(data), rng, MOST_ROWS)
         replicated = np.array([values.ravel()[rows] for values in simulated], float)
         checks.append(distribution_check(Aspect.VALUES, data[rows], replicated, name))
         # Doubt about a fitted level and scale blurs that check, so look at the shape alone too.

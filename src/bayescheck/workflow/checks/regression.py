@@ -6,18 +6,20 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy import special
 
-from bayescheck.core.arrays import Floats
+from bayescheck.core.arrays import Floats, Integers
 from bayescheck.models.families.base import Support
+from bayescheck.models.model import Generative
 from bayescheck.workflow.checks.statistics import (
     ALARM,
+    MOST_ROWS,
     ROW_REPLICATES,
     Aspect,
     Comparison,
     dispersion_check,
     distribution_check,
     some_draws,
-    some_rows,
     worst_gap,
 )
 
@@ -26,6 +28,7 @@ if TYPE_CHECKING:
 
 BINS = 10
 MOST_AXES = 20
+FARTHEST = 8.0  # a normal score
 
 type Pair = tuple[Floats, Floats]  # of the data, and of the replicates
 
@@ -37,34 +40,66 @@ def regression_checks(
     model, family = problem.model, problem.model.family
     if model.outcome.correlation_root is not None:
         return []
-    rows, draws = some_rows(len(model.matrix), rng), some_draws(draws, rng, ROW_REPLICATES)
+    rows, draws = model.outcome.some_rows(rng, MOST_ROWS), some_draws(draws, rng, ROW_REPLICATES)
     outcome, table = model.outcome[rows], problem.design.table.take(rows)
-    means, simulated = model.predict(draws, rows, rng)
-    variances = family.variance(means, outcome.size, **model.scales_of(draws))
     # Without the group effects: sorted by those, a right model's shrinkage looks like a trend.
-    fitted = family.link.inverse(model.matrix[rows] @ model.coefficients(draws).mean(axis=0))
+    fitted = family.link.inverse(model.typical_eta(draws, rows).mean(axis=0))
     columns = filter(table.is_numeric, problem.design.predictors[:MOST_AXES])
-    axes = Axes(
-        {None: fitted} | {c: table.numbers(c) for c in columns}, family.amounts(outcome.size)
-    )
-    sds = np.sqrt(variances).clip(1e-75)
-    values, residuals = (
-        (outcome.y, simulated),
-        ((outcome.y - means) / sds, (simulated - means) / sds),
-    )
+    along = {None: fitted} | {column: table.numbers(column) for column in columns}
+    axes = Axes(along, family.amounts(outcome.size))
+    if family.support is Support.TIMES:
+        scores = normal_scores(model, draws, rows, rng)
+        checks = [*axes.check(Aspect.MEAN, scores, scores), *_spread(axes, scores)]
+        return [*checks, distribution_check(Aspect.SCORES, *scores)]
+    means, simulated = model.predict(draws, rows, rng)
+    variances = family.variance(model.eta(draws, rows), outcome.size, **model.scales_of(draws))
+    sds, values = np.sqrt(variances).clip(1e-75), (outcome.y, simulated)
+    residuals = (outcome.y - means) / sds, (simulated - means) / sds
+    if family.robust:  # whose averages would be at the mercy of one row
+        values = residuals = np.arctan(residuals[0]), np.arctan(residuals[1])
     checks = axes.check(Aspect.MEAN, values, residuals)
     if not family.support.discrete:
-        seen, others = (abs(r) / abs(r).mean(axis=1, keepdims=True) for r in residuals)
-        checks += axes.check(Aspect.SPREAD, (seen, others), (seen, others))
-        return [*checks, distribution_check(Aspect.RESIDUALS, *residuals)]
+        return [
+            *checks,
+            *_spread(axes, residuals),
+            distribution_check(Aspect.RESIDUALS, *residuals),
+        ]
+    if family.support is Support.RANKS:
+        return [*checks, *_spread(axes, residuals)]
     if family.support is Support.COUNTS:
         checks.append(distribution_check(Aspect.COUNTS, *values))
     # A scale was fitted to the dispersion, and single trials have none to spare.
-    if model.scales or (family.support is Support.SUCCESSES and outcome.size.max() <= 1):
+    fitted_too = any(scale.name == "shape" for scale in model.scales)
+    if fitted_too or (family.support is Support.SUCCESSES and outcome.size.max() <= 1):
         return checks
     # Too much scatter would fail the rest too, for the wrong reason.
     first = dispersion_check(*values, means, variances)
     return [first, *(check for check in checks if first.passed or check.passed)]
+
+
+def _spread(axes: "Axes", residuals: Pair) -> list[Comparison]:
+    seen, others = (abs(r) / abs(r).mean(axis=1, keepdims=True).clip(1e-300) for r in residuals)
+    return axes.check(Aspect.SPREAD, (seen, others), (seen, others))
+
+
+@np.errstate(all="ignore")
+def normal_scores(
+    model: Generative, draws: Floats, rows: Integers, rng: np.random.Generator
+) -> Pair:
+    """Of each time under its own distribution, with a censored one drawn within what is known.
+
+    They are standard normal if the model is right, under any censoring that does not foresee the
+    event (Dunn and Smyth, 1996, J. Comput. Graph. Stat. 5).
+    """
+    outcome, eta, scales = model.outcome[rows], model.eta(draws, rows), model.scales_of(draws)
+    entry = 0 * outcome.y if outcome.entry is None else outcome.entry
+    entered, start, end = (
+        model.family.logsf(eta, times, outcome.size, **scales)
+        for times in (entry, outcome.y, outcome.ends)
+    )
+    logs = start - entered + np.log1p(rng.random(start.shape) * np.expm1(np.fmin(end - start, 0)))
+    scores = np.nan_to_num(-special.ndtri_exp(logs)).clip(-FARTHEST, FARTHEST)
+    return scores, rng.standard_normal(scores.shape)
 
 
 @dataclass(frozen=True, eq=False)

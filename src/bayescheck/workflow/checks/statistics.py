@@ -6,7 +6,7 @@ from math import nan
 
 import numpy as np
 
-from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.arrays import Floats
 
 REPLICATES = 1000
 ALARM = 0.005  # the chance that a check fails a model that is right
@@ -25,6 +25,7 @@ class Aspect(Enum):
     SPREAD = auto()
     # The distribution of:
     RESIDUALS = auto()
+    SCORES = auto()  # of times that may be censored
     COUNTS = auto()
     VALUES = auto()
     STANDARDISED = auto()
@@ -49,10 +50,6 @@ class Comparison:
 
 def some_draws(draws: Floats, rng: np.random.Generator, count: int = REPLICATES) -> Floats:
     return draws[rng.integers(len(draws), size=count)]
-
-
-def some_rows(count: int, rng: np.random.Generator, most: int = MOST_ROWS) -> Integers:
-    return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
 
 
 def tails(observed: Floats | float, replicated: Floats) -> tuple[float, float]:
