@@ -12,16 +12,14 @@ from dataclasses import dataclass
 from functools import partial
 from io import BytesIO
 from pathlib import Path
-from statistics import median
 
 import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 from scipy.special import expit
 
-from bayescheck.core.text import significant
 from benchmarks.commands import BAYESCHECK
-from benchmarks.running import ONE_THREAD, PEER_PYTHON, execute, header, row
+from benchmarks.running import PEER_PYTHON, execute, header, race_row, row, runs_of
 
 R = ["Rscript", "benchmarks/contenders/multilevel.R"]
 CONTENDERS = {
@@ -132,29 +130,11 @@ LARGE = {
 }
 
 
-def runs_of(
-    command: list[str], folder: Path, limit: float, chains: int = 4
-) -> list[tuple[float, np.ndarray]]:
-    """The seconds and the draws (parameter, chain, draw) of each run that a contender finishes."""
-    lines = execute([*command, folder], limit, **ONE_THREAD).output.splitlines()
-    runs = []
-    for _, number, seconds, length in (line.split() for line in lines if line.startswith("RUN ")):
-        draws = np.fromfile(folder / f"draws-{number}").reshape(chains, int(length), -1)
-        runs.append((float(seconds), np.moveaxis(draws, -1, 0)))
-    return runs
-
-
 def races(folder: Path, names: Sequence[str], limit: float) -> None:
     header("ESS per second", *names, "Against the best")
     for title, job in RACES.items():
         job.write(folder)
-        speeds = [
-            median([array_stats.ess(draws).min() / seconds for seconds, draws in runs] or [0])
-            for runs in (runs_of(CONTENDERS[name], folder, limit) for name in names)
-        ]
-        cells = (significant(speed, 2) if speed else f"over {limit:g} s" for speed in speeds)
-        best = max(speeds[1:], default=0)
-        row(title, *cells, f"{significant(speeds[0] / best, 2)}×" if best else "–")
+        race_row(title, [CONTENDERS[name] for name in names], folder, limit)
 
 
 def large(folder: Path, limit: float) -> None:

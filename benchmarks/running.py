@@ -7,6 +7,13 @@ import sys
 import tempfile
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from arviz_stats.base import array_stats
+
+from bayescheck.core.text import significant
 
 PEER_PYTHON = [".tools/peers/bin/python", "-m", "benchmarks.contenders.python_peers"]
 R = ["Rscript", "benchmarks/contenders/r_peers.R"]
@@ -55,6 +62,29 @@ def execute(command: list[object], limit: float = 600, **environment: str) -> Fi
         text, _, measures = output.read().partition("\nMETER ")
     seconds, kilobytes = map(float, measures.split() or (limit, "nan"))
     return Finished(text, seconds, kilobytes / 1024, process.wait())
+
+
+def runs_of(
+    command: list[str], folder: Path, limit: float, chains: int = 4
+) -> list[tuple[float, np.ndarray]]:
+    """The seconds and the draws (parameter, chain, draw) of each run that a contender finishes."""
+    lines = execute([*command, folder], limit, **ONE_THREAD).output.splitlines()
+    runs = []
+    for _, number, seconds, length in (line.split() for line in lines if line.startswith("RUN ")):
+        draws = np.fromfile(folder / f"draws-{number}").reshape(chains, int(length), -1)
+        runs.append((float(seconds), np.moveaxis(draws, -1, 0)))
+    return runs
+
+
+def race_row(title: str, commands: list[list[str]], folder: Path, limit: float) -> None:
+    """Each contender's ESS per second, and the first's against the best of the others."""
+    speeds = [
+        median([array_stats.ess(draws).min() / seconds for seconds, draws in runs] or [0])
+        for runs in (runs_of(command, folder, limit) for command in commands)
+    ]
+    cells = (significant(speed, 2) if speed else f"over {limit:g} s" for speed in speeds)
+    best = max(speeds[1:], default=0)
+    row(title, *cells, f"{significant(speeds[0] / best, 2)}×" if best else "–")
 
 
 def header(*cells: object) -> None:

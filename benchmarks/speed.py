@@ -20,7 +20,7 @@ import bayescheck as bc
 from bayescheck.core.text import significant
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.verdict.agreement import compare
-from benchmarks import commands, latent_jobs, multilevel
+from benchmarks import commands, families, latent_jobs, multilevel
 from benchmarks.contenders.ours import problem
 from benchmarks.running import COMMANDS, ONE_THREAD, execute, header, row
 from benchmarks.workloads import EVERY_PEER, WORKLOADS, Workload
@@ -63,6 +63,7 @@ def race(workload: Workload, peers: list[str], limit: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     jobs = [*WORKLOADS, *commands.PARTS, "latent", "multilevel", "large"]
+    jobs += ["families", "families-large", "families-commands"]
     parser.add_argument("--only", nargs="+", choices=jobs, default=jobs)
     parser.add_argument("--peers", nargs="*", choices=EVERY_PEER, default=list(EVERY_PEER))
     parser.add_argument("--limit", type=float, default=75, help="seconds allowed to a contender")
@@ -78,6 +79,10 @@ def main() -> None:
     parts["latent"] = latent_jobs.latent
     parts["multilevel"] = partial(multilevel.races, names=entered, limit=arguments.limit)
     parts["large"] = partial(multilevel.large, limit=arguments.limit)
+    entered = [name for name in families.CONTENDERS if name in ("bayescheck", *arguments.peers)]
+    for name, rows in zip(("families", "families-large"), families.SIZES, strict=True):
+        parts[name] = partial(families.races, names=entered, limit=arguments.limit, rows=rows)
+    parts["families-commands"] = families.commands
     for name, part in parts.items():
         if name in arguments.only:
             with tempfile.TemporaryDirectory() as folder:

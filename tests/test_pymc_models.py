@@ -4,7 +4,6 @@ from functools import partial
 
 import numpy as np
 import pymc as pm
-import pytensor
 import pytest
 import xarray as xr
 from helpers import regression, simulated
@@ -36,10 +35,7 @@ PROBLEMS = {
 }
 
 
-@pytest.fixture(autouse=True)
-def uncompiled():
-    with pytensor.config.change_flags(mode="FAST_COMPILE"):
-        yield
+pytestmark = pytest.mark.usefixtures("uncompiled")
 
 
 @pytest.mark.parametrize("name", PROBLEMS)

@@ -73,7 +73,7 @@ def test_five_hundred_groups_are_folded_away():
     page = report_html(bc.fit(regression(rows=2000, groups=[500]), draws=300, seed=1))
     shown, _, folded = page.partition("<details>")
     assert shown.count("<tr") < 60
-    assert folded.count("1|g[") == 500
+    assert folded.partition("</details>")[0].count("1|g[") == 500
     assert len(page) < 2_000_000
 
 

@@ -1,6 +1,8 @@
 """bayescheck, with its default settings."""
 
 import sys
+from collections.abc import Callable
+from functools import partial
 from time import perf_counter
 
 import numpy as np
@@ -53,11 +55,18 @@ def multilevel(job: Job, table: pd.DataFrame) -> Problem:
     return bc.Regression(job["formula"], table, priors=priors, **options)
 
 
-def sample_multilevel(job: Job, table: pd.DataFrame, seed: int) -> tuple[float, np.ndarray]:
-    fit = bc.fit(multilevel(job, table), seed=seed)
+def verified(
+    make: Callable[[Job, pd.DataFrame], Problem], job: Job, table: pd.DataFrame, seed: int
+) -> tuple[float, np.ndarray]:
+    fit = bc.fit(make(job, table), seed=seed)
     assert fit.verdict == "verified", fit.explanation
     return fit.seconds["read"] + fit.seconds["sample"], fit.draws.values
 
 
+def in_family(job: Job, table: pd.DataFrame) -> Problem:
+    return bc.Regression("y ~ x1 + x2 + x3", table, **job["options"])
+
+
 if __name__ == "__main__":
-    contend(sample_multilevel if sys.argv[1] == "multilevel" else sample)
+    makers = {"multilevel": multilevel, "family": in_family}
+    contend(partial(verified, makers[sys.argv[1]]) if sys.argv[1] in makers else sample)

@@ -84,6 +84,62 @@ def multilevel_by_bambi(job: Job, table: pd.DataFrame, seed: int):
     return tree, list(tree.posterior.data_vars)
 
 
+def family_by_pymc(job: Job, table: pd.DataFrame, seed: int):
+    import pymc as pm
+
+    x = pm.math.constant(table[["x1", "x2", "x3"]].to_numpy())
+    options, y = job["options"], table["y"].to_numpy()
+    with pm.Model():
+        eta = pm.Normal("b0", 0, 10) + x @ pm.Normal("b", 0, 2.5, shape=3)
+        priors = {
+            "halfn": (pm.HalfNormal, 5),
+            "gamma": (pm.Gamma, 2, 0.1),
+            "beta(": (pm.Beta, 1, 1),
+        }
+        texts = list(options["priors"].values())[2:]
+        pairs = zip(job["monitor"][2:], (priors[text[:5]] for text in texts), strict=True)
+        own, mean = {name: kind(name, *rest) for name, (kind, *rest) in pairs}, pm.math.exp(eta)
+        chance = (
+            pm.math.invprobit(eta) if options.get("link") == "probit" else -pm.math.expm1(-mean)
+        )
+        observed = {
+            "student": lambda: pm.StudentT.dist(own["nu"], mu=eta, sigma=own["sigma"]),
+            "ordinal": lambda: pm.OrderedLogistic.dist(eta, pm.math.stack([0, own["gap"]])),
+            "gamma": lambda: pm.Gamma.dist(own["shape"], own["shape"] / mean),
+            "beta": lambda: pm.Beta.dist(mu=pm.math.invlogit(eta), nu=own["phi"]),
+            "binomial": lambda: pm.Bernoulli.dist(chance),
+            "poisson": lambda: pm.ZeroInflatedPoisson.dist(1 - own["zi"], mean),
+            "negbinomial": lambda: pm.ZeroInflatedNegativeBinomial.dist(
+                1 - own["zi"], mu=mean, alpha=own["shape"]
+            ),
+            "exponential": lambda: pm.Exponential.dist(1 / mean),
+            "weibull": lambda: pm.Weibull.dist(own["shape"], mean),
+            "lognormal": lambda: pm.LogNormal.dist(eta, own["sigma"]),
+        }[job["family"]]()
+        if "event" in table:
+            observed = pm.Censored.dist(observed, None, np.where(table["event"], np.inf, y))
+        pm.modelcontext(None).register_rv(observed, "y", observed=y - (job["family"] == "ordinal"))
+        return pm.sample(nuts_sampler="nutpie", **settings(job, seed)), job["monitor"]
+
+
+def family_by_bambi(job: Job, table: pd.DataFrame, seed: int):
+    """With its own priors."""
+    import bambi as bmb
+
+    names = {"student": "t", "ordinal": "cumulative", "binomial": "bernoulli"}
+    names |= {"poisson": "zero_inflated_poisson", "negbinomial": "zero_inflated_negativebinomial"}
+    family, link = names.get(job["family"], job["family"]), job["options"].get("link")
+    outcome = "censored(y, status)" if "event" in table else "y"
+    if "event" in table:
+        table = table.assign(status=np.where(table["event"], "none", "right"))
+    if family == "cumulative":
+        table = table.assign(y=pd.Categorical(table["y"], ordered=True))
+    link = "log" if family in ("gamma", "exponential", "weibull") else link
+    model = bmb.Model(f"{outcome} ~ x1 + x2 + x3", table, family=family, link=link)
+    tree = model.fit(inference_method="nutpie", **settings(job, seed))
+    return tree, list(tree.posterior.data_vars)
+
+
 def timed(fit):
     def sample(job: Job, table: pd.DataFrame, seed: int) -> tuple[float, np.ndarray]:
         began = perf_counter()
@@ -117,7 +173,8 @@ if __name__ == "__main__":
     if sys.argv[1].startswith("script"):
         script(Path(sys.argv[-1]), plots=sys.argv[1] == "script-with-plots")
     else:
-        for library in ("pymc" if sys.argv[1] == "nutpie" else "bambi", "nutpie"):
+        for library in ("pymc" if sys.argv[1].startswith("nutpie") else "bambi", "nutpie"):
             __import__(library)  # before the clock starts
         peers = {"nutpie": by_pymc, "bambi": by_bambi, "bambi-multilevel": multilevel_by_bambi}
+        peers |= {"nutpie-family": family_by_pymc, "bambi-family": family_by_bambi}
         contend(timed(peers[sys.argv[1]]))

@@ -190,6 +190,12 @@ TWINS = {
         "y": [28, 8, -3, 7, -1, 1, 18, 12],
         "sigma": [15, 10, 16, 11, 9, 11, 10, 18],
     },
+    "melanoma": {
+        "years": np.linspace(0.2, 6, 30) * np.exp(x / 2),
+        "died": 1 * (np.arange(30) % 3 > 0),
+        "ulcer": np.arange(30) % 2,
+        "log_thickness": x,
+    },
     "speed_signs": {
         "speed": rng.normal(35, 3, 24),
         "cars": 4 + np.arange(24) % 3,

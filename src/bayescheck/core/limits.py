@@ -44,6 +44,7 @@ QUADRATURE_COST = 20_000  # with more rows a posterior is nearly normal, and cel
 IMPORTANCE_UNKNOWNS = 200
 SCOUTED_UNKNOWNS = 30  # in more, a wider distribution misses the posterior altogether
 SMALL_GROUPING = 24  # effects, which go with the coefficients even where others are nested in them
+FEW_ROWS = 500  # with which the effects of a regression may be far from normal
 SWEPT_UNKNOWNS = 400  # coefficients and crossed effects; with more, groupings are sampled in turn
 DENSE_UNKNOWNS = 6000  # the same, in one Cholesky factor
 TABULATED = 2e7  # products of the groups' means that are kept, rather than formed at each point

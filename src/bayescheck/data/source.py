@@ -94,7 +94,7 @@ def _plain(cells: pa.ChunkedArray) -> pa.ChunkedArray:
     if kind.startswith(("date", "timestamp")):
         return cells
     if kind.startswith("dictionary"):
-        return cells.cast(pa.dictionary(pa.int32(), pa.string()))
+        return cells.cast(pa.dictionary(pa.int32(), pa.string(), cells.type.ordered))
     is_id = kind.startswith("decimal") and cells.type.scale == 0 and cells.type.precision > 15
     if kind.startswith(("decimal", "halffloat")) and not is_id:
         return cells.cast(pa.float64())

@@ -33,7 +33,7 @@ class LogDensity(ABC):
     start: Floats
     cost: int = 1  # of one point, in rows of data
     scale_count: int = 0  # last coordinates, given which the density is all but log-concave
-    normal_priors: bool = True  # others may give it walls, kinks and heavy tails
+    plain_priors: bool = True  # others may give it walls, kinks and heavy tails
 
     # Of the last coordinates alone, where this density is too rough to be searched itself.
     guide: "LogDensity | None" = None
@@ -46,9 +46,9 @@ class LogDensity(ABC):
         """For Newton's method, where the model's structure suggests another mode."""
         return ()
 
-    def far_starts(self, mode: Mode, rng: np.random.Generator) -> Floats:
-        """The same, for a climb of `steady` without derivatives."""
-        return mode.root[:0]
+    def far_starts(self, mode: Mode, rng: np.random.Generator) -> Sequence[Mode]:
+        """The same with their shapes, for a climb of `steady` without derivatives."""
+        return ()
 
     def steady(self, points: Floats) -> Floats:
         """The density, or one estimate of it with no noise between points."""

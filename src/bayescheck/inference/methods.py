@@ -99,9 +99,15 @@ def _plates(target: Target) -> ByPlate | Decline | None:
 
 def _by_plate(target: Target) -> Target | None:
     """With many nodes and rows, a Hamiltonian trajectory is cheaper than an integral."""
+    if not isinstance(form := _plates(target), ByPlate):
+        return None
+    few = len(form.model.outcome.y) <= limits.FEW_ROWS
+    return form if few or form.lattice.nodes == 2 or form.cost < 10 * LONG else None
+
+
+def _by_dear_plate(target: Target) -> Target | None:
     form = _plates(target)
-    quick = isinstance(form, ByPlate) and (form.lattice.nodes == 2 or form.cost < 10 * LONG)
-    return form if quick else None  # type: ignore[return-value]
+    return form if isinstance(form, ByPlate) and not _by_plate(target) else None
 
 
 def _conjugate(target: Target) -> Target | None:
@@ -131,6 +137,7 @@ SAMPLERS = (
     Method("metropolis", "independence", _whole, independence_metropolis),
     Method("metropolis", "random-walk", _whole, random_walk_metropolis, 64_000),
     Method("metropolis", "hamiltonian", _nearly_gaussian, hamiltonian_metropolis, 16_000),
+    Method("metropolis", "independence", _by_dear_plate, collapsed_metropolis),
     Method("nuts", None, lambda target: target, nuts, 8000),
 )
 

@@ -36,7 +36,7 @@ from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.verdict.agreement import FALSE_ALARM, compare
 from bayescheck.inference.verdict.audit import Audit, audit, audit_closed_form, worst
-from bayescheck.inference.verdict.blind_spots import blind_spots, missed_clusters
+from bayescheck.inference.verdict.blind_spots import blind_spots, missed_landmarks
 from bayescheck.inference.verdict.causes import Remedy, causes
 from bayescheck.inference.verdict.clumps import first_clumps
 from bayescheck.inference.verdict.conflicts import conflicts
@@ -257,7 +257,7 @@ def _with_caveats(
             judgement = Judgement(symptoms=symptoms)
     regression = judgement.sound and isinstance(target, RegressionTarget)
     if regression and (
-        symptoms := missed_clusters(cast("RegressionTarget", target), attempt.named)
+        symptoms := missed_landmarks(cast("RegressionTarget", target), attempt.named)
     ):
         judgement = Judgement(symptoms=symptoms)
     if not judgement.sound:

@@ -58,6 +58,11 @@ class Parameter:
     def median(self) -> float:
         return float(self.quantile(0.5))
 
+    @property
+    def walled(self) -> bool:
+        """Whether its prior ends where its coordinate goes on."""
+        return bool(self.chosen.prior.support[1] < self.bounds[1])
+
     def near(self, guess: float) -> float:
         """The coordinate of a guess; or of the prior's median, if that rules the guess out."""
         lower, upper = np.power(self.chosen.prior.support, 1 / self.power)

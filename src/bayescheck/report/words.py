@@ -63,7 +63,7 @@ OBSTACLES = {
     ),
     Obstacle.INACCURATE: "the integral was not accurate enough (its own error is {:.2g} sd)",
 }
-SPLIT = "the rows fall into clusters, so add a predictor that tells them apart."
+SPLIT = "check for a prior in conflict with the data, or for clusters of rows that differ."
 UNAUDITED = "A fast density could not be audited, since rounding error hides too much."
 SHARED = {
     Shared.NOTHING: "no more than the model",

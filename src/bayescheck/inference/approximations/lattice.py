@@ -27,7 +27,7 @@ FLUNG, STEEPNESS = 0.005, 10.0  # the share of a plate's nodes; log u then rises
 
 
 class Lattice:
-    def __init__(self, plates: Integers, nodes: int, flings: bool) -> None:
+    def __init__(self, plates: Integers, nodes: int, flings: bool, width: float = 1.0) -> None:
         """`plates` has each effect's. A lattice that `flings` no nodes has heavier tails."""
         self.nodes, sizes, order = nodes, np.bincount(plates), np.argsort(plates, kind="stable")
         places = np.argsort(order) - (sizes.cumsum() - sizes)[plates]
@@ -37,7 +37,7 @@ class Lattice:
         self.uniforms = (np.arange(nodes)[:, None, None] * powers % nodes) / nodes
         # What a mismatch costs adds up over a plate's effects, so each takes a share.
         shares = sizes[plates] ** -0.5
-        self.s, self.a = 1 + WIDER * shares, (HEAVY if flings else HEAVIER) * shares
+        self.s, self.a = width * (1 + WIDER * shares), (HEAVY if flings else HEAVIER) * shares
         self.edge = -special.ndtri(FLUNG * shares**2 / 2) if flings else None
 
     def __call__(

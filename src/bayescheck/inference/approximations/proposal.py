@@ -94,7 +94,7 @@ def fit_proposal(
         return _complete(density, Proposal.around(density, core, 0), rng)
     component, efficiency = fit_student(density, modes[0], rng, lightest)
     proposal = Proposal.around(density, Mixture.of(component), efficiency)
-    log_concave = density.normal_priors and not (density.scale_count or isinstance(density, Opaque))
+    log_concave = density.plain_priors and not (density.scale_count or isinstance(density, Opaque))
     if log_concave and efficiency > 0.7:
         return proposal
     if len(density.start) >= FEWEST_WARPED and not (log_concave or _has_ridges(density)):
@@ -206,7 +206,7 @@ def _tails(density: LogDensity, core: Mixture) -> Mixture:
     """
     component = core.components[int(core.shares.argmax())]
     centre, root, size, stretched = component.centre, component.root, len(component.centre), []
-    unknown = isinstance(density, Opaque) or not density.normal_priors
+    unknown = isinstance(density, Opaque) or not density.plain_priors
     opaque = unknown and size <= limits.SCOUTED_UNKNOWNS
     for axis in range(0 if opaque else size - density.scale_count, size):
         along = root[:, axis] / (sd := np.linalg.norm(root[:, axis]))

@@ -19,7 +19,6 @@ from bayescheck.inference.approximations.climbing import (
     FAR_BELOW,
     VALLEY,
     WAYPOINTS,
-    LogpFunction,
     climb,
     conjugate,
     leading,
@@ -62,7 +61,7 @@ def find_modes(
         modes = [density.mode]
     if not modes:
         raise NoModeError(Obstacle.NO_MODE)
-    return weighty(modes if density.normal_priors else _with_far_modes(density, modes, rng))
+    return weighty(modes if density.plain_priors else _with_far_modes(density, modes, rng))
 
 
 def _as_they_are(density: LogDensity, places: Sequence[Mode]) -> list[Mode]:
@@ -78,16 +77,15 @@ def _with_far_modes(
 ) -> list[Mode]:
     """A prior with heavy tails gives one mode near itself and one near the data, if they differ."""
     starts, size = density.far_starts(modes[0], rng), len(density.start)
-    if not len(starts := starts[: max(int(limits.SEARCH / density.cost / size**2), CLIMBERS[0])]):
+    if not (starts := starts[: max(int(limits.SEARCH / density.cost / size**2), CLIMBERS[0])]):
         return list(modes)
-    square = np.tile(modes[0].root, (len(starts), 1, 1))
-    points, _, logps = climb(density.steady, starts, square, 20 + size, enough=0.01)
-    roots = widen(density.steady, points, conjugate(density.steady, points, square / 4))
-    roots = within_basin(density.steady, points, roots)
+    points, rows = np.array([s.point for s in starts]), np.array([s.root for s in starts])
+    points, _, logps = climb(density.steady, points, rows, 20 + size, enough=0.01)
+    roots = within_basin(density.steady, points, widen(density.steady, points, rows))
     peaks = list(modes)
-    for peak in weighty(distinct(list(map(Mode, points, roots, logps.tolist())))):
-        if _beyond_a_valley(density.steady, [peak, *peaks])[1:].all():
-            peaks.append(peak)
+    for peak in distinct(list(map(Mode, points, roots, logps.tolist()))):
+        same = (_gaps(m, peak.point[None]) < 2 and peak.logp < m.logp + 2 for m in peaks)
+        peaks += [peak] * (not any(same))
     return peaks
 
 
@@ -207,7 +205,7 @@ def _search(density: Opaque, rng: np.random.Generator, complete: bool) -> Sequen
     return weighty([*_polished(density, modes[:most]), *modes[most:]])
 
 
-def _beyond_a_valley(density: LogpFunction, modes: Sequence[Mode]) -> Booleans:
+def _beyond_a_valley(density: Opaque, modes: Sequence[Mode]) -> Booleans:
     """As seen from the first mode. The others are only climbers who stalled against a wall."""
     points, logps = np.array([m.point for m in modes]), np.array([m.logp for m in modes])
     lowest = np.min([density(points + share * (points[0] - points)) for share in WAYPOINTS], axis=0)

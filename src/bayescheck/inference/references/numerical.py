@@ -30,10 +30,11 @@ def numerical_reference(target: Target, rng: np.random.Generator, level: float =
         return fit_proposal(target, modes, rng, lightest=size + 6)
 
     # Cells can step over a thin ridge, so a shape that is not known is scouted first.
-    proposal = fitted() if isinstance(target, Opaque) or not target.normal_priors else None
+    proposal = fitted() if isinstance(target, Opaque) else None
     plain = len(modes) == 1 and not (proposal and len(proposal.core.components) > 1)
     cheap = target.cost <= limits.QUADRATURE_COST and not target.guide
-    if plain and size <= limits.QUADRATURE_UNKNOWNS and cheap:
+    # A cell that a wall cuts would be judged by its centre.
+    if plain and target.plain_priors and size <= limits.QUADRATURE_UNKNOWNS and cheap:
         with suppress(DeclinedError):
             return quadrature(target, modes[0], rng, level)
     return importance_sampling(target, proposal or fitted(), rng, level)

@@ -26,7 +26,7 @@ from bayescheck.core.arrays import Floats, Integers
 from bayescheck.inference.targets.factored import Factored, Level
 from bayescheck.inference.targets.projection import Projection
 from bayescheck.inference.targets.stacks import inverse_root, product, shared_product, transposed
-from bayescheck.inference.targets.terms import by_effect, nested_chain, totals_by
+from bayescheck.inference.targets.terms import by_effect, totals_by
 from bayescheck.inference.targets.whitening import Linearisation, Whitened
 
 REACH = 60  # of log sigma
@@ -35,12 +35,8 @@ FULL = 0.1  # the share of entries from which a matrix is held dense
 
 
 def dense_unknowns(whitened: Whitened) -> int:
-    terms = whitened.terms
-    return (
-        whitened.width
-        + sum(t.size for t in terms)
-        - sum(terms[i].size for i in nested_chain(terms))
-    )
+    crossed = (term for index, term in enumerate(whitened.terms) if index not in whitened.nested)
+    return whitened.width + sum(term.size for term in crossed)
 
 
 class Blocked:
@@ -49,7 +45,7 @@ class Blocked:
     def __init__(self, whitened: Whitened, linearisation: Linearisation) -> None:
         self.whitened, self.linearisation, terms = whitened, linearisation, whitened.terms
         self.row_count = whitened.model.outcome.count
-        self.nested = nested_chain(terms)  # the leaves first
+        self.nested = whitened.nested
         self.crossed = [index for index in range(len(terms)) if index not in self.nested]
         ends = list(accumulate((term.size for term in terms), initial=whitened.width))
         self.size, self.places = ends[-1], [slice(*pair) for pair in pairwise(ends)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag
+from scipy.linalg import block_diag, null_space
 
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.density import Mode, Plain
@@ -28,19 +28,19 @@ class Joint(Target):
     def __init__(self, whitened: Whitened, start: Floats) -> None:
         self.whitened, self.model, self.start = whitened, whitened.model, start
         self.names = self.outer = self.model.layout.names[: len(start)]
-        self.scale_count, self.normal_priors = len(start) - whitened.width, not whitened.stand_ins
+        self.scale_count, self.plain_priors = len(start) - whitened.width, whitened.plain_priors
 
     @cached_property
     def smooth(self) -> "Joint":
-        if self.normal_priors:
+        if not self.whitened.stand_ins:
             return self
         twin = copy(self)
-        twin.whitened, twin.normal_priors = self.whitened.smooth, True
+        twin.whitened = self.whitened.smooth
         return twin
 
     @cached_property
     def mode(self) -> Mode:
-        if self.normal_priors:
+        if self.smooth is self:
             return self._peak()
         return replace(self.smooth.mode, logp=self(self.smooth.mode.point[None]).item())
 
@@ -54,7 +54,7 @@ class Joint(Target):
         fits = zip(*cluster_fits(self.whitened, self.split(self.mode.point)[0], rng), strict=True)
         return [np.r_[w, sigma.near(scale), nu.near(1.5)] for w, scale in fits]
 
-    def far_starts(self, mode: Mode, rng: np.random.Generator) -> Floats:
+    def far_starts(self, mode: Mode, rng: np.random.Generator) -> Sequence[Mode]:
         return between_prior_and_data(self.whitened, lambda at: self.split(at)[0], mode, rng)
 
     @property
@@ -130,16 +130,17 @@ class NormalJoint(Joint):
 
 def between_prior_and_data(
     whitened: Whitened, w_at: Callable[[Floats], Floats], mode: Mode, rng: np.random.Generator
-) -> Floats:
-    """Points with some coefficients at their priors' medians, and the others left to the data.
+) -> list[Mode]:
+    """Places with some coefficients at their priors' medians, and the others left to the data.
 
     Only a prior that is not log-concave can make two modes of those.
     """
     priors = whitened.model.prior.others.values()
     if all(prior.concave for prior in priors):
-        return mode.root[:0]
+        return []
     beta = w_at(mode.point + np.vstack([0 * mode.point, mode.root / 100])) @ whitened.to_others.T
-    slopes, medians = 100 * (beta[1:] - beta[0]).T, [prior.quantile(0.5) for prior in priors]
+    slopes = 100 * (beta[1:] - beta[0]).T
+    lower, medians, upper = np.array([prior.quantile([0.3, 0.5, 0.7]) for prior in priors]).T
     # In the mode's own sds the precision is I, of which the stand-ins gave rows' rows.
     means, sds = np.array([(each.mean, each.sd) for each in whitened.stand_ins.values()]).T
     rows, gaps = slopes / sds[:, None], (beta[0] - means) / sds
@@ -148,7 +149,14 @@ def between_prior_and_data(
     shares = np.append([0, 1], rng.random(FAR_STARTS))[:, None]
     starts, unheld = [], free @ rows.T @ gaps
     for held in dict.fromkeys(map(tuple, rng.random((len(shares), len(sds))) < shares)):
-        some, wanted = slopes[list(held)], (np.array(medians) - beta[0])[list(held)]
-        pull = np.linalg.lstsq(some @ free @ some.T, wanted - some @ unheld)[0]
-        starts.append(mode.point + (unheld + free @ some.T @ pull) @ mode.root)
-    return np.array(starts)
+        some, wanted = slopes[list(held)], (medians - beta[0])[list(held)]
+        towards = (
+            free @ some.T @ np.linalg.pinv(some @ free @ some.T)
+        )  # a unit of each, and no other
+        # However narrow a prior is, only its own row may cross it.
+        widths = np.minimum((upper - lower)[list(held)], np.sqrt(np.vecdot(some @ free, some)))
+        along = null_space(some) if any(held) else np.eye(len(free))
+        along = along @ np.linalg.inv(np.linalg.cholesky(along.T @ np.linalg.solve(free, along))).T
+        point = mode.point + (unheld + towards @ (wanted - some @ unheld)) @ mode.root
+        starts.append(Mode(point, np.vstack([(towards * widths).T, along.T]) @ mode.root, np.nan))
+    return starts

@@ -30,6 +30,7 @@ from bayescheck.inference.targets.terms import totals_by
 from bayescheck.models.regression import RegressionModel
 
 PAIRS = (2, 4)  # numbers of nodes
+BROADER = 1.5  # are the lattices of plates that need two, whose effects are far from normal
 MOST_STEPS = 12  # of a climb from the guide's mode
 
 
@@ -69,7 +70,7 @@ class ByPlate(Target):
         self.outer = (*self.model.coefficient_names, *guide.outer)
         self.start = np.append(np.zeros(len(self.system.dense)), guide.start)
         self.scale_count, self.noise = len(guide.start), 0.0
-        self.normal_priors = not guide.whitened.stand_ins
+        self.plain_priors = guide.whitened.plain_priors
         self.terms = [guide.whitened.terms[index] for index in self.system.nested]
         top = np.arange(self.terms[-1].groups)
         plates = [*accumulate(reversed(self.system.parents), np.take, initial=top)][::-1]
@@ -178,7 +179,7 @@ class ByPlate(Target):
 
     def above(self, modes: Sequence[Mode]) -> Sequence[Mode]:
         starts, roots = self.lifted([*modes, *(rival.mode for rival in self.guide.rivals)])
-        steps = MOST_STEPS * self.normal_priors  # stand-ins have centred it, within any bounds
+        steps = 0 if self.guide.whitened.stand_ins else MOST_STEPS  # they centre it within bounds
         points, _, logps = climb(self.steady, starts, roots, steps, enough=0.05)
         return list(map(Mode, points, roots, logps.tolist()))
 
@@ -186,7 +187,7 @@ class ByPlate(Target):
         """With the same shifts at every point the estimate is smooth, and can be climbed."""
         return Plain(lambda at: self.by_plate(at, at[:, :0]).sum(axis=1), self.start)(points)
 
-    def far_starts(self, mode: Mode, rng: np.random.Generator) -> Floats:
+    def far_starts(self, mode: Mode, rng: np.random.Generator) -> Sequence[Mode]:
         def w(points: Floats) -> Floats:
             variates, (dense, scales) = (
                 np.zeros((len(points), self.guide.latent)),
@@ -212,8 +213,8 @@ class ByLeaf(ByPlate):
         super().__init__(guide, nodes * inner)
         leaves, self.first = self.terms[0], self.terms[0].size  # of the upper effects
         self.leaf_of = np.tile(np.arange(leaves.groups), len(leaves.z))
-        self.inner = Lattice(self.leaf_of, inner, flings=False)
-        self.upper = Lattice(self.plate_of[self.first :], nodes, flings=False)
+        self.inner = Lattice(self.leaf_of, inner, flings=False, width=BROADER)
+        self.upper = Lattice(self.plate_of[self.first :], nodes, flings=False, width=BROADER)
         self._by_leaf = totals_by(leaves.codes), totals_by(self.leaf_of)
         self._by_plate = (
             totals_by(self.plate_of[: leaves.groups]),

@@ -7,16 +7,15 @@ import numpy as np
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.obstacles import DeclinedError, Obstacle
-from bayescheck.inference.targets.blocked import Blocked
 from bayescheck.inference.targets.plates import PAIRS, ByLeaf, ByPlate
 from bayescheck.inference.targets.regression import RegressionTarget
 
 NODES = (7, 13, 31, 61, 127, 251)
-BY_LEAF = ((7, 7), (7, 13), (13, 13), (13, 31))  # the nodes of the upper effects, and of a leaf
+BY_LEAF = ((7, 7), (13, 7), (13, 13), (13, 31))  # the nodes of the upper effects, and of a leaf
 # Standard deviations of the estimate of the log density: where nodes are cheap; enough for pairs,
 # whose rare errors are large; enough for a lattice; and usable.
 SILENT, HUSHED, QUIET, NOISY = 0.1, 0.35, 0.65, 1.2
-CHEAP = 12_000  # a cost
+CHEAP, NESTED = 12_000, 4  # a cost; and how many times that a small nested model may have
 PROBES, REPEATS, WIDER = 8, 6, 1.3  # and their spread, in the mode's sds
 SCOUTS, FARTHEST, DEEPEST = 400, 4.0, 5.0  # their spread; and how far their density may fall
 
@@ -31,13 +30,18 @@ def by_plate(guide: RegressionTarget) -> ByPlate:
         raise DeclinedError(Obstacle.CROSSED_GROUPS)
     (centre,), (root,) = form.lifted([guide.mode])
     probes = centre + WIDER * rng.standard_normal((PROBES, len(root))) @ root
-    outposts = _outposts(form, centre, root, rng) if form.cost <= CHEAP else None
-    for form in _finer(guide, pairs=outposts is None):
+    nested = len(form.terms) > 1
+    affordable = CHEAP * (NESTED if nested and len(guide.whitened.z) <= limits.FEW_ROWS else 1)
+    outposts = _outposts(form, centre, root, rng) if form.cost <= affordable else None
+    for form in _finer(guide, nested, pairs=outposts is None):
         form.noise = _noise(form, probes, rng)
-        enough = (
-            HUSHED if form.lattice.nodes in PAIRS else SILENT if 2 * form.cost <= CHEAP else QUIET
-        )
-        if outposts is not None and form.cost <= CHEAP and _noise(form, outposts, rng) > HUSHED:
+        enough = SILENT if 2 * form.cost <= CHEAP else QUIET
+        enough = HUSHED if form.lattice.nodes in PAIRS else enough
+        if (
+            outposts is not None
+            and form.cost <= affordable
+            and _noise(form, outposts, rng) > HUSHED
+        ):
             continue
         if form.noise < enough or 2 * form.cost > limits.PLATE_COST:
             break
@@ -46,9 +50,7 @@ def by_plate(guide: RegressionTarget) -> ByPlate:
     return form
 
 
-def _finer(guide: RegressionTarget, pairs: bool) -> Iterator[ByPlate]:
-    assert isinstance(guide.system, Blocked)
-    nested = len(guide.system.nested) > 1
+def _finer(guide: RegressionTarget, nested: bool, pairs: bool) -> Iterator[ByPlate]:
     for nodes in PAIRS * pairs + (NODES[:2] if nested else NODES):
         yield ByPlate(guide, nodes)
     for nodes, inner in BY_LEAF * nested:

@@ -57,7 +57,9 @@ class RegressionTarget(Target):
 
     model: RegressionModel
     rivals: Sequence["RegressionTarget"] = ()
-    other_clusters: Sequence[Floats] = ()  # weighty modes of w, that its linearisation cannot serve
+    landmarks: Sequence[
+        tuple[str, float]
+    ] = ()  # values of coefficients, at modes that may be missed
 
     def __init__(
         self,
@@ -71,6 +73,7 @@ class RegressionTarget(Target):
         self.model, self.names = whitened.model, whitened.model.layout.names
         self.outer, self.linear = self.model.scale_names, self.model.family.gaussian
         self.gaussian = self.linear and not whitened.stand_ins
+        self.plain_priors = whitened.plain_priors
         self.latent, self.scale_count = len(self.names) - len(start), len(start)
         self.feasible, self.sparing = system.size == self.latent, bool(parts)
         self.cost = system.cost + (0 if self.gaussian else 3 * len(whitened.z))

@@ -50,7 +50,10 @@ def regression_target(whitened: Whitened) -> RegressionTarget:
     fits = [_grouped(whitened, each) for each in (pooled, *others)]
     best, *rest = sorted(fits, key=_log_mass, reverse=True)
     rivals = (fit for fit in rest if _log_mass(fit) > _log_mass(best) - WEIGHTY)
-    best.other_clusters = [fit.laplace()[0] for fit in rivals]
+    centres = ((whitened.to_user @ fit.laplace()[0]).tolist() for fit in rivals)
+    best.landmarks = [
+        pair for beta in centres for pair in zip(model.prior.names, beta, strict=True)
+    ]
     return best
 
 

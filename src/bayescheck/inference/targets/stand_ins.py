@@ -13,6 +13,7 @@ from scipy import special
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution, Normal
+from bayescheck.core.estimates import weighted_quantile
 from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.targets.settling import regression_target
 from bayescheck.inference.targets.whitening import Whitened
@@ -23,6 +24,7 @@ MOST_FITS, SWEEPS = 6, 3
 SETTLED = 0.15  # posterior sds, by which a fit may still move
 LEAST_SHARE = 0.01  # of the cavity's precision, that a stand-in adds
 WIDEST = 10  # times the first stand-in; under separation they would widen for ever
+APART, WEIGHTY = 4.0, 0.05  # in the cavity's sds; and the share of a half
 SCORES = np.linspace(-8, 8, 321)
 NEAR = np.geomspace(1e-7, 1, 150)  # distances from the end of a prior's range, in the cavity's sds
 
@@ -37,7 +39,20 @@ def target_of(model: RegressionModel) -> RegressionTarget:
         old, new = np.linalg.norm(root, axis=0), np.linalg.norm(narrower, axis=0)
         if (np.abs(after - before) + np.abs(new - old) < SETTLED * new).all():
             break
+    target.landmarks = [*target.landmarks, *_lumps(target)] if first else target.landmarks
     return target
+
+
+def _lumps(target: RegressionTarget) -> Iterator[tuple[str, float]]:
+    """Where the data lie far from a prior, the middle of each weighty half of their product."""
+    prior = target.model.prior
+    for (column, own), data in zip(prior.others.items(), cavities(target), strict=True):
+        if not own.concave and abs(data.mean - (median := own.quantile(0.5))) > APART * data.sd:
+            x, weights = _tilted(data, own)
+            for half in (x < (median + data.mean) / 2, x >= (median + data.mean) / 2):
+                if (share := weights[half].sum()) > WEIGHTY:
+                    middle = weighted_quantile(x[half], weights[half] / share, 0.5)
+                    yield prior.names[column], float(middle)
 
 
 def _vague(model: RegressionModel, column: int) -> Normal:
@@ -69,7 +84,9 @@ def _propagated(target: RegressionTarget, first: dict[int, Normal]) -> dict[int,
     covariance = root.T @ root
     for j, (column, prior) in SWEEPS * list(enumerate(target.model.prior.others.items())):
         cavity = _cavity(mean[j], covariance[j, j], stand_ins[column])
-        (centre, variance), known = _tilted(cavity, prior), cavity.sd**-2
+        (x, weights), known = _tilted(cavity, prior), cavity.sd**-2
+        centre = float(weights @ x)
+        variance = max(weights @ (x - centre) ** 2, (1e-12 * centre) ** 2, 1e-200)
         added = max(1 / variance - known, LEAST_SHARE * known, (WIDEST * first[column].sd) ** -2)
         stand_ins[column] = Normal(centre + (centre - cavity.mean) * known / added, added**-0.5)
         slopes = covariance[j] / covariance[j, j]
@@ -80,12 +97,13 @@ def _propagated(target: RegressionTarget, first: dict[int, Normal]) -> dict[int,
     return stand_ins
 
 
-def _tilted(cavity: Normal, prior: Distribution) -> tuple[float, float]:
-    """The mean and the variance of their product, on a grid that resolves both."""
-    (lower, upper), steps = prior.support, cavity.sd * NEAR
-    parts = cavity.mean + cavity.sd * SCORES, prior.lattice(400), lower + steps, upper - steps
-    x = np.unique(np.concatenate(parts))
+def _tilted(cavity: Normal, prior: Distribution) -> tuple[Floats, Floats]:
+    """Their product, as weights on a grid that resolves both."""
+    (lower, upper), steps, quantiles = prior.support, cavity.sd * NEAR, prior.lattice(400)
+    middle, gap = quantiles[200], max(quantiles[201] - quantiles[200], 1e-300)
+    outward = np.geomspace(gap, gap + 10 * cavity.sd + abs(cavity.mean - middle), 400)
+    parts = [cavity.mean + cavity.sd * SCORES, quantiles, middle - outward, middle + outward]
+    x = np.unique(np.concatenate([*parts, lower + steps, upper - steps]))
     x = x[(lower < x) & (x < upper)]
     logps = prior.log_density(x) - ((x - cavity.mean) / cavity.sd) ** 2 / 2
-    weights = special.softmax(logps + np.log(np.gradient(x)))
-    return (mean := float(weights @ x)), max(weights @ (x - mean) ** 2, (1e-12 * mean) ** 2, 1e-200)
+    return x, special.softmax(logps + np.log(np.gradient(x)))

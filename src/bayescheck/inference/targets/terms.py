@@ -87,11 +87,11 @@ class ReMat:
         return parents if np.array_equal(parents[self.codes], above.codes) else None
 
 
-def nested_chain(terms: Sequence[ReMat]) -> list[int]:
+def nested_chain(terms: Sequence[ReMat], small: int = limits.SMALL_GROUPING) -> list[int]:
     """The grouping with most effects, and each that holds the one before, unless it is small."""
     chain = [max(range(len(terms)), key=lambda index: terms[index].size)]
     for index in sorted(range(len(terms)), key=lambda index: -terms[index].groups):
-        eligible = index != chain[0] and terms[index].size > limits.SMALL_GROUPING
+        eligible = index != chain[0] and terms[index].size > small
         if eligible and terms[chain[-1]].parents(terms[index]) is not None:
             chain.append(index)
     return chain

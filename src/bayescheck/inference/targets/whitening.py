@@ -15,10 +15,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Beta, Normal
 from bayescheck.inference.targets.merged import MergedRows
-from bayescheck.inference.targets.terms import ReMat
+from bayescheck.inference.targets.terms import ReMat, nested_chain
 from bayescheck.models.likelihood import Likelihood
 from bayescheck.models.parameter import Parameter
 from bayescheck.models.regression import RegressionModel
@@ -78,6 +79,10 @@ class Whitened:
         return replace(self, stand_ins={}) if self.stand_ins else self
 
     @cached_property
+    def plain_priors(self) -> bool:
+        return not (self.stand_ins or any(scale.walled for scale in self.model.bounded))
+
+    @cached_property
     def likelihood(self) -> Likelihood:
         return Likelihood(self.model.family, self.model.outcome)
 
@@ -93,6 +98,15 @@ class Whitened:
     @cached_property
     def terms(self) -> Sequence[ReMat]:
         return list(map(ReMat.of, self.model.groups))
+
+    @cached_property
+    def nested(self) -> list[int]:
+        """The groupings that are eliminated group by group, the leaves first.
+
+        A small one is cheaper among the coefficients, if its effects are nearly normal.
+        """
+        rough = not self.model.family.gaussian and len(self.z) <= limits.FEW_ROWS
+        return nested_chain(self.terms, 0 if rough else limits.SMALL_GROUPING)
 
     @cached_property
     def sd_units(self) -> Floats:

@@ -134,10 +134,9 @@ def unvisited_mode(
     return None
 
 
-def missed_clusters(target: RegressionTarget, columns: Mapping[str, Floats]) -> list[Symptom]:
-    """A weighty mode of a robust regression with groups, that lies beyond all the draws."""
-    for w in target.other_clusters:
-        for name, value in zip(target.names, (target.whitened.to_user @ w).tolist(), strict=False):
-            if not columns[name].min() < value < columns[name].max():
-                return [Symptom(Cause.MISSED_MODE, [name], [value])]
+def missed_landmarks(target: RegressionTarget, columns: Mapping[str, Floats]) -> list[Symptom]:
+    """A mode of a regression that is known to be weighty, and lies beyond all the draws."""
+    for name, value in target.landmarks:
+        if name in columns and not columns[name].min() < value < columns[name].max():
+            return [Symptom(Cause.MISSED_MODE, [name], [value])]
     return []

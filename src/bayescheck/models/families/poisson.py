@@ -15,7 +15,7 @@ LARGEST_MEAN = 1e18  # that NumPy can simulate
 
 
 def poisson_counts(means: Floats, rng: np.random.Generator) -> Floats:
-    return rng.poisson(np.minimum(means, LARGEST_MEAN)).astype(float)
+    return rng.poisson(np.fmin(means, LARGEST_MEAN)).astype(float)
 
 
 class Poisson(Family):
