@@ -117,7 +117,7 @@ def _times(family: Family, design: Design, blank: Outcome, options: Options) -> 
     _require(
         design, (outcome.y > 0) | (outcome.y.any() or outcome.upper is not None), "no time passed"
     )
-    return Response(family, outcome, blank.name, [f"Times are {blank.name}.", *facts])
+    return Response(family, outcome, blank.name, [f"The time to an event is {blank.name!r}.", *facts])
 
 
 def _counts(family: Family, design: Design, blank: Outcome, options: Options) -> Response:

@@ -86,7 +86,7 @@ def _propagated(target: RegressionTarget, first: dict[int, Normal]) -> dict[int,
         cavity = _cavity(mean[j], covariance[j, j], stand_ins[column])
         (x, weights), known = _tilted(cavity, prior), cavity.sd**-2
         centre = float(weights @ x)
-        variance = max(weights @ (x - centre) ** 2, (1e-12 * centre) ** 2, 1e-200)
+        variance = max(float(weights @ (x - centre) ** 2), (1e-12 * centre) ** 2, 1e-200)
         added = max(1 / variance - known, LEAST_SHARE * known, (WIDEST * first[column].sd) ** -2)
         stand_ins[column] = Normal(centre + (centre - cavity.mean) * known / added, added**-0.5)
         slopes = covariance[j] / covariance[j, j]

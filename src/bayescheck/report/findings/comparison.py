@@ -55,7 +55,7 @@ def _warnings(scores: Mapping[str, Loo]) -> list[str]:
 
 def _by_row(scores: Mapping[str, Loo]) -> Chart:
     (best, first), (second, other), *_ = scores.items()
-    gaps = first.elpd - other.elpd
+    gaps = first.weights * (first.elpd - other.elpd)
     rows = evenly(len(gaps))
     layers = [Layer("line", "posterior", rows + 1, gaps.cumsum()[rows])]
     return Chart(f"Lead of {best} over {second}", "row", "lead so far", layers)
