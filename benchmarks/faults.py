@@ -98,8 +98,8 @@ def wrong_whitening(rng: Generator) -> Iterator[Problem]:
     """One whitened column is 5% too long or too short."""
     right, place, factor = Whitened.of, rng.random(), rng.choice([0.95, 1.05])
 
-    def wrong(model):
-        whitened = right(model)
+    def wrong(*arguments):
+        whitened = right(*arguments)
         whitened.z[:, int(place * whitened.width)] *= factor
         return whitened
 

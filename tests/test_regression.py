@@ -131,7 +131,7 @@ def test_a_second_nuts_fit_of_the_same_shape_compiles_nothing():
     ("change", "options", "message"),
     [
         ({}, {"priors": {"sigam": "halfnormal(1)"}}, "did you mean 'sigma'"),
-        ({}, {"priors": {"x": "halfnormal(1)"}}, "use normal"),
+        ({}, {"priors": {"sigma": "normal(0, 1)"}}, "use halfnormal"),
         ({}, {"priors": {"sigma": "normal(0, 1)"}}, "cannot be the prior of sigma"),
         ({}, {"priors": {"sigma": "halfnormal(1)", "variance": "halfnormal(1)"}}, "two priors"),
         ({}, {"family": "poison"}, "did you mean 'poisson'"),

@@ -223,7 +223,7 @@ def test_a_column_never_turns_into_categories_by_accident(cells, message):
         ("y ~ (1|log(x))", "groups come from a column"),
         ("y ~ (y|g)", "both sides"),
         ("y ~ (poly(x, 12)|g)", "13 effects vary by g"),
-        ("y ~ offset(x)", "exposure="),
+        ("y ~ cbind(x)", "trials="),
         ("y ~ log(k)", r"row \d+, column 'k': '0', for which log\(k\) is not a finite"),
         ("y ~ I(log(k) > 0)", "not a finite"),
         ("y ~ poly(k, 2)", "distinct values"),

@@ -198,3 +198,16 @@ def test_the_ways_to_write_still_running(running, tmp_path):
     bc.fit(problem, draws=200, seed=1).save(tmp_path / "run")
     for each in (problem, bc.load(tmp_path / "run").problem):
         assert each.model.outcome.ends == approx(ROWS["end"].fillna(np.inf))
+
+
+@pytest.mark.parametrize("events", [0, 2])
+def test_no_more_events_than_coefficients(events):
+    """A line meets them all, which must not widen the shape's prior for ever."""
+    died = np.arange(20) < events
+    rows = {
+        "t": np.where(died, 2 + np.arange(20) / 3, 1),
+        "x": np.linspace(-1, 1, 20),
+        "died": died,
+    }
+    fit = bc.fit(bc.Regression("t ~ x", rows, family="weibull", event="died"), seed=1)
+    assert (fit.verdict, fit.problem.description.priors[-1].mean) == ("verified", 5)

@@ -78,7 +78,7 @@ def test_rows_without_a_group_are_dropped_and_counted():
         (lambda rows: bc.Rate(events=1, total_time=1), "site", "a table is needed"),
         (lambda rows: bc.Rate(rows, waits="wait"), "sight", "did you mean 'site'"),
         (lambda rows: bc.Rate(rows, waits="wait"), "wait", "holds the data"),
-        (lambda rows: bc.Weibull(rows, waits="wait"), "site", "constant rate"),
+        (lambda rows: bc.Regression("wait ~ 1", rows), "site", "a rate or a proportion"),
     ],
 )
 def test_refusals(rows, problem, by, message):

@@ -53,6 +53,7 @@ def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
         factors = np.array([_stretches(fit, identified, unbounded) for fit in fits]).max(axis=0)
         modes = np.exp(np.array([fit.start for fit in fits]).max(axis=0))
         wanted = np.maximum(modes[: len(model.bounded)], _held_back(target, identified))
+        wanted[: len(model.scales)] *= model.family.gaussian or not model.saturated
         bounded = list(map(_stretched, model.bounded, wanted.tolist()))
         wider = {*compress(model.prior.names, factors > 1)}
         if not (wider := wider | {p.name for p in bounded if p not in model.bounded}):

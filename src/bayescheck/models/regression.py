@@ -79,6 +79,12 @@ class RegressionModel(Generative):
             groups=[replace(g, codes=g.codes[rows], matrix=g.matrix[rows]) for g in self.groups],
         )
 
+    @property
+    def saturated(self) -> bool:
+        """Whether a continuous outcome has so few known values that the line may meet them all."""
+        known = self.outcome.total(np.isfinite(self.outcome.ends))
+        return not self.family.support.discrete and known <= len(self.prior.names)
+
     @cached_property
     def coefficient_names(self) -> tuple[str, ...]:
         """As they are reported."""

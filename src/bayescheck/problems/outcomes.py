@@ -24,7 +24,7 @@ from bayescheck.problems.ranks import read_ranks
 
 SIZES = ("trials", "exposure", "known_sd")  # the options that name a column of sizes
 
-type Options = Mapping[str, Any]
+type Keywords = Mapping[str, Any]
 
 
 class Response(NamedTuple):
@@ -39,14 +39,14 @@ def without_weightless(table: Table, column: str) -> Table:
     weights = (weighted := table.take(rows)).numbers(column)
     rule = "a weight is how many observations the row stands for, so a whole number, zero or more"
     weighted.require((weights >= 0) & (weights % 1 == 0), column, rule)
-    if not 0 < weights.sum() <= limits.COUNT:
+    if len(weights) and not 0 < weights.sum() <= limits.COUNT:
         raise InputError(f"the weights must add up to between 1 and {limits.COUNT:g}")
     keep[rows] = weights > 0
     note = f"Dropped {counted(int((~keep).sum()), 'row')} with a weight of 0."
     return table if keep.all() else table.keeping(keep, note)
 
 
-def read_sizes(family: Family, table: Table, options: Options) -> Floats:
+def read_sizes(family: Family, table: Table, options: Keywords) -> Floats:
     """Of fitted rows or of new ones."""
     if (column := next(filter(None, map(options.get, SIZES)), None)) is None:
         return np.ones(len(table))
@@ -57,7 +57,7 @@ def read_sizes(family: Family, table: Table, options: Options) -> Floats:
     return sizes
 
 
-def read_response(family: Family, design: Design, options: Options) -> Response:
+def read_response(family: Family, design: Design, options: Keywords) -> Response:
     table, column, weights = design.table, design.response_column, options["weights"]
     if column is None and family.support.discrete:
         noun = "counts" if family.support is Support.COUNTS else f"a {family.name} outcome"
@@ -84,7 +84,7 @@ def _require(design: Design, holds: Any, rule: str) -> None:
     design.table.require(holds, design.response_column or design.table.columns[0], rule)
 
 
-def _real(family: Family, design: Design, blank: Outcome, options: Options) -> Response:
+def _real(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
     outcome, facts = replace(blank, y=design.response_values()), [f"The outcome is {blank.name}."]
     if sds := options["known_sd"]:
         facts.append(f"Column {sds!r} holds each row's known standard deviation.")
@@ -101,14 +101,14 @@ def _real(family: Family, design: Design, blank: Outcome, options: Options) -> R
     return Response(family, outcome, blank.name, facts)
 
 
-def _bounded(family: Family, design: Design, blank: Outcome, options: Options) -> Response:
+def _bounded(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
     y, share = design.response_values(), family.support is Support.SHARES
     rule = f"a {family.name} outcome must be above 0{' and below 1' * share}"
     _require(design, (y > 0) & ((y < 1) | (not share)), rule)
     return Response(family, replace(blank, y=y), blank.name, [f"The outcome is {blank.name}."])
 
 
-def _times(family: Family, design: Design, blank: Outcome, options: Options) -> Response:
+def _times(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
     _require(design, (y := design.response_values()) >= 0, "a time cannot be negative")
     outcome, facts = read_lifetimes(design.table, blank.name, replace(blank, y=y), options)
     if family.default_scales(1.0):  # a constant hazard allows an event at once
@@ -117,10 +117,12 @@ def _times(family: Family, design: Design, blank: Outcome, options: Options) -> 
     _require(
         design, (outcome.y > 0) | (outcome.y.any() or outcome.upper is not None), "no time passed"
     )
-    return Response(family, outcome, blank.name, [f"The time to an event is {blank.name!r}.", *facts])
+    return Response(
+        family, outcome, blank.name, [f"The time to an event is {blank.name!r}.", *facts]
+    )
 
 
-def _counts(family: Family, design: Design, blank: Outcome, options: Options) -> Response:
+def _counts(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
     outcome, sizes = replace(blank, y=design.table.counts(blank.name)), options["exposure"]
     events = counted(outcome.total(outcome.y), "event")
     facts = [f"Counts are in column {blank.name!r}: {events} in all."]
@@ -128,13 +130,13 @@ def _counts(family: Family, design: Design, blank: Outcome, options: Options) ->
     return Response(family, outcome, blank.name, facts)
 
 
-def _successes(family: Family, design: Design, blank: Outcome, options: Options) -> Response:
+def _successes(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
     read = read_successes(design.table, blank.name, options["trials"], options["success"])
     outcome = replace(blank, y=read[0].y.astype(float))
     return Response(family, outcome, read[1], [read[2][0], total_successes(outcome)])
 
 
-def _ranks(family: Family, design: Design, blank: Outcome, options: Options) -> Response:
+def _ranks(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
     assert isinstance(family, Ordinal)
     if not design.has_intercept:
         raise InputError(
@@ -147,7 +149,7 @@ def _ranks(family: Family, design: Design, blank: Outcome, options: Options) -> 
     return Response(Ordinal(family.link, levels), replace(blank, y=y), blank.name, facts)
 
 
-READERS: dict[Support, Callable[[Family, Design, Outcome, Options], Response]] = {
+READERS: dict[Support, Callable[[Family, Design, Outcome, Keywords], Response]] = {
     Support.REAL: _real,
     Support.POSITIVE: _bounded,
     Support.SHARES: _bounded,

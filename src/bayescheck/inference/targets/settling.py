@@ -148,21 +148,25 @@ def _pooled_fits(whitened: Whitened) -> list[RegressionTarget]:
             starts = joint.other_starts(rng)
             points += [Joint(joint.whitened, start).mode.point for start in starts]
             points.sort(key=lambda point: -joint(point[None]).item())
-    if model.scales and not model.family.support.discrete:
-        _refuse_runaway(joint, points[0])
+    if model.scales and not model.family.support.discrete and _ran_away(joint, points[0]):
+        points = [joint.start]
     pairs = ((w, s, whitened.linearised(w, w[None] @ z.T, s)) for w, s in map(joint.split, points))
     return [RegressionTarget(whitened, Diagonal(whitened, about), s) for _, s, about in pairs]
 
 
-def _refuse_runaway(joint: Joint, point: Floats) -> None:
-    """The first scale of a continuous family has no end where the predictors leave no error."""
-    if abs(joint.split(point - joint.start)[1][0]) > RUNAWAY:
-        model = joint.model
+def _ran_away(joint: Joint, point: Floats) -> bool:
+    """The first scale of a continuous family has no end where the predictors leave no error.
+
+    That is only a funnel if there are no rows to spare. Otherwise the posterior is improper.
+    """
+    model, away = joint.model, bool(abs(joint.split(point - joint.start)[1][0]) > RUNAWAY)
+    if away and not model.saturated:
         raise InputError(
             f"the predictors fit {'most of ' * model.family.robust}{model.outcome.name} exactly, "
             f"so {model.scales[0].name} has no posterior; check that the outcome varies and is "
             "not among the predictors"
         )
+    return away
 
 
 def _residual_scales(target: RegressionTarget) -> Floats:

@@ -9,7 +9,7 @@ from bayescheck.core.arrays import Floats
 from bayescheck.models.families.lifetime import Lifetime
 
 
-class ExponentialFamily(Lifetime):
+class ExponentialTimes(Lifetime):
     title, name = "Exponential survival", "exponential"
 
     def logpdf(self, eta: Floats, y: Floats, size: Floats) -> Floats:

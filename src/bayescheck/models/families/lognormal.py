@@ -15,7 +15,7 @@ from bayescheck.models.families.links import PROBIT
 from bayescheck.models.outcome import Outcome
 
 
-class LogNormalFamily(Lifetime):
+class LogNormalTimes(Lifetime):
     title, name = "Lognormal survival", "lognormal"
 
     def logpdf(self, eta: Floats, y: Floats, size: Floats, sigma: Floats) -> Floats:

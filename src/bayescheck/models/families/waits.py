@@ -8,10 +8,10 @@ from scipy import special
 
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.models.families.base import Family, Pooled, added
-from bayescheck.models.families.exponential import ExponentialFamily
+from bayescheck.models.families.exponential import ExponentialTimes
 from bayescheck.models.families.lifetime import Lifetime
 from bayescheck.models.families.poisson import Poisson
-from bayescheck.models.families.weibull import WeibullFamily
+from bayescheck.models.families.weibull import WeibullTimes
 from bayescheck.models.outcome import Outcome
 
 ORDERS = np.arange(9)  # of the series within a bin
@@ -51,7 +51,7 @@ class ByRate(Lifetime):
 
 
 class ExponentialWaits(ByRate):
-    name, times = "exponential", ExponentialFamily()
+    name, times = "exponential", ExponentialTimes()
 
     def merged(self, outcome: Outcome, kinds: Integers | None) -> tuple[Family, Outcome] | None:
         """Waits have the likelihood of a Poisson count of their events, in their total time."""
@@ -63,7 +63,7 @@ class ExponentialWaits(ByRate):
 
 
 class WeibullWaits(ByRate):
-    name, times = "Weibull", WeibullFamily()
+    name, times = "Weibull", WeibullTimes()
 
     def pooled(self, outcome: Outcome) -> Pooled | None:
         """It needs Σ t^shape. Log waits go in narrow bins, each a short series in its moments."""

@@ -13,7 +13,7 @@ from bayescheck.models.families.lifetime import Lifetime
 from bayescheck.models.outcome import Outcome
 
 
-class WeibullFamily(Lifetime):
+class WeibullTimes(Lifetime):
     title, name = "Weibull survival", "Weibull"
 
     def logpdf(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
