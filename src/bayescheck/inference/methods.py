@@ -101,8 +101,8 @@ def _by_plate(target: Target) -> Target | None:
     """With many nodes and rows, a Hamiltonian trajectory is cheaper than an integral."""
     if not isinstance(form := _plates(target), ByPlate):
         return None
-    few = len(form.model.outcome.y) <= limits.FEW_ROWS
-    return form if few or form.lattice.nodes == 2 or form.cost < 10 * LONG else None
+    quick = form.lattice.nodes == 2 or form.cost < 10 * LONG
+    return form if quick or form.guide.whitened.scant else None
 
 
 def _by_dear_plate(target: Target) -> Target | None:

@@ -31,7 +31,7 @@ def by_plate(guide: RegressionTarget) -> ByPlate:
     (centre,), (root,) = form.lifted([guide.mode])
     probes = centre + WIDER * rng.standard_normal((PROBES, len(root))) @ root
     nested = len(form.terms) > 1
-    affordable = CHEAP * (NESTED if nested and len(guide.whitened.z) <= limits.FEW_ROWS else 1)
+    affordable = CHEAP * (NESTED if nested and guide.whitened.scant else 1)
     outposts = _outposts(form, centre, root, rng) if form.cost <= affordable else None
     for form in _finer(guide, nested, pairs=outposts is None):
         form.noise = _noise(form, probes, rng)

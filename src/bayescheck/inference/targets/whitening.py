@@ -99,14 +99,20 @@ class Whitened:
     def terms(self) -> Sequence[ReMat]:
         return list(map(ReMat.of, self.model.groups))
 
+    @property
+    def scant(self) -> bool:
+        """Whether the rows and the events are so few that the effects may be far from normal."""
+        events = self.model.typical.information * self.model.typical.unit**2
+        few = len(self.z) <= limits.FEW_ROWS and events <= limits.FEW_EVENTS
+        return few and not self.model.family.gaussian
+
     @cached_property
     def nested(self) -> list[int]:
         """The groupings that are eliminated group by group, the leaves first.
 
         A small one is cheaper among the coefficients, if its effects are nearly normal.
         """
-        rough = not self.model.family.gaussian and len(self.z) <= limits.FEW_ROWS
-        return nested_chain(self.terms, 0 if rough else limits.SMALL_GROUPING)
+        return nested_chain(self.terms, 0 if self.scant else limits.SMALL_GROUPING)
 
     @cached_property
     def sd_units(self) -> Floats:
