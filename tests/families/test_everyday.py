@@ -31,10 +31,8 @@ def test_every_workflow(name, tmp_path):
     opened = bc.load(tmp_path)
     assert (opened.verdict, all(check.passed for check in opened.checks)) == ("verified", True)
     assert opened.predict(table).table.equals(fit.predict(table).table)
-    row, totals = (
-        bc.compare([opened, fit]).table.iloc[0],
-        fit.problem.model.total_log_likelihood(fit.draws.pooled),
-    )
+    row = bc.compare([opened, fit]).table.iloc[0]
+    totals = fit.problem.model.total_log_likelihood(fit.draws.pooled)
     assert row["elpd"] == approx(totals.mean() - row["p_loo"] / 2, abs=0.5)
 
 
@@ -233,3 +231,11 @@ def test_bad_outcomes_and_names(y, options, message):
 def test_an_offset_stands_alone(terms):
     with pytest.raises(bc.InputError, match="added by itself"):
         bc.Regression(f"y ~ {terms}", simulated())
+
+
+def test_a_column_may_be_named_as_another_familys_parameter():
+    table = simulated().rename(columns={"x": "gaps", "z": "nu"})
+    problem = bc.Regression("y ~ gaps + nu", table, priors={"gaps": "normal(0, 1)"})
+    assert problem.model.scales[0].chosen.default
+    with pytest.raises(bc.InputError, match=r"write I\(nu\)"):
+        bc.Regression("y ~ nu", table, family="student")

@@ -143,10 +143,8 @@ def test_speed_ups(case):
     def plain(shift):
         return family.logpdf(ETA + shift, y, size, **scales)
 
-    slope, bend = (
-        (plain(1e-4) - plain(-1e-4)) / 2e-4,
-        (2 * plain(0) - plain(1e-4) - plain(-1e-4)) / 1e-8,
-    )
+    slope = (plain(1e-4) - plain(-1e-4)) / 2e-4
+    bend = (2 * plain(0) - plain(1e-4) - plain(-1e-4)) / 1e-8
     assert family.score(ETA, y, size, **scales) == approx(slope, rel=1e-4, abs=1e-5)
     assert family.weight(ETA, y, size, **scales) == approx(bend, rel=1e-4, abs=1e-5)
     etas = ETA + np.array([[0], [0.4], [-1]])

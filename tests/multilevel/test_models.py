@@ -11,6 +11,8 @@ from scipy import special, stats
 
 import bayescheck as bc
 from bayescheck.inference.methods import integrand
+from bayescheck.inference.targets.plates import ByLeaf, ByPlate
+from bayescheck.inference.verdict.audit import audit
 
 
 def assert_alike(first, second, name, other=None, factor=1.0):
@@ -81,6 +83,15 @@ def test_groups_with_no_events_are_integrated_at_a_large_sd():
         logs.append(form(point + 1e-12 * np.arange(500)[:, None]) - exact)
     assert np.ptp(logs) < 2
     assert np.exp(logs[1] - np.mean(logs[0])).mean() == approx(1, abs=0.05)
+
+
+def test_a_lattice_within_a_lattice_estimates_the_same_integral():
+    guide, rng = problem("(1|b) + (1|b:f)", "logistic").target, np.random.default_rng(0)
+    forms = ByLeaf(guide, 7, 7), ByPlate(guide, 251)
+    points = forms[0].start + 0.3 + 1e-12 * np.arange(300)[:, None]
+    ratios = [np.exp(form(points) - forms[1](points[:1])) for form in forms]
+    assert abs(stats.ttest_ind(*ratios, equal_var=False).statistic) < STANDARD_ERRORS
+    assert (max(map(stats.sem, ratios)) < 0.02, audit(forms[0], points, rng).passed) == (True, True)
 
 
 @pytest.mark.parametrize(("factor", "shift"), [(1e6, 0), (1e-7, 0), (1, 2000)])

@@ -149,10 +149,8 @@ def _failed(attempt: Attempt) -> bool:
 
 
 def _candidates(target: Target, settings: Settings) -> list[tuple[Method, Target]]:
-    name, proposal = (
-        "nuts" if settings.target_accept else settings.sampler,
-        settings.wanted_proposal,
-    )
+    name = "nuts" if settings.target_accept else settings.sampler
+    proposal = settings.wanted_proposal
     named = (m for m in SAMPLERS if name in ("auto", m.name) and proposal in (None, m.proposal))
     # The random walk runs only on request.
     asked = (method for method in named if proposal or method.proposal != "random-walk")

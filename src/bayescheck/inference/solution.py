@@ -182,10 +182,8 @@ def _both(
 
 def _reported(layout: Layout, draws: Draws, may_thin: bool) -> Draws:
     """Without what is unmonitored; and thinned, if many group effects would fill a disk."""
-    every, length = (
-        ceil(draws.values.size / limits.KEPT_VALUES) if may_thin else 1,
-        draws.values.shape[1],
-    )
+    every = ceil(draws.values.size / limits.KEPT_VALUES) if may_thin else 1
+    length = draws.values.shape[1]
     every = next((step for step in range(every, 2 * every) if not length % step), every)
     values = np.ascontiguousarray(draws.values[:, ::every, : len(layout.names)], float)
     if draws.leading is not None and draws.values.dtype != float:

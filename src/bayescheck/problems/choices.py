@@ -28,8 +28,8 @@ def resolved(
     """Under the names that the model has for them."""
     known = [*design.names, *design.terms, "coefficients", *scales, *prior_names(design.groups)]
     known += ["variance"] * (family.gaussian and "sigma" in scales)
-    known += ["gaps"] * (family.support is Support.RANKS)
-    if taken := set(scales).intersection(design.names):
+    known += (shared := ["gaps"] * (family.support is Support.RANKS))
+    if taken := {*scales, *shared}.intersection(design.terms):
         name = taken.pop()
         raise InputError(
             f"{name} is a parameter of this family too; write I({name}) in the formula"
@@ -44,10 +44,10 @@ def choose_scales(
     named: Mapping[str, Any], family: Family, scales: Mapping[str, Distribution]
 ) -> list[Parameter]:
     """`scales` has the default of each, which is a beta for a share."""
-    chosen = []
+    chosen, shared = [], named.get("gaps") if family.support is Support.RANKS else None
     for name, default in scales.items():
         key, power = ("variance", 2) if name == "sigma" and "variance" in named else (name, 1)
-        given = named.get(key, named.get("gaps", Chosen(default, True)))
+        given = named.get(key, shared or Chosen(default, True))
         if family.gaussian:
             chosen.append(Parameter(name, choose_sd(given, key), power))
         else:

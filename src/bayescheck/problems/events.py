@@ -199,10 +199,8 @@ def _waits(table: Table, arguments: dict[str, Any]) -> Events:
         )
     if outcome.upper is None and outcome.entry is None:
         return Events("waits", outcome.exact, outcome.y, scale, facts, arguments, table)
-    at_risk, ended = (
-        middles(outcome) - (0 if outcome.entry is None else outcome.entry),
-        np.isfinite(outcome.ends),
-    )
+    at_risk = middles(outcome) - (0 if outcome.entry is None else outcome.entry)
+    ended = np.isfinite(outcome.ends)
     return Events("waits", ended, at_risk, scale, facts, arguments, table, incomplete=outcome)
 
 

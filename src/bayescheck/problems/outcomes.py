@@ -1,6 +1,7 @@
 """A regression's response, read as its family's support requires."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -68,16 +69,21 @@ def read_response(family: Family, design: Design, options: Keywords) -> Response
         read_sizes(family, table, options),
         weights=table.numbers(weights) if weights else None,
     )
-    try:
-        response = READERS[family.support](family, design, blank, options)
-    except InputError as error:
-        if not (column and f"column {column!r}" in str(error)) or options["trials"]:
-            raise
-        raise InputError(f"{error}{suiting(table, column, family)}") from None
+    response = READERS[family.support](family, design, blank, options)
     if weights:
         count = counted(blank.count, "observation")
         response.facts.append(f"By the weights in column {weights!r}, the rows are {count}.")
     return response
+
+
+@contextmanager
+def _advising(family: Family, design: Design) -> Iterator[None]:
+    """To an error in the outcome's own column, add the family that would take it."""
+    try:
+        yield
+    except InputError as error:
+        advice = design.response_column and suiting(design.table, design.response_column, family)
+        raise InputError(f"{error}{advice or ''}") from None
 
 
 def _require(design: Design, holds: Any, rule: str) -> None:
@@ -85,7 +91,9 @@ def _require(design: Design, holds: Any, rule: str) -> None:
 
 
 def _real(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
-    outcome, facts = replace(blank, y=design.response_values()), [f"The outcome is {blank.name}."]
+    with _advising(family, design):
+        outcome = replace(blank, y=design.response_values())
+    facts = [f"The outcome is {blank.name}."]
     if sds := options["known_sd"]:
         facts.append(f"Column {sds!r} holds each row's known standard deviation.")
     if (correlation := options["correlation"]) is not None:
@@ -102,28 +110,30 @@ def _real(family: Family, design: Design, blank: Outcome, options: Keywords) -> 
 
 
 def _bounded(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
-    y, share = design.response_values(), family.support is Support.SHARES
+    share = family.support is Support.SHARES
     rule = f"a {family.name} outcome must be above 0{' and below 1' * share}"
-    _require(design, (y > 0) & ((y < 1) | (not share)), rule)
+    with _advising(family, design):
+        y = design.response_values()
+        _require(design, (y > 0) & (y < (1 if share else np.inf)), rule)
     return Response(family, replace(blank, y=y), blank.name, [f"The outcome is {blank.name}."])
 
 
 def _times(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
-    _require(design, (y := design.response_values()) >= 0, "a time cannot be negative")
+    with _advising(family, design):
+        _require(design, (y := design.response_values()) >= 0, "a time cannot be negative")
     outcome, facts = read_lifetimes(design.table, blank.name, replace(blank, y=y), options)
     if family.default_scales(1.0):  # a constant hazard allows an event at once
         rule = f"a {family.name} event must come after time 0; if it came before some later time, "
         _require(design, outcome.ends > 0, rule + f"give that with {option('upper')}")
-    _require(
-        design, (outcome.y > 0) | (outcome.y.any() or outcome.upper is not None), "no time passed"
-    )
-    return Response(
-        family, outcome, blank.name, [f"The time to an event is {blank.name!r}.", *facts]
-    )
+    if not (y.any() or outcome.upper is not None):
+        raise InputError(f"{blank.name} is 0 in every row, so no time was observed")
+    facts = [f"The time to an event is {blank.name!r}.", *facts]
+    return Response(family, outcome, blank.name, facts)
 
 
 def _counts(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
-    outcome, sizes = replace(blank, y=design.table.counts(blank.name)), options["exposure"]
+    with _advising(family, design):
+        outcome, sizes = replace(blank, y=design.table.counts(blank.name)), options["exposure"]
     events = counted(outcome.total(outcome.y), "event")
     facts = [f"Counts are in column {blank.name!r}: {events} in all."]
     facts += [f"Rates are per unit of the exposure in column {sizes!r}."] * bool(sizes)
@@ -131,9 +141,11 @@ def _counts(family: Family, design: Design, blank: Outcome, options: Keywords) -
 
 
 def _successes(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:
-    read = read_successes(design.table, blank.name, options["trials"], options["success"])
-    outcome = replace(blank, y=read[0].y.astype(float))
-    return Response(family, outcome, read[1], [read[2][0], total_successes(outcome)])
+    trials, success = options["trials"], options["success"]
+    with nullcontext() if trials else _advising(family, design):
+        rows, subject, (reading, _) = read_successes(design.table, blank.name, trials, success)
+    outcome = replace(blank, y=rows.y.astype(float))
+    return Response(family, outcome, subject, [reading, total_successes(outcome)])
 
 
 def _ranks(family: Family, design: Design, blank: Outcome, options: Keywords) -> Response:

@@ -203,20 +203,16 @@ class Regression(BuiltIn):
             )
 
     def forecast(self, new: Table) -> Forecast:
-        forecast, pairs = (
-            self.typical_forecast(new),
-            zip(self.model.groups, self.design.groups_of(new), strict=True),
-        )
+        forecast = self.typical_forecast(new)
+        pairs = zip(self.model.groups, self.design.groups_of(new), strict=True)
         groups = [replace(term, codes=rows.codes, matrix=rows.matrix) for term, rows in pairs]
         flags = {f"unseen_{group.name}": group.codes < 0 for group in groups}
         return Forecast(replace(forecast.model, groups=groups), flags=flags)  # type: ignore[call-arg]
 
     def typical_forecast(self, new: Table) -> Forecast:
         matrix, sizes = self.design.apply(new), read_sizes(self.model.family, new, self.arguments)
-        outcome, offset = (
-            Outcome(self.model.outcome.name, 0 * sizes, sizes),
-            self.design.offset(new),
-        )
+        outcome = Outcome(self.model.outcome.name, 0 * sizes, sizes)
+        offset = self.design.offset(new)
         model = replace(self.model, outcome=outcome, matrix=matrix, groups=(), offset=offset)
         return Forecast(model, typical=bool(self.model.groups))
 

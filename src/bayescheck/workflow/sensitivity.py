@@ -39,10 +39,8 @@ def sensitivity(fit: Solved) -> Sensitivity:
     model = built_in(fit.problem, "sensitivity").model.merged()
     require_sound(fit)
     draws = spaced(fit.draws.pooled, DRAWS)
-    columns, log_prior = (
-        dict(zip(model.layout.main, draws.T, strict=False)),
-        model.log_stated_prior(draws),
-    )
+    columns = dict(zip(model.layout.main, draws.T, strict=False))
+    log_prior = model.log_stated_prior(draws)
     table = pd.DataFrame({"prior": _sensitivities(columns, log_prior), "likelihood": np.nan})
     matters = table["prior"] >= THRESHOLD
     if matters.any() or len(draws) * len(model.outcome.y) <= limits.SENSITIVITY_VALUES:

@@ -69,10 +69,8 @@ class Update:
         by_b = zip(given.factors, np.hsplit(-twice(self.with_effects @ b), self.ends), strict=True)
         by_s = [factor.mT @ each.reshape(*factor.shape[:2], -1) for factor, each in by_b]
         h = Unknowns(-twice(self.with_w @ b), by_s)
-        t, normals = (
-            normal.pull_back(h),
-            np.tile(rng.standard_normal((chains, part.latent)), (2, 1)),
-        )
+        t = normal.pull_back(h)
+        normals = np.tile(rng.standard_normal((chains, part.latent)), (2, 1))
         x = normal.transform(t + normals)
         # h·x is h·μ + t·(t + normals).
         gain = np.vecdot(h.w, x.w) - np.vecdot(t, t / 2 + normals)

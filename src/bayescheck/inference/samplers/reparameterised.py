@@ -88,15 +88,10 @@ def _white(prior: CoefficientPrior, centre: Floats, axes: Floats) -> Any:
         if prior.others[j].support[0] < centre[j] < prior.others[j].support[1]:
             pm.modelcontext(None).set_initval(variable, pm.Data(f"other_{j}_start", centre[j]))
     gaps = pm.math.stack(variables) - pm.Data("others_centre", centre[columns])
-    white, rest = (
-        pm.Data("others_axes", np.linalg.pinv(axes[columns])) @ gaps,
-        null_space(axes[columns]),
-    )
-    return (
-        white + pm.Data("axes", rest) @ pm.Flat("white", shape=rest.shape[1])
-        if rest.size
-        else white
-    )
+    white = pm.Data("others_axes", np.linalg.pinv(axes[columns])) @ gaps
+    if (rest := null_space(axes[columns])).size:
+        white += pm.Data("axes", rest) @ pm.Flat("white", shape=rest.shape[1])
+    return white
 
 
 def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":

@@ -56,10 +56,8 @@ class Collapsed(Target, Opaque):
         self.columns = {
             treatment: np.flatnonzero(treatments == treatment) for treatment in Treatment
         }
-        self._terms, axes = (
-            Terms(graph, treatments, len(summation.states) if summation else 1),
-            self.columns[Treatment.OUTER],
-        )
+        self._terms = Terms(graph, treatments, len(summation.states) if summation else 1)
+        axes = self.columns[Treatment.OUTER]
         self.outer = tuple(core.outer[axis] for axis in axes)
         self.start = core.start[axes] if self.outer else np.zeros(1)
         self.integers, self.transformed = (
@@ -72,10 +70,8 @@ class Collapsed(Target, Opaque):
         if len(self.columns[Treatment.EFFECT]):
             reads = graph.reads[:, self.columns[Treatment.EFFECT]]
             self.plates = Plates(summation.merging @ reads if summation else reads)
-            self._newton, self._unordered = (
-                Newton(self.plates, self._left),
-                self.plates.order.argsort(),
-            )
+            self._newton = Newton(self.plates, self._left)
+            self._unordered = self.plates.order.argsort()
             start = core.start[self.columns[Treatment.EFFECT]][self.plates.order]
             self.first_guess = start, DIFFERENCE * np.maximum(1, np.abs(start) / 100)
             self.dear = True

@@ -72,10 +72,8 @@ class Peaks:
         """L⁻¹, or L'⁻¹, times each of some vectors (vector, point, effect)."""
         if self.factors.shape[2] == 1:
             return right / self.factors[..., 0]
-        band, columns = (
-            self.factors.reshape(-1, self.factors.shape[2]).T,
-            right.reshape(len(right), -1),
-        )
+        band = self.factors.reshape(-1, self.factors.shape[2]).T
+        columns = right.reshape(len(right), -1)
         return lapack.dtbtrs(band, columns.T, "L", "NT"[transposed])[0].T.reshape(right.shape)
 
 

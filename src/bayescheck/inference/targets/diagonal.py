@@ -26,10 +26,8 @@ class Diagonal:
         self.row_count = whitened.model.outcome.count
         self.cost = self.cells = self.size
         z, y, weight = _independent(whitened, linearisation)
-        rows, means = (
-            whitened.prior_rows,
-            whitened.prior_means - whitened.prior_rows @ linearisation.w,
-        )
+        rows = whitened.prior_rows
+        means = whitened.prior_means - whitened.prior_rows @ linearisation.w
         gram = weight * (z.T @ z)
         shares, self.vectors = linalg.eigh(gram, gram + rows.T @ rows)
         self.information, rows = shares.clip(0), rows @ self.vectors

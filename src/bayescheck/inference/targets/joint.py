@@ -1,23 +1,23 @@
 """A regression with its coefficients among the outer parameters: w, and then the log scales."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import block_diag, null_space
+from scipy.linalg import block_diag
 
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.density import Mode, Plain
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.clusters import cluster_fits
 from bayescheck.inference.targets.diagonal import Diagonal
+from bayescheck.inference.targets.spikes import between_prior_and_data
 from bayescheck.inference.targets.whitening import Unknowns, Whitened
 from bayescheck.models.regression import RegressionModel
 
 STEP = 1e-3  # of a difference in a log scale
-FAR_STARTS = 24
 
 
 class Joint(Target):
@@ -126,37 +126,3 @@ class NormalJoint(Joint):
         about = self.system.linearisation
         c = (w - about.w - self.system.origin) @ self.to_c
         return self.system.log_likelihood(c, (log_scales - about.scales).sum(axis=1))
-
-
-def between_prior_and_data(
-    whitened: Whitened, w_at: Callable[[Floats], Floats], mode: Mode, rng: np.random.Generator
-) -> list[Mode]:
-    """Places with some coefficients at their priors' medians, and the others left to the data.
-
-    Only a prior that is not log-concave can make two modes of those.
-    """
-    priors = whitened.model.prior.others.values()
-    if all(prior.concave for prior in priors):
-        return []
-    beta = w_at(mode.point + np.vstack([0 * mode.point, mode.root / 100])) @ whitened.to_others.T
-    slopes = 100 * (beta[1:] - beta[0]).T
-    lower, medians, upper = np.array([prior.quantile([0.3, 0.5, 0.7]) for prior in priors]).T
-    # In the mode's own sds the precision is I, of which the stand-ins gave rows' rows.
-    means, sds = np.array([(each.mean, each.sd) for each in whitened.stand_ins.values()]).T
-    rows, gaps = slopes / sds[:, None], (beta[0] - means) / sds
-    values, vectors = np.linalg.eigh(np.eye(len(mode.point)) - rows.T @ rows)
-    free = vectors / values.clip(1e-4) @ vectors.T
-    shares = np.append([0, 1], rng.random(FAR_STARTS))[:, None]
-    starts, unheld = [], free @ rows.T @ gaps
-    for held in dict.fromkeys(map(tuple, rng.random((len(shares), len(sds))) < shares)):
-        some, wanted = slopes[list(held)], (medians - beta[0])[list(held)]
-        towards = (
-            free @ some.T @ np.linalg.pinv(some @ free @ some.T)
-        )  # a unit of each, and no other
-        # However narrow a prior is, only its own row may cross it.
-        widths = np.minimum((upper - lower)[list(held)], np.sqrt(np.vecdot(some @ free, some)))
-        along = null_space(some) if any(held) else np.eye(len(free))
-        along = along @ np.linalg.inv(np.linalg.cholesky(along.T @ np.linalg.solve(free, along))).T
-        point = mode.point + (unheld + towards @ (wanted - some @ unheld)) @ mode.root
-        starts.append(Mode(point, np.vstack([(towards * widths).T, along.T]) @ mode.root, np.nan))
-    return starts

@@ -24,8 +24,8 @@ from bayescheck.inference.density import Mode, Plain
 from bayescheck.inference.targets.base import Integrated, Target
 from bayescheck.inference.targets.blocked import Blocked
 from bayescheck.inference.targets.factored import Factored
-from bayescheck.inference.targets.joint import between_prior_and_data
 from bayescheck.inference.targets.regression import Conditional, RegressionTarget
+from bayescheck.inference.targets.spikes import between_prior_and_data
 from bayescheck.inference.targets.terms import totals_by
 from bayescheck.models.regression import RegressionModel
 
@@ -61,12 +61,8 @@ class ByPlate(Target):
 
     def __init__(self, guide: RegressionTarget, nodes: int) -> None:
         assert isinstance(guide.system, Blocked)
-        self.guide, self.system, self.model, self.names = (
-            guide,
-            guide.system,
-            guide.model,
-            guide.names,
-        )
+        self.guide, self.system = guide, guide.system
+        self.model, self.names = guide.model, guide.names
         self.outer = (*self.model.coefficient_names, *guide.outer)
         self.start = np.append(np.zeros(len(self.system.dense)), guide.start)
         self.scale_count, self.noise = len(guide.start), 0.0
@@ -189,10 +185,8 @@ class ByPlate(Target):
 
     def far_starts(self, mode: Mode, rng: np.random.Generator) -> Sequence[Mode]:
         def w(points: Floats) -> Floats:
-            variates, (dense, scales) = (
-                np.zeros((len(points), self.guide.latent)),
-                self.split(points),
-            )
+            dense, scales = self.split(points)
+            variates = np.zeros((len(points), self.guide.latent))
             variates[:, self.system.dense] = dense
             return self.guide.given(scales).unknowns(variates).w
 
@@ -215,34 +209,26 @@ class ByLeaf(ByPlate):
         self.leaf_of = np.tile(np.arange(leaves.groups), len(leaves.z))
         self.inner = Lattice(self.leaf_of, inner, flings=False, width=BROADER)
         self.upper = Lattice(self.plate_of[self.first :], nodes, flings=False, width=BROADER)
-        self._by_leaf = totals_by(leaves.codes), totals_by(self.leaf_of)
-        self._by_plate = (
-            totals_by(self.plate_of[: leaves.groups]),
-            totals_by(self.plate_of[self.first :]),
-        )
+        self._leaf_rows, self._leaf_effects = totals_by(leaves.codes), totals_by(self.leaf_of)
+        self._of_leaves = totals_by(self.plate_of[: leaves.groups])
+        self._of_upper = totals_by(self.plate_of[self.first :])
 
     def _weigh(self, points: Floats, shifts: Floats, rng: np.random.Generator | None) -> Weighed:
         """Only with `rng` is a node picked in each leaf, which `u` and `logps` need."""
         (dense, scales), below, above = self.split(points), np.s_[: self.first], np.s_[self.first :]
-        given, (of_rows, of_own), (of_leaves, of_upper) = (
-            self.guide.given(scales),
-            self._by_leaf,
-            self._by_plate,
-        )
+        given = self.guide.given(scales)
         inner, inner_q, _ = self.inner(shifts[:, below], self._reach(given, below))
         upper, upper_q, _ = self.upper(shifts[:, above], self._reach(given, above))
         u = np.dstack([inner.repeat(len(upper), axis=0), np.tile(upper, (len(inner), 1, 1))])
         rows, effects, rest = self._terms(given, dense, u)
-        leaves = _possible(of_rows(rows) + of_own(effects[..., below]))
+        leaves = _possible(self._leaf_rows(rows) + self._leaf_effects(effects[..., below]))
         leaves = leaves.reshape(len(inner), len(upper), *leaves.shape[1:])
-        weights, prior = (
-            leaves - of_own(inner_q)[:, None],
-            of_upper(effects[: len(upper), :, above]),
-        )
-        ratios = _possible(of_leaves(_log_mean(weights)) + prior - of_upper(upper_q))
+        weights = leaves - self._leaf_effects(inner_q)[:, None]
+        prior = self._of_upper(effects[: len(upper), :, above])
+        ratios = _possible(self._of_leaves(_log_mean(weights)) + prior - self._of_upper(upper_q))
         if rng is None:
             return Weighed(u, ratios, ratios, rest)
         picks = pick(weights, rng)
         chosen = np.take_along_axis(inner[:, None], picks[..., self.leaf_of], 0)[0]
-        logps = of_leaves(np.take_along_axis(leaves, picks, 0)[0]) + prior
+        logps = self._of_leaves(np.take_along_axis(leaves, picks, 0)[0]) + prior
         return Weighed(np.dstack([chosen, upper]), logps, ratios, rest)

@@ -37,11 +37,8 @@ def by_plate(guide: RegressionTarget) -> ByPlate:
         form.noise = _noise(form, probes, rng)
         enough = SILENT if 2 * form.cost <= CHEAP else QUIET
         enough = HUSHED if form.lattice.nodes in PAIRS else enough
-        if (
-            outposts is not None
-            and form.cost <= affordable
-            and _noise(form, outposts, rng) > HUSHED
-        ):
+        cheap = form.cost <= affordable
+        if cheap and outposts is not None and _noise(form, outposts, rng) > HUSHED:
             continue
         if form.noise < enough or 2 * form.cost > limits.PLATE_COST:
             break

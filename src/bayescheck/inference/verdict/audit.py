@@ -148,10 +148,8 @@ def _latent_volume(target: Target, point: Floats) -> tuple[float, float]:
     for move, variates in zip(moves, moved, strict=False):
         move[variates] = 1
     values = np.delete(target.parameters(point[None], moves), target.outer_columns, axis=1)
-    parts, first = (
-        [_log_determinant(values[None, : len(dense), dense], values[-1, dense])],
-        len(dense),
-    )
+    parts = [_log_determinant(values[None, : len(dense), dense], values[-1, dense])]
+    first = len(dense)
     for blocks in target.blocks:
         ends = values[first : (first := first + blocks.shape[1]), blocks].swapaxes(0, 1)
         parts.append(_log_determinant(ends, values[-1, blocks][:, None]))

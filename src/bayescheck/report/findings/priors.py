@@ -47,11 +47,9 @@ def _expected(label: str, seen: float, simulated: Floats) -> Chart:
 
 
 def sensitivity_finding(sensitivity: Sensitivity, level: float) -> Finding:
-    title, table, sentence = (
-        "Does the prior matter?",
-        sensitivity.table,
-        _diagnosis(sensitivity.table),
-    )
+    title = "Does the prior matter?"
+    table = sensitivity.table
+    sentence = _diagnosis(sensitivity.table)
     shown = table.sort_values("prior", ascending=False, kind="stable")[:MOST_SHOWN]
     cells = [["", "to the prior", "to the likelihood", ""]]
     cells += [

@@ -86,10 +86,8 @@ def dispersion_check(
         ((counts - means) ** 2 / np.maximum(variances, 1e-150)).mean(axis=1)
         for counts in (observed, replicated)
     )
-    ratio, curves = (
-        np.median(seen) / max(np.median(simulated), 1e-300),
-        _distributions(observed, replicated),
-    )
+    ratio = np.median(seen) / max(np.median(simulated), 1e-300)
+    curves = _distributions(observed, replicated)
     return Comparison(Aspect.DISPERSION, _side(seen, simulated), *curves, ratio=ratio)
 
 
