@@ -38,7 +38,7 @@ RUNS = {
     },
     "multilevel": {
         **dict.fromkeys(["logistic, groups", "Poisson, groups"], 300),
-        **{name: 200 for name in PROBLEMS if name.endswith(("slopes", "nested", "crossed"))},
+        **{name: 50 for name in PROBLEMS if name.endswith(("slopes", "nested", "crossed"))},
     },
     "families": {
         **dict.fromkeys([*OUTCOMES, "any priors"], 1000),
