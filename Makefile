@@ -5,10 +5,10 @@ PYTHON := .venv/bin/python
 READY := .venv/.installed
 # uv builds the environments. Where it is not installed, pip puts a copy in .tools.
 UV := $(or $(shell command -v uv),.tools/uv/bin/uv)
-# PyMC needs Python 3.12 or newer: uv finds one, among pyenv's too, or downloads one.
-PYENV := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/3.1[2-4].*/bin)
+# uv finds the Python that .python-version names, among pyenv's too, or downloads it.
+PYENV := $(wildcard $(or $(PYENV_ROOT),$(HOME)/.pyenv)/versions/$(shell cat .python-version).*/bin)
 NEW_ENV := PATH="$$(printf '%s\n' $(PYENV) | sort -r | tr '\n' :)$$PATH" \
-	$(UV) venv --quiet --allow-existing --python '>=3.12,<3.15'
+	$(UV) venv --quiet --clear --python $(shell cat .python-version)
 INSTALL := $(UV) pip install --quiet --compile-bytecode
 
 SOURCE := $(shell find src -type f ! -name '*.pyc')
@@ -50,7 +50,7 @@ package: | $(UV) ## Install afresh with the newest and the lowest versions allow
 
 lock: | $(UV) ## Pin the newest versions in requirements.lock
 	$(UV) pip compile --quiet --universal --no-header --no-annotate --upgrade \
-		--python-version 3.12 pyproject.toml --all-extras --group dev -o requirements.lock
+		--python-version $$(cat .python-version) pyproject.toml --all-extras --group dev -o requirements.lock
 
 clean: ## Remove the generated reports
 	rm -rf $(filter-out reports/README.md,$(wildcard reports/*))
@@ -65,13 +65,13 @@ help: ## List the targets
 	python3 -m venv .tools/uv
 	.tools/uv/bin/pip install --quiet --disable-pip-version-check 'uv>=0.9'
 
-$(READY): requirements.lock pyproject.toml | $(UV)
+$(READY): requirements.lock pyproject.toml .python-version | $(UV)
 	$(NEW_ENV) .venv
 	$(INSTALL) --python .venv --exact -r requirements.lock -e .
 	$(PYTHON) -m compileall -q src
 	touch $@
 
-.tools/peers/.installed: benchmarks/requirements.txt | $(UV)
+.tools/peers/.installed: benchmarks/requirements.txt .python-version | $(UV)
 	$(NEW_ENV) .tools/peers
 	$(INSTALL) --python .tools/peers -r $<
 	touch $@

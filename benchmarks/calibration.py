@@ -160,7 +160,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=2027)
     parser.add_argument("--only", nargs="+", default=PARTS, choices=PARTS)
     arguments = parser.parse_args()
-    with ProcessPoolExecutor() as pool, threadpool_limits(1):
+    with ProcessPoolExecutor(initializer=threadpool_limits, initargs=[1]) as pool:
 
         def repeat(one: Callable[[int, int], Any], runs: int) -> list[Any]:
             numbers = range(max(round(runs * arguments.share), 1))

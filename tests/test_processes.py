@@ -110,3 +110,17 @@ print(pytensor.config.base_compiledir)
     page = (tmp_path / "report.html").read_text()
     assert page.count("data:image/png") == 2
     assert not Path(cache).exists()
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks")
+def test_a_library_that_settles_the_default_start_method_does_not_stop_the_fork():
+    script = """
+import multiprocessing, os
+from bayescheck.core import parallel
+
+multiprocessing.RLock()  # as tqdm does
+parallel.cores = lambda: 2
+with parallel.meanwhile(os.getpid, worth_it=True) as result:
+    print(result() != os.getpid(), parallel.process_context().get_start_method())
+"""
+    assert python("-c", script).split() == ["True", "fork"]

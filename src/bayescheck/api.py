@@ -56,7 +56,7 @@ class Fit(Result):
         return cls(**vars(solution), problem=problem, words=Words.of(solution))
 
     @cached_property
-    def idata(self) -> "DataTree":
+    def idata(self) -> DataTree:
         """The draws as ArviZ takes them."""
         from bayescheck.report.tree import inference_tree
 
@@ -153,7 +153,7 @@ class Fit(Result):
 
 
 def fit(
-    problem: "Problem | pm.Model",
+    problem: Problem | pm.Model,
     *,
     reference: Mapping[str, Distribution | str] | None = None,
     sampler: str = "auto",

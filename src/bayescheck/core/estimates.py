@@ -61,7 +61,7 @@ class Estimate:
         # A yes/no unknown has a median at one end of its interval, and a mean that is of use.
         return not isfinite(self.sd) or 0 < SKEWED * self.shorter_arm < abs(self.mean - self.median)
 
-    def times(self, factor: float) -> "Estimate":
+    def times(self, factor: float) -> Estimate:
         """Of the parameter multiplied by a positive number."""
         return Estimate(*(factor * getattr(self, field.name) for field in fields(Estimate)))
 

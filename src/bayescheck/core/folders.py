@@ -52,7 +52,7 @@ def _is_marked(path: Path) -> bool:
         # Given a name, HDF5 refuses a file that ArviZ still has open, here or in a notebook.
         with path.open("rb") as stream, h5py.File(stream) as file:
             return str(file.attrs.get("generator")) == "bayescheck"
-    except (OSError, LookupError, RuntimeError, ValueError):  # damaged, or not HDF5
+    except OSError, LookupError, RuntimeError, ValueError:  # damaged, or not HDF5
         head = _head(path)
         return head.startswith(HDF5) and b"generator" in head and MARKS[".nc"] in head
 

@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cache
 from multiprocessing import Pipe, current_process, get_context, get_start_method
-from multiprocessing.context import SpawnContext, SpawnProcess
+from multiprocessing.context import BaseContext, SpawnContext, SpawnProcess
 from threading import Lock, current_thread, main_thread
 from types import ModuleType
 
@@ -25,7 +25,7 @@ def cores() -> int:
     """How many cores this process may use. A pool's worker has one, and starts no processes."""
     if current_process().name not in ("MainProcess", MEANWHILE):
         return 1
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def _one_blas_thread() -> AbstractContextManager[object]:
@@ -83,9 +83,14 @@ class _ScriptlessContext(SpawnContext):
     Process = _ScriptlessProcess
 
 
-def process_context() -> SpawnContext | None:
-    """For workers that never run the user's script. None where the default, a fork, will do."""
-    return None if get_start_method() == "fork" else _ScriptlessContext()
+def _may_fork() -> bool:
+    """A fork needs no second import of the libraries. Linux's default, a fork server, does."""
+    return sys.platform == "linux" and get_start_method(allow_none=True) != "spawn"
+
+
+def process_context() -> BaseContext:
+    """For workers that never run the user's script."""
+    return get_context("fork") if _may_fork() else _ScriptlessContext()
 
 
 @contextmanager
@@ -95,8 +100,7 @@ def meanwhile[R](work: Callable[[], R], worth_it: bool) -> Iterator[Callable[[],
     Many small calls of NumPy hold the interpreter's lock, so a thread would gain nothing. Work that
     fails in the fork is done again here, where its error can be seen.
     """
-    may_fork = get_start_method(allow_none=True) in (None, "fork") and sys.platform == "linux"
-    if not (worth_it and may_fork and cores() > 1 and current_thread() is main_thread()):
+    if not (worth_it and _may_fork() and cores() > 1 and current_thread() is main_thread()):
         yield cache(work)
         return
     reading, writing = Pipe(duplex=False)

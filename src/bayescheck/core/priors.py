@@ -44,7 +44,7 @@ class Chosen[P: Distribution]:
         return {"prior": format(self.prior, ".17g"), "default": self.default}
 
     @staticmethod
-    def from_json(saved: dict[str, Any]) -> "Chosen[Distribution]":
+    def from_json(saved: dict[str, Any]) -> Chosen[Distribution]:
         return Chosen(parse_prior(saved["prior"]), saved["default"])
 
 
@@ -155,7 +155,7 @@ def _read_call(text: str) -> tuple[str, list[float], dict[str, float]]:
         raise malformed
     try:
         call = ast.parse(text.strip().lower().replace("−", "-"), mode="eval").body
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise malformed from None
     if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
         raise malformed

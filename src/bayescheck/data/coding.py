@@ -30,7 +30,7 @@ class Varying(NamedTuple):
     """A grouping, and the columns whose effects vary by it: a coding for each correlated set."""
 
     grouping: Grouping
-    sets: tuple["Coding", ...]
+    sets: tuple[Coding, ...]
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class Coding:
     def of_intercept(cls, response: Expression) -> Self:
         return cls(response, {}, [()], ("Intercept",), {"Intercept": (0,)})
 
-    def column(self, place: int) -> "Coding":
+    def column(self, place: int) -> Coding:
         """The coding of one column alone."""
         product, name = self.products[place], self.names[place]
         levels = {e: self.levels[e] for e, _ in product if e in self.levels}

@@ -35,7 +35,7 @@ class Groups(NamedTuple):
     name: str
     levels: tuple[str, ...]
     codes: Integers  # -1 is a group that the fit did not see
-    sets: tuple["Design", ...]
+    sets: tuple[Design, ...]
 
     @property
     def matrix(self) -> Floats:

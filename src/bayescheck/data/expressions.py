@@ -205,7 +205,7 @@ def of_call(text: str, resolve: Callable[[str], str], label: str | None = None) 
 
     try:
         tree = ast.parse(_TOKEN.sub(to_python, text).strip(), mode="eval").body
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         advice = "put a column name with spaces or symbols in backticks, and compare with =="
         raise InputError(f"cannot read {quoted(text)}; {advice}") from None
     leaves = _check(tree, text, outermost=True)

@@ -62,7 +62,7 @@ def parse_formula(text: str, table: Table, also: Collection[str]) -> Formula:
     except InputError:
         _check_backticks(text, table)
         raise
-    except (FormulaicError, SyntaxError, ValueError):
+    except FormulaicError, SyntaxError, ValueError:
         _check_backticks(text, table)
         advice = "check its brackets, quotes and operators"
         raise InputError(f"cannot read the formula {quoted(text)}; {advice}") from None

@@ -37,7 +37,7 @@ def read_pandas(frame: pd.DataFrame, options: Options) -> Source:
 def read_mapping(columns: Mapping[str, Any], options: Options) -> Source:
     try:
         return read_pandas(pd.DataFrame(dict(columns)), options)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError("the columns must be sequences of one length") from None
 
 
@@ -56,7 +56,7 @@ def read_parquet(name: str, file: pa.NativeFile, options: Options) -> Source:
     damaged = InputError(f"{name} is a damaged or incomplete Parquet file")
     try:
         parquet = pyarrow.parquet.ParquetFile(file)
-    except (pa.ArrowException, OSError):
+    except pa.ArrowException, OSError:
         raise damaged from None
     check_size(name, parquet.metadata.num_rows)
     labels = parquet.schema_arrow.names
@@ -70,7 +70,7 @@ def read_parquet(name: str, file: pa.NativeFile, options: Options) -> Source:
         wanted = [labels[position] for position in positions]
         try:
             table = parquet.read(wanted)
-        except (pa.ArrowInvalid, OSError):
+        except pa.ArrowInvalid, OSError:
             raise damaged from None
         arrays = [
             _as_factor(table[column]) if column in factors else table[column] for column in wanted
@@ -101,7 +101,7 @@ def to_cells(values: pd.Series | list[Any]) -> Raw:
         return _as_text(values)
     try:
         cells = pa.array(values, from_pandas=True)
-    except (pa.ArrowException, OverflowError):
+    except pa.ArrowException, OverflowError:
         return _as_text(values)
     if pa.types.is_dictionary(cells.type) and isinstance(cells.type.value_type, pa.ExtensionType):
         return to_cells(pd.Series(values).cat.rename_categories(str))  # the intervals of pd.cut

@@ -31,5 +31,5 @@ class Options:
         if self.timezone is not None:
             try:
                 ZoneInfo(self.timezone)
-            except (KeyError, ValueError, OSError):
+            except KeyError, ValueError, OSError:
                 raise unknown("time zone", self.timezone, sorted(available_timezones())) from None

@@ -36,7 +36,7 @@ class LogDensity(ABC):
     plain_priors: bool = True  # others may give it walls, kinks and heavy tails
 
     # Of the last coordinates alone, where this density is too rough to be searched itself.
-    guide: "LogDensity | None" = None
+    guide: LogDensity | None = None
 
     def above(self, modes: Sequence[Mode]) -> Sequence[Mode]:
         """Its own modes, from those of its guide."""
@@ -55,7 +55,7 @@ class LogDensity(ABC):
         return self(points)
 
     @property
-    def smooth(self) -> "LogDensity":
+    def smooth(self) -> LogDensity:
         """A stand-in that can be climbed, if the density is only estimated, or has walls."""
         return self
 

@@ -58,7 +58,7 @@ def too_large(target: Target) -> Decline | None:
     return None
 
 
-def structure(target: Target) -> "Collapsed | Decline | None":
+def structure(target: Target) -> Collapsed | Decline | None:
     """A user's model with its groups and states integrated out, or what stood in the way."""
     if not (isinstance(target, ProgramTarget) and target.model.may_have_structure):
         return None

@@ -47,7 +47,7 @@ class Recentred(Transform):
     def log_jac_det(self, value: Value, *inputs: Value) -> Value:
         return pt.zeros_like(value) + pt.log(self._moments(*inputs)[1])
 
-    def tuned(self, variable: Value, draws: Mapping[Value, Floats]) -> "Recentred":
+    def tuned(self, variable: Value, draws: Mapping[Value, Floats]) -> Recentred:
         """Fit q and h to draws of the free variables: q on a grid, and h in closed form."""
         x, (mu, w) = draws[variable], _parameters(variable, draws)
         centred = least = np.log(x.var(axis=0) + 1e-300)

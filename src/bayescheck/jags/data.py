@@ -217,5 +217,5 @@ def _numbers(value: Any) -> Floats:
         objects[pd.isna(objects)] = np.nan
         objects[objects == "NA"] = np.nan  # as R's jsonlite writes it
         return objects.astype(float)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InputError("expected a number, or a rectangular array of numbers and nulls") from None

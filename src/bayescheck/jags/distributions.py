@@ -40,7 +40,7 @@ class JagsDistribution:
     rank: int = 0  # of one draw: scalar, vector or matrix
 
     @property
-    def domains(self) -> dict[str, "Domain"]:
+    def domains(self) -> dict[str, Domain]:
         pairs = (parameter.split(":") for parameter in self.parameters.split())
         return {name: DOMAINS[domain] for name, domain in pairs}
 

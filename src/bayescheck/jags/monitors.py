@@ -23,7 +23,7 @@ class Monitor:
     coords: dict[str, Integers]  # counted from 1
 
     @classmethod
-    def of(cls, array: Array, chosen: Booleans) -> "Monitor":
+    def of(cls, array: Array, chosen: Booleans) -> Monitor:
         if array.name in ("chain", "draw"):
             raise InputError(f"rename the node {array.name}: ArviZ uses that name for an axis")
         if chosen.size == 1:

@@ -45,7 +45,7 @@ class Block:
     counters: Counters
     array: Array
     positions: Integers  # rows, then the shape of what one row defines
-    censor: "Block | None" = None  # the observed dinterval or dround of each row
+    censor: Block | None = None  # the observed dinterval or dround of each row
 
     def __len__(self) -> int:
         return len(self.positions)

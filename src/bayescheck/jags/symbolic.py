@@ -24,7 +24,7 @@ class Symbolic(Evaluator):
         self,
         arrays: dict[str, Array],
         blocks: list[Block],
-        make: Callable[["Symbolic", Block], Value],
+        make: Callable[[Symbolic, Block], Value],
     ) -> None:
         super().__init__(arrays)
         self.blocks, self.make = blocks, make

@@ -34,7 +34,7 @@ class Span:
     line: int
     column: int
 
-    def error(self, message: object, cell: Cell | None = None) -> "ModelError":
+    def error(self, message: object, cell: Cell | None = None) -> ModelError:
         return ModelError(f"line {self.line}, column {self.column}: {message}", cell)
 
 
@@ -49,7 +49,7 @@ class Name:
     """`x`, or `x[i, ]`, in which an empty index is None."""
 
     name: str
-    indices: tuple["Expr | None", ...]
+    indices: tuple[Expr | None, ...]
     source: Span = field(compare=False)
 
 
@@ -58,7 +58,7 @@ class Call:
     """A function, an operator or a distribution, with its arguments."""
 
     name: str
-    arguments: tuple["Expr", ...]
+    arguments: tuple[Expr, ...]
     source: Span = field(compare=False)
 
 

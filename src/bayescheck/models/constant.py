@@ -76,7 +76,7 @@ class ConstantModel(Generative):
         telling = (self.outcome.y > 0) | np.isfinite(self.outcome.ends)
         return replace(self, outcome=self.outcome[np.flatnonzero(telling)])
 
-    def to_pymc(self) -> "pm.Model":
+    def to_pymc(self) -> pm.Model:
         import pymc as pm
 
         with pm.Model() as model:

@@ -45,7 +45,7 @@ class Piece(NamedTuple):
     size: Floats
     weights: Floats | None
 
-    def part(self, some: slice) -> "Piece":
+    def part(self, some: slice) -> Piece:
         """Whose `rows` are still those of the whole."""
         weights = None if self.weights is None else self.weights[some]
         return self._replace(y=self.y[some], size=self.size[some], weights=weights)

@@ -38,7 +38,7 @@ class Model(ABC):
         return True
 
     @abstractmethod
-    def to_pymc(self) -> "pm.Model": ...
+    def to_pymc(self) -> pm.Model: ...
 
 
 @dataclass(frozen=True, eq=False)

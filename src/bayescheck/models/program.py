@@ -49,7 +49,7 @@ class Hints:
     notes: Sequence[str] = ()
 
 
-def hints_of(model: "pm.Model") -> Hints:
+def hints_of(model: pm.Model) -> Hints:
     if not isinstance(hints := getattr(model, "bayescheck", Hints()), Hints):
         raise InputError("a model's attribute `bayescheck` must be a bayescheck.Hints")
     return hints
@@ -70,8 +70,8 @@ def value_of(tensor: Any) -> Floats:
 
 
 def view(
-    model: "pm.Model", without: Collection[str] = (), initial: Mapping[str, Any] | None = None
-) -> "pm.Model":
+    model: pm.Model, without: Collection[str] = (), initial: Mapping[str, Any] | None = None
+) -> pm.Model:
     """The model without some free variables and what they decide, or with initial values."""
     from pytensor.graph import ancestors
 
@@ -89,7 +89,7 @@ def view(
 class ProgramModel(Model):
     """Its prior and likelihood are PyMC's."""
 
-    def __init__(self, given: "pm.Model") -> None:
+    def __init__(self, given: pm.Model) -> None:
         import pytensor
 
         if not hasattr(given, "free_RVs"):
@@ -117,7 +117,7 @@ class ProgramModel(Model):
         owners = self.layout.owners
         self.tails = {name: nan for name in self.layout.names if owners[name].name not in bounded}
 
-    def to_pymc(self) -> "pm.Model":
+    def to_pymc(self) -> pm.Model:
         return self.given
 
     @property
@@ -224,5 +224,5 @@ class SavedProgram(Model):
     def gone() -> InputError:
         return InputError("a saved run does not hold its model's code; run the model file again")
 
-    def to_pymc(self) -> "pm.Model":
+    def to_pymc(self) -> pm.Model:
         raise self.gone()

@@ -49,7 +49,7 @@ class RegressionModel(Generative):
         correlations = chain.from_iterable(each.correlations for each in self.covariances)
         return *(parameter.name for parameter in self.bounded), *correlations
 
-    def with_bounded(self, bounded: Sequence[Parameter]) -> "RegressionModel":
+    def with_bounded(self, bounded: Sequence[Parameter]) -> RegressionModel:
         """With these in place of the parameters of the same names."""
         new = {parameter.name: parameter for parameter in (*self.bounded, *bounded)}
 
@@ -212,7 +212,7 @@ class RegressionModel(Generative):
         names = [self.layout.names[place] for place in self._cuts]
         return dict(zip(names, accumulate(gaps.values(), initial=-beta[0]), strict=False))
 
-    def to_pymc(self) -> "pm.Model":
+    def to_pymc(self) -> pm.Model:
         import pymc as pm
 
         keys = self.layout.keys

@@ -26,7 +26,7 @@ type Entry = tuple[int, int, float]  # of a matrix: row, column, value
 class Standard:
     """Standard coefficients are those of the columns `(x - centres) / scales`."""
 
-    design: "Design"
+    design: Design
     constant: tuple[int, ...]  # the intercept's column, or indicators that stand in for it
     centres: Floats
     scales: Floats
@@ -81,7 +81,7 @@ class Standard:
 
 
 def standardise(
-    design: "Design", weights: Floats | None, net_of: Iterable[Entry] | None = None
+    design: Design, weights: Floats | None, net_of: Iterable[Entry] | None = None
 ) -> Standard:
     """Each row counts as its weight. `net_of` is `from_orthogonal` as a saved run holds it."""
     x = design.matrix
@@ -123,7 +123,7 @@ def _rounding(centres: Floats, scales: Floats) -> Floats:
     return ROUNDING * (1 + np.abs(centres) / scales)
 
 
-def _net_of_margins(design: "Design", root: Floats, rounding: Floats) -> Iterator[Entry]:
+def _net_of_margins(design: Design, root: Floats, rounding: Floats) -> Iterator[Entry]:
     for column, lower in enumerate(map(list, design.margins)):
         if not lower:
             continue

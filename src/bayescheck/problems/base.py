@@ -72,7 +72,7 @@ class Problem(ABC):
         return self.exact
 
     @precision()
-    def pymc_model(self) -> "pm.Model":
+    def pymc_model(self) -> pm.Model:
         """The model as a PyMC user would write it: generative, and in the data's own units."""
         return self.model.to_pymc()
 

@@ -25,7 +25,7 @@ class Program(Problem):
     kind = "Program"
 
     def __init__(
-        self, model: "pm.Model", reference: Mapping[str, Distribution | str] | None = None
+        self, model: pm.Model, reference: Mapping[str, Distribution | str] | None = None
     ) -> None:
         self.model = program = ProgramModel(model)
         hints = program.hints

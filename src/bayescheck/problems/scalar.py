@@ -61,7 +61,7 @@ class ScalarProblem(Divisible):
         reference = numerical_reference(self.target, np.random.default_rng(0))
         return reference.quantile(name, probabilities)
 
-    def bayes_table(self, prior: "Mapping[float, float] | pd.Series[float]") -> pd.DataFrame:
+    def bayes_table(self, prior: Mapping[float, float] | pd.Series[float]) -> pd.DataFrame:
         """Update a discrete prior, `{value: probability}`, or another table's posterior column."""
         if not all(0 <= value <= self.highest for value in dict(prior)):
             raise InputError(f"a {self.names[0]} lies between 0 and {self.highest:g}")

@@ -20,13 +20,13 @@ MOST_SAID = 3
 type Estimates = Mapping[str, Estimate]
 
 
-def _rate(problem: "Rate", estimates: Estimates, level: float) -> str:
+def _rate(problem: Rate, estimates: Estimates, level: float) -> str:
     rate = sentence(estimates["rate"], level, f"events per {problem.events.units.one}")
     wait = sentence(estimates["mean_wait"], level, problem.events.units.many)
     return f"The rate is {rate}. The mean wait between events is {wait}."
 
 
-def _weibull(problem: "Weibull", estimates: Estimates, level: float) -> str:
+def _weibull(problem: Weibull, estimates: Estimates, level: float) -> str:
     shape, wait = estimates["shape"], estimates["median_wait"]
     trend = "rises" if shape.lower > 1 else "falls" if shape.upper < 1 else "may be constant"
     return (
@@ -46,7 +46,7 @@ def _program(problem: Problem, estimates: Estimates, level: float) -> str:
     return text + (f". The table has {counted(rest, 'more parameter')}." if rest else ".")
 
 
-def _regression(problem: "Regression", estimates: Estimates, level: float) -> str:
+def _regression(problem: Regression, estimates: Estimates, level: float) -> str:
     design, slopes, subject = problem.design, problem.slopes, problem.subject
     support = problem.model.family.support
     # Some columns cannot change alone: those in interactions, powers and splines.
@@ -76,7 +76,7 @@ def _regression(problem: "Regression", estimates: Estimates, level: float) -> st
     return text
 
 
-def _predictor(problem: "Regression") -> str:
+def _predictor(problem: Regression) -> str:
     family = problem.model.family
     if family.support is Support.RANKS:
         return f"latent score of {problem.subject}"

@@ -51,7 +51,7 @@ class Exhibit:
     numbers: Mapping[str, Any] = field(default_factory=dict)  # more keys for summary.json
 
     @classmethod
-    def of_frame(cls, title: str, text: str, frame: "pd.DataFrame", digits: int = 3) -> Self:
+    def of_frame(cls, title: str, text: str, frame: pd.DataFrame, digits: int = 3) -> Self:
         """With the frame as its table, and numbers to so many significant digits."""
         flat = frame.reset_index(names=[name or "" for name in frame.index.names])
         cells = flat.map(lambda cell: cell if isinstance(cell, str) else significant(cell, digits))

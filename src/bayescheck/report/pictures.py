@@ -51,7 +51,7 @@ def curves(problem: ScalarProblem, level: float = 0.95, title: str = "") -> Char
     )
 
 
-def _rate(problem: "Rate", draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
+def _rate(problem: Rate, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
     shown, unit = [Exhibit("", charts=[curves(problem, level)])], problem.events.units.many
     simulated = np.quantile(rng.exponential(problem.model.layout.take(draws, "mean_wait")), level)
     bound = f"{significant(simulated, 2)} {unit}, by simulation from the chains"
@@ -67,12 +67,12 @@ def _rate(problem: "Rate", draws: Floats, level: float, rng: Rng) -> list[Exhibi
     return [*shown, Exhibit("The next wait", text)]
 
 
-def _proportion(problem: "Proportion", draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
+def _proportion(problem: Proportion, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
     text = f"The prior {problem.prior.prior} and the data give the posterior {problem.posterior}."
     return [Exhibit("", text, [curves(problem, level)])]
 
 
-def _weibull(problem: "Weibull", draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
+def _weibull(problem: Weibull, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
     label = f"wait ({problem.events.units.many})"
     return [Exhibit("", charts=[waiting_chart(problem.model, label, draws, level, rng)])]
 
@@ -83,7 +83,7 @@ def mean_label(problem: BuiltIn) -> str:
     return nouns.get(problem.model.family.support, "") + problem.subject
 
 
-def _effects(problem: "Regression", draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
+def _effects(problem: Regression, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
     model, count = problem.model, len(problem.design.predictors)
     charts = [_effect(problem, effect, level) for effect in effects(problem, draws, level, rng)]
     text = "The fitted mean over the data."
@@ -102,7 +102,7 @@ def _effects(problem: "Regression", draws: Floats, level: float, rng: Rng) -> li
     return [Exhibit("The effect of each predictor", text, charts)]
 
 
-def _regression(problem: "Regression", draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
+def _regression(problem: Regression, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
     model, forests = problem.model, []
     fitted = survival_exhibits if model.family.support is Support.TIMES else _effects
     if slopes := problem.slopes:

@@ -34,7 +34,7 @@ def waiting_chart(
 
 
 def survival_exhibits(
-    problem: "Regression", draws: Floats, level: float, rng: np.random.Generator
+    problem: Regression, draws: Floats, level: float, rng: np.random.Generator
 ) -> list[Exhibit]:
     charts = []
     for column, curves in survival.curves_by_predictor(problem, draws, level, rng).items():

@@ -85,7 +85,7 @@ class Words:
     shared: str = ""  # by the two sides, and how that was checked
 
     @classmethod
-    def of(cls, solution: Solution) -> "Words":
+    def of(cls, solution: Solution) -> Words:
         judgement, draws = solution.judgement, solution.draws
         return cls(
             explanation=explanation(judgement),

@@ -36,7 +36,7 @@ class Effect:
 
 
 def effects(
-    problem: "Regression", draws: Floats, level: float, rng: np.random.Generator
+    problem: Regression, draws: Floats, level: float, rng: np.random.Generator
 ) -> list[Effect]:
     """Every value tried is one that the data hold, so any transform in the formula accepts it."""
     design, model = problem.design, problem.model

@@ -95,7 +95,7 @@ def _parse(text: str, parameters: Sequence[str]) -> Question:
             raise unknown("parameter", word, parameters)
     try:
         tree = ast.parse(source.strip(), mode="eval").body
-    except (SyntaxError, ValueError):
+    except SyntaxError, ValueError:
         raise InputError(ADVICE) from None
     if not keys:
         raise InputError(f"it names no parameter; {ADVICE}")

@@ -65,7 +65,7 @@ def _weights(logps: Floats, power: float) -> Floats:
         return special.softmax((power - 1) * logps)
 
 
-def _sensitivities(columns: dict[str, Floats], logps: Floats) -> "pd.Series[float]":
+def _sensitivities(columns: dict[str, Floats], logps: Floats) -> pd.Series[float]:
     from arviz_stats.base import array_stats
 
     weights = [_weights(logps, power)[None] for power in POWERS]

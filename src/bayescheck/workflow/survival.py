@@ -82,7 +82,7 @@ def curve(
 
 
 def curves_by_predictor(
-    problem: "Regression", draws: Floats, level: float, rng: np.random.Generator
+    problem: Regression, draws: Floats, level: float, rng: np.random.Generator
 ) -> dict[str, list[Curve]]:
     rows = problem.model.outcome.some_rows(rng, MOST_ROWS)
     table, columns = problem.design.table.take(rows), problem.design.predictors[:MOST_CHARTS]

@@ -71,7 +71,7 @@ class Mixture:
         """In equal shares."""
         return cls(components, np.full(len(components), 1 / len(components)))
 
-    def joined(self, other: "Mixture", share: float) -> "Mixture":
+    def joined(self, other: Mixture, share: float) -> Mixture:
         """With so much of its probability given to another."""
         shares = np.append((1 - share) * self.shares, share * other.shares)
         return Mixture([*self.components, *other.components], shares)

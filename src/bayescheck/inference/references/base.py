@@ -62,7 +62,7 @@ class Reference:
     def covered(self) -> set[str]:
         return {*self.names, *(self.effects.names if self.effects else ())}
 
-    def of(self, names: Collection[str]) -> "Reference":
+    def of(self, names: Collection[str]) -> Reference:
         """The reference for those of its parameters that are named, and defined."""
         defined = ~np.isnan(self.points.max(axis=(0, 1)))
         kept = [index for index, name in enumerate(self.names) if name in names and defined[index]]

@@ -11,7 +11,7 @@ from bayescheck.core.errors import InputError
 
 
 def bayes_table(
-    prior: "Mapping[float, float] | pd.Series[float]", log_likelihood: Callable[[Floats], Floats]
+    prior: Mapping[float, float] | pd.Series[float], log_likelihood: Callable[[Floats], Floats]
 ) -> pd.DataFrame:
     """Prior, likelihood, their product and the posterior, with a row for each value.
 

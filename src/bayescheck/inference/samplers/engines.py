@@ -43,7 +43,7 @@ class Run:
     stats: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
-def engine_for(model: "pm.Model", names: Sequence[str], scaled: bool | None) -> "PyMC | Nutpie":
+def engine_for(model: pm.Model, names: Sequence[str], scaled: bool | None) -> PyMC | Nutpie:
     """`scaled` says whether the posterior is known to be round in the model's coordinates."""
     if scaled or model.discrete_value_vars:
         return PyMC(model, names)
@@ -52,7 +52,7 @@ def engine_for(model: "pm.Model", names: Sequence[str], scaled: bool | None) -> 
     return PyMC(model, names) if small else Nutpie(model, names, start)
 
 
-def _start(model: "pm.Model") -> Floats:
+def _start(model: pm.Model) -> Floats:
     """The model's initial point, unconstrained and flat."""
     import pytensor
 
@@ -63,7 +63,7 @@ def _start(model: "pm.Model") -> Floats:
 
 @dataclass(frozen=True)
 class PyMC:
-    model: "pm.Model"
+    model: pm.Model
     names: Sequence[str]
 
     def run(self, plan: Plan, rng: np.random.Generator) -> Run:
@@ -107,7 +107,7 @@ class PyMC:
 
 
 class Nutpie:
-    def __init__(self, model: "pm.Model", names: Sequence[str], start: Floats) -> None:
+    def __init__(self, model: pm.Model, names: Sequence[str], start: Floats) -> None:
         import nutpie
 
         self.names, self.start = names, start

@@ -67,7 +67,7 @@ class Path:
     accepted: Booleans
 
     @classmethod
-    def starting_at(cls, density: LogDensity, points: Floats) -> "Path":
+    def starting_at(cls, density: LogDensity, points: Floats) -> Path:
         return cls(points[:, None], density(points)[:, None], np.ones((len(points), 1), bool))
 
 

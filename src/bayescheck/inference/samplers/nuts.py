@@ -50,7 +50,7 @@ def nuts(target: Target, plan: Plan, rng: np.random.Generator) -> Draws:
 
 
 def sample_model(
-    model: "pm.Model", names: Sequence[str], hints: Hints, plan: Plan, rng: np.random.Generator
+    model: pm.Model, names: Sequence[str], hints: Hints, plan: Plan, rng: np.random.Generator
 ) -> Draws:
     """Draws of the named variables, flattened side by side.
 
@@ -88,7 +88,7 @@ def sample_model(
 
 
 def _forward(
-    model: "pm.Model",
+    model: pm.Model,
     names: Sequence[str],
     given: Mapping[str, np.ndarray],
     plan: Plan,
@@ -108,7 +108,7 @@ def _forward(
 
 @lru_cache(1)
 def _engine(
-    whole: "pm.Model",
+    whole: pm.Model,
     predicted: tuple[str, ...],
     names: tuple[str, ...],
     scaled: bool | None,

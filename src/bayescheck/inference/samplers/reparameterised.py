@@ -94,7 +94,7 @@ def _white(prior: CoefficientPrior, centre: Floats, axes: Floats) -> Any:
     return white
 
 
-def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":
+def reparameterised(target: RegressionTarget) -> tuple[pm.Model, list[str]]:
     """The model, and those of its variables that make up the layout."""
     import pymc as pm
 
@@ -113,7 +113,7 @@ def reparameterised(target: RegressionTarget) -> "tuple[pm.Model, list[str]]":
     with pm.Model() as defined:
         white = _white(model.prior, centre, axes)
 
-        def times_coefficients(name: str, matrix: np.ndarray) -> "pm.Data":
+        def times_coefficients(name: str, matrix: np.ndarray) -> pm.Data:
             return pm.Data(f"{name}_0", matrix @ centre) + pm.Data(name, matrix @ axes) @ white
 
         gaps = times_coefficients("prior", rows) - pm.Data("means", means)

@@ -64,7 +64,7 @@ class Completion:
             batched = {v: pt.constant(given[v.name]) for v in self.parents}
             batched |= {v: change_dist_size(v, count, expand=True) for v in self.orphans}
             return pm.compile([], vectorize_graph(self.late, batched), **options)()
-        except (NotImplementedError, TypeError, ValueError):
+        except NotImplementedError, TypeError, ValueError:
             one = pm.compile(self.parents, self.late, **options)
         rows = [one(*(part[draw] for part in given.values())) for draw in range(count)]
         return list(map(np.array, zip(*rows, strict=True)))

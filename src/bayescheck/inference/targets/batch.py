@@ -111,7 +111,7 @@ def vectorised(output: Any, batched: Mapping[Any, Any], *example: Floats) -> Vec
         inputs, plain = list(batched.values()), Mode(linker="py", optimizer=None)
         function = pytensor.function(inputs, many, mode=plain, on_unused_input="ignore")
         function(*example)
-    except (NotImplementedError, TypeError, ValueError):  # not every operation can be vectorised
+    except NotImplementedError, TypeError, ValueError:  # not every operation can be vectorised
         return None
     return Vectorised(function, loops)
 

@@ -55,7 +55,7 @@ class Diagonal:
     def log_likelihood(self, c: Floats, log_sigma: Floats) -> Floats:
         return -self.row_count * log_sigma - self.squares(c).clip(0) * np.exp(-2 * log_sigma) / 2
 
-    def given(self, factors: Sequence[Floats], log_sigma: Floats) -> "Independent":
+    def given(self, factors: Sequence[Floats], log_sigma: Floats) -> Independent:
         return Independent(self, log_sigma, *self.moments(np.exp(2 * log_sigma)))
 
 

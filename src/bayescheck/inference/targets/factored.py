@@ -33,7 +33,7 @@ class Level(NamedTuple):
 class Factored:
     """The distribution of x at each of several values of the scales."""
 
-    system: "Blocked"
+    system: Blocked
     factors: Sequence[Floats]  # Λ of each grouping
     noise: Floats  # σ²
     loading: Floats  # Λ'R', of each kind of leaf

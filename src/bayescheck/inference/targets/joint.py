@@ -31,7 +31,7 @@ class Joint(Target):
         self.scale_count, self.plain_priors = len(start) - whitened.width, whitened.plain_priors
 
     @cached_property
-    def smooth(self) -> "Joint":
+    def smooth(self) -> Joint:
         if not self.whitened.stand_ins:
             return self
         twin = copy(self)

@@ -109,12 +109,12 @@ class ProgramTarget(Target, Opaque):
         return point, self.graph(outputs, [point[a:b] for a, b in pairwise([0, *ends])])
 
     @precision()
-    def _batch(self, point: Any, output: Any) -> "Batch":
+    def _batch(self, point: Any, output: Any) -> Batch:
         from bayescheck.inference.targets.batch import Batch
 
         return Batch(point, output, self.start)
 
-    def batch(self, outputs: Sequence[Any]) -> "Batch":
+    def batch(self, outputs: Sequence[Any]) -> Batch:
         return self._batch(*self._flattened(outputs))
 
     @cached_property
@@ -122,11 +122,11 @@ class ProgramTarget(Target, Opaque):
         return self._flattened([self.pymc.logp()])
 
     @cached_property
-    def _logp(self) -> "Batch":
+    def _logp(self) -> Batch:
         return self._batch(*self._graph)
 
     @cached_property
-    def _magnitude(self) -> "Batch":
+    def _magnitude(self) -> Batch:
         from bayescheck.inference.targets.batch import magnitude
 
         return self._batch(self._graph[0], magnitude(self._graph[1]))
@@ -146,12 +146,12 @@ class ProgramTarget(Target, Opaque):
         return self.model.hints.proper or (self.model.normalised and bool(self.drawable.all()))
 
     @cached_property
-    def _discrete_prior(self) -> "Batch":
+    def _discrete_prior(self) -> Batch:
         discrete = [v for v in self.pymc.free_RVs if not v.dtype.startswith("float")]
         return self.batch([self.pymc.logp(discrete)])
 
     @cached_property
-    def _values(self) -> "Batch":
+    def _values(self) -> Batch:
         return self.batch(self.pymc.replace_rvs_by_values([self.pymc[n] for n in self.labels]))
 
     def log(self, points: Floats) -> Floats:
@@ -193,7 +193,7 @@ class ProgramTarget(Target, Opaque):
         return pm.compile(model.value_vars, outputs, mode=mode, on_unused_input="ignore")
 
     @cached_property
-    def terms(self) -> "Batch":
+    def terms(self) -> Batch:
         """The log density of each element of each variable and potential."""
         return self.batch(self.pymc.logp(sum=False))
 
@@ -260,7 +260,7 @@ class ProgramTarget(Target, Opaque):
                 return_updates=True,
             )
             draw(2, np.random.default_rng(0))
-        except (NotImplementedError, ValueError, TypeError):  # PyMC's ways of saying so
+        except NotImplementedError, ValueError, TypeError:  # PyMC's ways of saying so
             return None
         return draw
 

@@ -56,7 +56,7 @@ class RegressionTarget(Target):
     """
 
     model: RegressionModel
-    rivals: Sequence["RegressionTarget"] = ()
+    rivals: Sequence[RegressionTarget] = ()
     landmarks: Sequence[
         tuple[str, float]
     ] = ()  # values of coefficients, at modes that may be missed
@@ -66,7 +66,7 @@ class RegressionTarget(Target):
         whitened: Whitened,
         system: Diagonal | Blocked,
         start: Floats,
-        parts: Sequence["RegressionTarget"] = (),
+        parts: Sequence[RegressionTarget] = (),
     ) -> None:
         self.whitened, self.system, self.start = whitened, system, start
         self.parts = parts
@@ -97,7 +97,7 @@ class RegressionTarget(Target):
         )
         return bool(np.linalg.norm(sds / self.whitened.sd_units) ** 2 * precision < 1e8)
 
-    def given(self, points: Floats) -> "Conditional":
+    def given(self, points: Floats) -> Conditional:
         factors = self.whitened.factors(points)
         normal = self.system.given(factors, self._log_sigma(points))
         return Conditional(self, points, factors, normal)
@@ -132,7 +132,7 @@ class RegressionTarget(Target):
         return tables
 
     def _in_blocks(
-        self, points: Floats, work: Callable[["Conditional", slice], Floats], cells: int = 0
+        self, points: Floats, work: Callable[[Conditional, slice], Floats], cells: int = 0
     ) -> Floats:
         """`work` holds so many cells for each point. A dear point is factorised once for a run."""
         if len(points) == 1:

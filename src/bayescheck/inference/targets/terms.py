@@ -80,7 +80,7 @@ class ReMat:
         """Z' times each of some vectors."""
         return (self.sums @ by_row.T).T.reshape(len(by_row), *self.shape)
 
-    def parents(self, above: "ReMat") -> Integers | None:
+    def parents(self, above: ReMat) -> Integers | None:
         """The group that holds each of these, if this grouping is nested in that."""
         parents = np.empty(self.groups, np.intp)
         parents[self.codes] = above.codes

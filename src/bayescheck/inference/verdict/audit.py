@@ -192,7 +192,7 @@ def _audit_program(target: ProgramTarget, points: Floats, rng: np.random.Generat
 
 
 @np.errstate(all="ignore")
-def _audit_collapsed(target: "Collapsed", points: Floats, rng: np.random.Generator) -> Audit:
+def _audit_collapsed(target: Collapsed, points: Floats, rng: np.random.Generator) -> Audit:
     """Each plate's node and each state is picked by itself, from a different evaluation.
 
     PyMC's own density at the point that they make up is what the form expects only if the plates

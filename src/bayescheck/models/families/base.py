@@ -130,7 +130,7 @@ class Family(RowTerm):
     def default_scales(self, unit: float) -> dict[str, Distribution]:
         return {}
 
-    def with_link(self, link: ChanceLink) -> "Family":
+    def with_link(self, link: ChanceLink) -> Family:
         """If `link` is among its options."""
         raise NotImplementedError
 
@@ -141,11 +141,11 @@ class Family(RowTerm):
     def kernel(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
         return self.logpdf(eta, y, size, **scales)
 
-    def merged(self, outcome: Outcome, kinds: Integers | None) -> "tuple[Family, Outcome] | None":
+    def merged(self, outcome: Outcome, kinds: Integers | None) -> tuple[Family, Outcome] | None:
         """One row for each kind of row, or for all, with the same likelihood but for a constant."""
         return None
 
-    def pooled(self, outcome: Outcome) -> "Pooled | None":
+    def pooled(self, outcome: Outcome) -> Pooled | None:
         """A quick log likelihood of rows that share one eta, where they cannot be merged."""
         return None
 

@@ -41,7 +41,7 @@ STEPS = 60
 type Hazard = Callable[[Floats], Floats]  # of waits: proportional to their cumulative hazard
 
 
-def rate_checks(problem: "Rate", draws: Floats, rng: np.random.Generator) -> list[Comparison]:
+def rate_checks(problem: Rate, draws: Floats, rng: np.random.Generator) -> list[Comparison]:
     if problem.events.bracketed:
         return _by_scores(problem, draws, rng)
     checks, draws = drift_checks(events := problem.events, rng), some_draws(draws, rng)
@@ -53,7 +53,7 @@ def rate_checks(problem: "Rate", draws: Floats, rng: np.random.Generator) -> lis
     return [*checks, total_check(events.count, poisson_counts(rates * events.time, rng))]
 
 
-def weibull_checks(problem: "Weibull", draws: Floats, rng: np.random.Generator) -> list[Comparison]:
+def weibull_checks(problem: Weibull, draws: Floats, rng: np.random.Generator) -> list[Comparison]:
     """On the scale of the fitted cumulative hazard, the waits should be exponential."""
     if problem.events.incomplete:
         return _by_scores(problem, draws, rng)
@@ -73,7 +73,7 @@ def _by_scores(problem: BuiltIn, draws: Floats, rng: np.random.Generator) -> lis
 
 
 def proportion_checks(
-    problem: "Proportion", draws: Floats, rng: np.random.Generator
+    problem: Proportion, draws: Floats, rng: np.random.Generator
 ) -> list[Comparison]:
     draws = some_draws(draws, rng)
     total = total_check(

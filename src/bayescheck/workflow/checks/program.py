@@ -47,7 +47,7 @@ def program_checks(problem: Problem, draws: Floats, rng: np.random.Generator) ->
     try:
         replicates = list(map(replicate, draws[rng.integers(len(draws), size=REPLICATES // 2)]))
     # A custom distribution may have no way to be simulated, and a far tail may never be hit.
-    except (NotImplementedError, ValueError, TruncationError):
+    except NotImplementedError, ValueError, TruncationError:
         return []
     checks = []
     for variable, simulated in zip(observed, zip(*replicates, strict=True), strict=True):
@@ -72,7 +72,7 @@ def _standardised(values: Floats) -> Floats:
 
 
 def _inputs(
-    model: "pm.Model", observed: Sequence[Any], reported: Collection[str]
+    model: pm.Model, observed: Sequence[Any], reported: Collection[str]
 ) -> list[Any] | None:
     """The reported variables that fix the observed ones' distribution, if they do."""
     from pytensor.graph.traversal import ancestors

@@ -35,7 +35,7 @@ type Pair = tuple[Floats, Floats]  # of the data, and of the replicates
 
 @np.errstate(over="ignore")
 def regression_checks(
-    problem: "Regression", draws: Floats, rng: np.random.Generator
+    problem: Regression, draws: Floats, rng: np.random.Generator
 ) -> list[Comparison]:
     model, family = problem.model, problem.model.family
     if model.outcome.correlation_root is not None:
@@ -77,7 +77,7 @@ def regression_checks(
     return [first, *(check for check in checks if first.passed or check.passed)]
 
 
-def _spread(axes: "Axes", residuals: Pair) -> list[Comparison]:
+def _spread(axes: Axes, residuals: Pair) -> list[Comparison]:
     seen, others = (abs(r) / abs(r).mean(axis=1, keepdims=True).clip(1e-300) for r in residuals)
     return axes.check(Aspect.SPREAD, (seen, others), (seen, others))
 
