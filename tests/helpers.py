@@ -1,7 +1,11 @@
 """Simulated tables, and comparisons in units of Monte Carlo error."""
 
+import shutil
+import subprocess
+
 import numpy as np
 import pandas as pd
+import pytest
 from scipy.special import expit
 
 import bayescheck as bc
@@ -48,3 +52,15 @@ def run(capsys, *words):
     """The exit status, standard output and standard error of a command."""
     status = main([str(word) for word in words])
     return status, *capsys.readouterr()
+
+
+def in_r(packages, script, folder):
+    """Run it in the folder, or skip the test if R or one of the packages is not installed."""
+    loading = "".join(
+        f"if (!suppressMessages(require({name}))) quit(status = 77);" for name in packages.split()
+    )
+    command = ["Rscript", "-e", loading + script]
+    status = subprocess.run(command, cwd=folder).returncode if shutil.which("Rscript") else 77
+    if status == 77:
+        pytest.skip(f"R with {packages} is not installed")
+    assert status == 0

@@ -30,7 +30,7 @@ if TYPE_CHECKING:
     from bayescheck.core.priors import parse_prior
     from bayescheck.data import read_table
     from bayescheck.jags import from_jags
-    from bayescheck.models.program import Hints
+    from bayescheck.models.hints import Hints
     from bayescheck.problems.proportion import Proportion
     from bayescheck.problems.rate import Rate
     from bayescheck.problems.regression import Regression
@@ -54,7 +54,7 @@ _HOMES = {
     "problems.regression": "Regression",
     "problems.weibull": "Weibull",
     "data": "read_table",
-    "models.program": "Hints",
+    "models.hints": "Hints",
     "report.findings.base": "Finding",
 }
 _HOME_OF = {name: module for module, names in _HOMES.items() for name in names.split()}

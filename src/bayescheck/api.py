@@ -16,21 +16,23 @@ from bayescheck.core.progress import shown, stage
 from bayescheck.data import TableLike
 from bayescheck.inference.settings import Settings
 from bayescheck.inference.solution import solve
-from bayescheck.problems.base import BuiltIn, Problem, built_in
+from bayescheck.problems.base import BuiltIn, Problem
 from bayescheck.problems.program import Program
-from bayescheck.report.exhibits import Exhibit
-from bayescheck.report.findings import questions
+from bayescheck.report.exhibits import ESTIMATES, QUESTIONS, Exhibit
+from bayescheck.report.findings import estimates, questions
 from bayescheck.report.findings.base import Finding
 from bayescheck.report.findings.calibration import calibration_finding
-from bayescheck.report.findings.comparison import comparison_finding
+from bayescheck.report.findings.comparison import comparison_finding, evidence_finding
 from bayescheck.report.findings.groups import groups_finding
+from bayescheck.report.findings.means import means_finding
 from bayescheck.report.findings.predictions import predictions_finding
 from bayescheck.report.findings.priors import expectations_finding, sensitivity_finding
 from bayescheck.report.result import Result
 from bayescheck.report.words import Words
-from bayescheck.workflow import ask, calibrate, groups, predict, sensitivity
+from bayescheck.workflow import ask, calibrate, evidence, groups, means, predict, sensitivity
 from bayescheck.workflow import compare as comparing
 from bayescheck.workflow import prior_predictive as expecting
+from bayescheck.workflow.ask import Asked
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -57,10 +59,22 @@ class Fit(Result):
 
     @cached_property
     def idata(self) -> DataTree:
-        """The draws as ArviZ takes them."""
-        from bayescheck.report.tree import inference_tree
+        """The draws as ArviZ takes them; with the pointwise arrays, unless those are large."""
+        from bayescheck.report.tree import usual_tree
 
-        return inference_tree(self)
+        return usual_tree(self)
+
+    def to_arviz(self, draws: int = 1000) -> DataTree:
+        """The pointwise arrays at any size, with every group thinned to about so many draws."""
+        from bayescheck.report.tree import whole_tree
+
+        return whole_tree(self, draws)
+
+    def with_model(self, program: Program) -> Self:
+        """A saved run of a user's model, with the model that it was fitted to."""
+        if not isinstance(self.problem, Program):
+            raise InputError(f"{option('model')} is for the run of a PyMC model")
+        return replace(self, problem=self.problem.given_again(program))
 
     def showing(self, *exhibits: Exhibit) -> Self:
         """The same fit, with more for its report to show."""
@@ -74,6 +88,32 @@ class Fit(Result):
             return pictures
         return [*pictures, *self.prior_predictive().exhibits, *self.sensitivity().exhibits]
 
+    def estimate(self, text: str) -> estimates.Estimated:
+        """A function of the parameters, such as "-Intercept / dose", beside the reference's."""
+        if self.judgement.improper:
+            raise InputError("the posterior is improper, so it gives no estimates")
+        return estimates.estimated(self, text)
+
+    def estimating(self, *texts: str) -> Self:
+        """The same fit, with the estimates in its report, in place of any earlier ones."""
+        if self.judgement.improper or not texts:
+            return self
+        found = list(map(self.estimate, dict.fromkeys(texts)))
+        return self._replacing(ESTIMATES, estimates.estimates(self, found))
+
+    def _replacing(self, key: str, exhibit: Exhibit) -> Self:
+        others = [extra for extra in self.extras if key not in extra.numbers]
+        return replace(self, extras=[*others, exhibit])
+
+    def means(
+        self, factor: str, *, by: str | None = None, at: Mapping[str, object] | None = None
+    ) -> Finding:
+        """A regression's marginal means and their contrasts; for a number, its average slope.
+
+        `at` holds predictors at other values than their means, such as `{"dose": [1, 2, 4]}`.
+        """
+        return means_finding(means.means(self, factor, by, at or {}), self.settings.level)
+
     def ask(self, question: str) -> questions.Answer:
         """The probability of a statement such as "rate > 1.5", with its Monte Carlo error."""
         if self.judgement.improper:
@@ -82,10 +122,9 @@ class Fit(Result):
 
     def asking(self, *texts: str) -> Self:
         """The same fit, with the answers in its report, in place of any earlier ones."""
-        if self.judgement.improper:  # its draws answer nothing
+        if self.judgement.improper or not texts:  # the draws of an improper one answer nothing
             return self
-        others = [extra for extra in self.extras if questions.KEY not in extra.numbers]
-        return replace(self, extras=[*others, questions.answers(self, texts)]) if texts else self
+        return self._replacing(QUESTIONS, questions.answers(self, texts))
 
     def predict(
         self,
@@ -97,20 +136,26 @@ class Fit(Result):
         population: bool = False,
         times: ArrayLike | None = None,
         quantiles: ArrayLike | None = None,
+        draws: int | None = None,
     ) -> Finding:
         """Predictions for a table of new rows; or for periods of a rate, or numbers of trials.
 
         With `population` the rows are in a typical group, whose effects are all 0. A regression of
         times gives the chance of surviving to each of `times`, and these `quantiles` of life.
+        With `draws` the table holds so many draws for each row, in place of their summaries.
+        A model of your own, given no table, predicts the rows that it was fitted to.
         """
         given = {"within": within, "out_of": out_of}
         columns = {name: np.atleast_1d(size) for name, size in given.items() if size is not None}
+        wanted = predict.Wanted(level, population, times, quantiles, draws)
+        if isinstance(self.problem, Program) and not columns:
+            return predictions_finding(predict.predict(self, new, wanted))
         if (new is not None) + len(columns) != 1:
             raise InputError(
                 f"give one of: a file of new rows, {option('within')}, {option('out_of')}"
             )
         rows = columns if new is None else new
-        return predictions_finding(predict.predict(self, rows, level, population, times, quantiles))
+        return predictions_finding(predict.predict(self, rows, wanted))
 
     def prior_predictive(self) -> Finding:
         """What the priors expected of the data."""
@@ -129,10 +174,9 @@ class Fit(Result):
         progress: bool = False,
     ) -> Finding:
         """Simulation-based calibration, on the local cores or on the Dask `scheduler`."""
-        model = built_in(self.problem, "calibrate").model
         with shown(progress):
             return calibration_finding(
-                calibrate.calibrate(model, self.settings, simulations, seed, scheduler)
+                calibrate.calibrate(self.problem, self.settings, simulations, seed, scheduler)
             )
 
     def save(self, folder: str | PathLike[str]) -> Path:
@@ -203,6 +247,7 @@ def fit_groups(
     by: str,
     *,
     ask: Sequence[str] = (),
+    estimate: Sequence[str] = (),
     scheduler: str | None = None,
     progress: bool = False,
     **settings: Any,
@@ -211,25 +256,28 @@ def fit_groups(
 
     The `settings` are those of `fit`, such as `seed`.
     """
-    texts = [ask] if isinstance(ask, str) else ask
+    asked = Asked(*([texts] if isinstance(texts, str) else texts for texts in (ask, estimate)))
     with shown(progress):
-        fits = groups.fit_groups(problem, by, Settings.given(**settings), texts, scheduler)
+        fits = groups.fit_groups(problem, by, Settings.given(**settings), asked, scheduler)
         return groups_finding(fits)
 
 
-def compare(fits: Mapping[str, Fit] | Sequence[Fit]) -> Finding:
-    """Rank fits, given by name or in a list, by their expected log predictive density (elpd)."""
+def compare(fits: Mapping[str, Fit] | Sequence[Fit], *, bayes_factor: bool = False) -> Finding:
+    """Rank fits, given by name or in a list, by leave-one-out or by their evidence."""
+    if bayes_factor:
+        return evidence_finding(evidence.bayes_factors(fits))
     return comparison_finding(*comparing.compare(fits))
 
 
-def prior_predictive(problem: Problem, seed: int = 0) -> Finding:
+def prior_predictive(problem: Problem | pm.Model, seed: int = 0) -> Finding:
     """The mean and sd of the outcome in data sets simulated from the priors. It needs no fit."""
-    problem = built_in(problem, "a prior predictive check")
-    return expectations_finding(problem, expecting.prior_predictive(problem.model, seed))
+    problem = problem if isinstance(problem, Problem) else Program(problem)
+    return expectations_finding(problem, expecting.prior_predictive(problem, seed))
 
 
-def load(folder: str | PathLike[str]) -> Fit:
-    """Open a saved run. No code that it holds is run."""
+def load(folder: str | PathLike[str], *, model: pm.Model | None = None) -> Fit:
+    """Open a saved run. No code that it holds is run, so a PyMC model must be given again."""
     from bayescheck.store.runs import read
 
-    return Fit.of(read(Path(folder)))
+    fit = Fit.of(read(Path(folder)))
+    return fit if model is None else fit.with_model(Program(model))

@@ -1,12 +1,9 @@
 """R's own data sets, with wide priors, against the maximum-likelihood fits of R's packages."""
 
-import shutil
-import subprocess
-
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import run
+from helpers import in_r, run
 
 import bayescheck as bc
 
@@ -82,7 +79,7 @@ OTHERS = {
     "Low|Medium": ("cut[Low|Medium]", np.asarray),
     "Medium|High": ("cut[Medium|High]", np.asarray),
 }
-SCRIPT = """suppressMessages({{library(survival); library(MASS); library(pscl)}}); {}
+SCRIPT = """{}
 write.csv(d, 'data.csv', row.names = FALSE)
 estimates <- c(coef(m), m$zeta, if (inherits(m, 'survreg')) log(m$scale))[1:nrow(vcov(m))]
 write.csv(cbind(sd = sqrt(diag(vcov(m))), estimates), 'fit.csv')"""
@@ -91,11 +88,8 @@ write.csv(cbind(sd = sqrt(diag(vcov(m))), estimates), 'fit.csv')"""
 @pytest.mark.parametrize("name", CASES)
 def test_the_posterior_is_about_rs_estimate(name, tmp_path, capsys):
     """They differ by the posterior's skewness, which at these sizes is up to a third of an sd."""
-    loading = ["Rscript", "-e", "library(pscl); library(survival)"]
-    if not shutil.which("Rscript") or subprocess.run(loading, capture_output=True).returncode:
-        pytest.skip("R's pscl and survival are not installed")
     script, words = CASES[name]
-    subprocess.run(["Rscript", "-e", SCRIPT.format(script)], cwd=tmp_path, check=True)
+    in_r("survival MASS pscl", SCRIPT.format(script), tmp_path)
     wide = ["--prior", "Intercept=normal(0, 1000)", "--prior", "coefficients=normal(0, 100)"]
     flags = [*wide, "--seed", 1, "--out", tmp_path / "run"]
     assert run(capsys, "regress", tmp_path / "data.csv", *words, *flags)[0] == 0

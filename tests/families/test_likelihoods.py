@@ -107,6 +107,14 @@ def test_logpdf_is_scipys_and_pymcs(case):
     assert ours == approx(pm.logp(pymcs, y).eval(mode="FAST_COMPILE"))
 
 
+def test_the_upper_tail_is_scipys(case):
+    family, scipys, y, size, scales = case
+    if family.support is not Support.RANKS:
+        below = scipys.cdf(y.astype(int) if family.support.discrete else y)
+        with np.errstate(divide="ignore"):
+            assert np.exp(family.logsf(ETA, y, size, **scales))[0] == approx(1 - below, abs=1e-9)
+
+
 def test_draws_and_moments(case):
     family, scipys, y, size, scales = case
     draws = family.draw(np.random.default_rng(1), ETA.repeat(4000, axis=0), size, **scales)

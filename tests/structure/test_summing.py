@@ -85,7 +85,7 @@ def test_sums_and_draws_are_those_of_enumeration(define):
     form, rng = structure(Program(define()).target), np.random.default_rng(0)
     core, point = form.core, form.start + rng.normal(0, 0.3, len(form.start))
     lowest, highest = (end[core.integers].astype(int) for end in core.support)
-    states = np.array(list(product(*map(range, lowest, highest + 1))))
+    states = np.array(list(product(*map(range, lowest, highest + 1, strict=False))))
     every = np.empty((len(states), len(core.start)))
     every[:, core.integers], every[:, ~core.integers] = states, point
     logps = core.by_pymc(every)[0]

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from io import TextIOWrapper
 
-from bayescheck.cli.flags import build_parser
+from bayescheck.cli.flags import build_parser, joined
 from bayescheck.core.errors import InputError, described, options_as_flags
 from bayescheck.core.progress import discard, shown
 
@@ -32,7 +32,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         encoding = None if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     try:
-        arguments = build_parser().parse_args(argv)
+        arguments = build_parser().parse_args(joined(argv))
         arguments.argv = argv
         module, function = arguments.handler.split(":")
         with shown(True), options_as_flags():

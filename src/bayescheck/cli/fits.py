@@ -4,7 +4,7 @@ import re
 import shlex
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import replace
 from functools import partial
@@ -21,11 +21,12 @@ from bayescheck.core.progress import stage
 from bayescheck.data import Table, read_table
 from bayescheck.inference.settings import Settings
 from bayescheck.problems.base import Problem
+from bayescheck.report.exhibits import Review
 from bayescheck.report.findings.base import SavedFinding
 from bayescheck.report.findings.groups import groups_finding
 from bayescheck.report.summary import json_text, summary
 from bayescheck.report.terminal import closing_text, opening_text
-from bayescheck.workflow.ask import check_question
+from bayescheck.workflow.ask import Asked
 from bayescheck.workflow.groups import fit_groups
 
 READING = "Reading the data"
@@ -73,23 +74,26 @@ def regress(arguments: Namespace) -> int:
 
 
 def run(arguments: Namespace) -> int:
-    from bayescheck.cli.model_file import read_model
+    from bayescheck.cli.model_file import model_data, read_model
 
     settings, began = _settings(arguments), perf_counter()
     with stage("Reading the model"), redirect_stdout(sys.stderr):  # a model file may print
-        problem = read_model(arguments)
+        monitor = arguments.monitor and re.split(r",(?![^\[]*\])", arguments.monitor)
+        names = [name.strip() for name in monitor or ()]
+        problem = read_model(arguments.model, model_data(arguments), arguments.inits, names)
+        problem.table_options = table_options(arguments)
     return _fit(problem, settings, began, arguments)
 
 
 def report(arguments: Namespace) -> int:
     folder = arguments.run if arguments.run.is_dir() else arguments.run.parent
     arguments.out, arguments.csv = arguments.out or folder, False
-    if not arguments.ask and (finding := SavedFinding.open(arguments.run)):
+    if not (arguments.ask or arguments.estimate) and (finding := SavedFinding.open(arguments.run)):
         return finish(finding, arguments)
-    fit = open_run(arguments.run).asking(*arguments.ask)
+    fit = open_run(arguments.run).estimating(*arguments.estimate).asking(*arguments.ask)
     if not arguments.json:
         emit(opening_text(fit.problem, fit.settings.level) + "\n\n", arguments.out)
-    return _finish(fit, (), arguments.json, arguments.out)
+    return _finish(fit, Asked(), arguments.json, arguments.out)
 
 
 def open_run(path: Path) -> Fit:
@@ -140,13 +144,18 @@ def _fit_whole_or_groups(
         refuse("goes with --by", scheduler=arguments.scheduler, csv=arguments.csv or None)
         return _fit(problem, settings, began, arguments)
     check_output(arguments)
-    fits = fit_groups(problem, arguments.by, settings, arguments.ask, arguments.scheduler)
+    fits = fit_groups(
+        problem,
+        arguments.by,
+        settings,
+        Asked(arguments.ask, arguments.estimate),
+        arguments.scheduler,
+    )
     return finish(groups_finding(fits), arguments)
 
 
 def _fit(problem: Problem, settings: Settings, began: float, arguments: Namespace) -> int:
-    for question in arguments.ask:
-        check_question(question, problem.model.layout)
+    (asked := Asked(arguments.ask, arguments.estimate)).check(problem.model.layout)
     read = perf_counter() - began - problem.seconds.get("sample", 0.0)
     if not arguments.json:  # whose notes may need the mode, which counts as sampling
         with stage("Looking the model over"):
@@ -154,29 +163,26 @@ def _fit(problem: Problem, settings: Settings, began: float, arguments: Namespac
         emit(opening + "\n\n", arguments.out)
     problem.seconds = {"read": read, "sample": perf_counter() - began - read}
     fit = replace(Fit.solving(problem, settings), command=_command(arguments, settings.seed))
-    return _finish(fit, arguments.ask, arguments.json, arguments.out)
+    return _finish(fit, asked, arguments.json, arguments.out)
 
 
-def _finish(fit: Fit, questions: Sequence[str], as_json: bool, folder: Path | None) -> int:
+def _finish(fit: Fit, asked: Asked, as_json: bool, folder: Path | None) -> int:
     """Whatever fails, the answer is shown and the run is saved before the error is reported."""
-    failures, answerable = Failures(), []
-    for question in questions:
-        with failures.put_off():
-            fit.asking(question)
-            answerable.append(question)
-    fit = fit.asking(*answerable)
+    failures = Failures()
+    fit = fit.estimating(*failures.passing(fit.estimating, asked.estimates))
+    fit = fit.asking(*failures.passing(fit.asking, asked.questions))
     text = None
     with failures.put_off(), stage("Checking the model"):
         text = _closing(fit, as_json)
     with failures.put_off():  # first, so that the answer is not lost if the disk is full
-        emit(text or _closing(replace(fit, saved_checks=()), as_json), folder)
+        emit(text or _closing(replace(fit, saved_review=Review()), as_json), folder)
     if folder:
         with stage("Writing the report"):
             page = fit.save(folder)
         if not as_json:
             emit(f"Report: {page}\n", folder)
     failures.raise_first()
-    return 0 if fit.judgement.sound else 1
+    return 0 if fit.sound else 1
 
 
 def _closing(fit: Fit, as_json: bool) -> str:

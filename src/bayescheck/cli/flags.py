@@ -1,7 +1,7 @@
 """The commands and their flags."""
 
 from argparse import Action, ArgumentParser, ArgumentTypeError, Namespace
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -25,6 +25,16 @@ FILE_HELP = "CSV, TSV, xlsx or Parquet; - for standard input"
 class Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise InputError(f"{message} (see {self.prog} --help)")
+
+
+def joined(words: Sequence[str]) -> list[str]:
+    """An expression that begins with a minus would be taken for a flag, unless `=` joins it."""
+    result: list[str] = []
+    for word in words:
+        if result[-1:] in (["--estimate"], ["--ask"]) and not word.startswith("--"):
+            word = f"{result.pop()}={word}"
+        result.append(word)
+    return result
 
 
 class Version(Action):
@@ -67,11 +77,13 @@ def build_parser() -> Parser:
     _ask(report.add_argument)
     add_output_flags(report, "write the run here instead")
     _predict(command("predict", "workflows:predict", "predictions for new rows, from a saved run"))
-    compare = command("compare", "workflows:compare", "which run predicts best, by leave-one-out")
-    compare.add_argument("runs", metavar="RUN", type=Path, nargs="+", help=RUN_HELP)
-    add_table_output_flags(compare)
+    _means(command("means", "workflows:means", "a regression's marginal means, and contrasts"))
+    _compare(
+        command("compare", "workflows:compare", "which run predicts best, or has the evidence")
+    )
     priors = command("priors", "workflows:priors", "what a run's priors expect, and if they matter")
     priors.add_argument("run", metavar="RUN", type=Path, help=RUN_HELP)
+    _model_again(priors.add_argument)
     add_table_output_flags(priors)
     _calibrate(command("calibrate", "workflows:calibrate", "test a run's method on simulated data"))
     return parser
@@ -169,8 +181,34 @@ def _predict(parser: Parser) -> None:
     add("--times", metavar="T", type=float, nargs="+", help="survival: ages to survive to")
     add("--quantiles", metavar="P", type=float, nargs="+", help="of life; default 0.5 0.1")
     add("--level", metavar="P", type=float, help="of intervals; by default the run's")
+    add("--draws", metavar="N", type=int, help="give so many draws a row, and not their summaries")
+    _model_again(add)
     add_table_output_flags(parser)
     add_table_flags(parser)
+
+
+def _means(parser: Parser) -> None:
+    add = parser.add_argument
+    add("run", metavar="RUN", type=Path, help=RUN_HELP)
+    add("factor", metavar="FACTOR", help="a predictor; of a number, the average slope is given")
+    add("--by", metavar="FACTOR", help="within each level of another")
+    purpose = "hold a predictor at a value, or at several such as dose=1,2,4; repeatable"
+    add("--at", metavar="NAME=VALUE", action="append", default=[], help=purpose)
+    add_table_output_flags(parser)
+
+
+def _compare(parser: Parser) -> None:
+    add = parser.add_argument
+    add("runs", metavar="RUN", type=Path, nargs="+", help=RUN_HELP)
+    add("--bayes-factor", action="store_true", help="by the evidence, and not by leave-one-out")
+    _model_again(add)
+    add_table_output_flags(parser)
+
+
+def _model_again(add: Callable[..., object]) -> None:
+    purpose = "the Python file of a PyMC model's run; one for each such run, in their order"
+    add("--model", metavar="FILE", type=Path, action="append", default=[], help=purpose)
+    add("--data", metavar="FILE", help="the data that it was fitted to, if it took any")
 
 
 def _calibrate(parser: Parser) -> None:
@@ -179,6 +217,7 @@ def _calibrate(parser: Parser) -> None:
     add("--simulations", metavar="N", type=int, default=200, help="data sets to fit; default 200")
     add("--seed", metavar="N", type=int, help="by default the run's")
     _scheduler(add)
+    _model_again(add)
     add_table_output_flags(parser)
 
 
@@ -196,6 +235,8 @@ def _scheduler(add: Callable[..., object]) -> None:
 def _ask(add: Callable[..., object]) -> None:
     purpose = 'the probability of a statement, such as "rate > 1.5"; may be repeated'
     add("--ask", metavar="TEXT", action="append", default=[], help=purpose)
+    purpose = 'a function of the parameters, such as "-Intercept / dose"; may be repeated'
+    add("--estimate", metavar="TEXT", action="append", default=[], help=purpose)
 
 
 def add_fit_flags(parser: Parser) -> None:

@@ -5,13 +5,12 @@ names. It may also define `reference`, exact posteriors by name. Running it runs
 """
 
 import inspect
-import re
 import runpy
 import sys
 import traceback
 from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,19 +22,18 @@ from bayescheck.core.text import read_text
 from bayescheck.jags import from_jags
 from bayescheck.jags.data import Data, open_data
 from bayescheck.jags.syntax import ModelError
-from bayescheck.models.program import hints_of
-from bayescheck.problems.program import Program
+from bayescheck.models.hints import hints_of
+from bayescheck.problems.program import Program, Recipe
 
 JAGS_SUFFIXES = (".jags", ".bug", ".bugs", ".txt")
 
 
 @precision()
-def read_model(arguments: Namespace) -> Program:
-    path, inits, monitor = arguments.model, arguments.inits, arguments.monitor
-    names = [name.strip() for name in re.split(r",(?![^\[]*\])", monitor)] if monitor else None
+def read_model(path: Path, data: Data | None, inits: str | None, names: Sequence[str]) -> Program:
+    """`names` are the variables to report."""
     if path.suffix.lower() in JAGS_SUFFIXES:
         try:
-            return Program(from_jags(read_text(path), _data(arguments), inits=inits, monitor=names))
+            return Program(from_jags(read_text(path), data, inits=inits, monitor=names or None))
         except ModelError as error:
             raise InputError(f"{path.name}, {error}") from None
     if path.suffix != ".py":
@@ -43,24 +41,31 @@ def read_model(arguments: Namespace) -> Program:
     if inits:
         raise InputError("--inits is for JAGS models; in PyMC, give initval=")
     path.stat()
-    data = _data(arguments)
     with _running(path):
         defined = runpy.run_path(str(path))
     if "model" not in defined:
         raise InputError(f"{path.name} must define `model`, a PyMC model or a function giving one")
-    model, notes = _built(defined["model"], path, data)
+    model, notes, recipe = _built(defined["model"], path, data)
     if not hasattr(model, "free_RVs"):
         raise InputError(f"`model` in {path.name} gives a {type(model).__name__}, not a PyMC model")
     known = [variable.name for variable in model.free_RVs + model.deterministics]
-    for name in names or ():
+    for name in names:
         if name not in known:
             raise unknown("variable", name, known)
     hints = hints_of(model)
     model.bayescheck = replace(hints, monitor=names or hints.monitor, notes=[*notes, *hints.notes])
-    return Program(model, defined.get("reference"))
+    return Program(model, defined.get("reference"), recipe)
 
 
-def _data(arguments: Namespace) -> Data | None:
+def model_again(path: Path, data: str | None, saved: Any) -> Program:
+    """The model of a `saved` problem, with its data read as they were then."""
+    if path.suffix != ".py":
+        raise InputError(f"{path.name}: --model takes the Python file of a PyMC model")
+    with redirect_stdout(sys.stderr):
+        return read_model(path, open_data(data, **saved.table_options) if data else None, None, ())
+
+
+def model_data(arguments: Namespace) -> Data | None:
     options = table_options(arguments)
     if arguments.data:
         return open_data(arguments.data, **options)
@@ -68,12 +73,12 @@ def _data(arguments: Namespace) -> Data | None:
     return None
 
 
-def _built(model: Any, path: Path, data: Data | None) -> tuple[Any, list[str]]:
-    """The model, and notes on how its data were read."""
+def _built(model: Any, path: Path, data: Data | None) -> tuple[Any, list[str], Recipe | None]:
+    """The model, notes on how its data were read, and how to make it for other data."""
     if not inspect.isfunction(model):
         if data:
             raise InputError(f"for --data, `model` in {path.name} must be a function of the data")
-        return model, []
+        return model, [], None
     wanted = inspect.signature(model).parameters
     keys = data.match(wanted) if data else {}
     if missing := [n for n, p in wanted.items() if p.default is p.empty and n not in keys]:
@@ -83,8 +88,12 @@ def _built(model: Any, path: Path, data: Data | None) -> tuple[Any, list[str]]:
         raise InputError(f"{data.name} holds none of {', '.join(wanted)}")
     given = {name: data.value(key) for name, key in keys.items()} if data else {}
     notes = data.notes(keys) if data else []
-    with _running(path):
-        return model(**given), notes
+
+    def make(**values: Any) -> Any:
+        with _running(path), redirect_stdout(sys.stderr):
+            return model(**values)
+
+    return make(**given), notes, Recipe(make, given)
 
 
 @contextmanager

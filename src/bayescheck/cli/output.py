@@ -2,7 +2,7 @@
 
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -24,6 +24,15 @@ class Failures:
             yield
         except Exception as error:
             self.errors.append(error)
+
+    def passing(self, trial: Callable[[str], object], texts: Sequence[str]) -> list[str]:
+        """The texts on which `trial` raises nothing."""
+        passed = []
+        for text in texts:
+            with self.put_off():
+                trial(text)
+                passed.append(text)
+        return passed
 
     def raise_first(self) -> None:
         if self.errors:

@@ -13,6 +13,6 @@ def some_rows(count: int, rng: np.random.Generator, most: int) -> Integers:
     return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
 
 
-def spaced(rows: Floats, most: int) -> Floats:
+def spaced[T: np.generic](rows: NDArray[T], most: int) -> NDArray[T]:
     """At most so many of the rows, as far apart as they can be."""
     return rows[np.linspace(0, len(rows), min(most, len(rows)), endpoint=False).astype(int)]

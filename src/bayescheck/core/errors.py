@@ -49,3 +49,7 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
 def described(error: BaseException) -> str:
     """Any error in a short line, such as `KeyError: 'x'`."""
     return f"{type(error).__name__}: {' '.join(str(error).split())[:200]}".removesuffix(": ")
+
+
+class CannotSimulateError(InputError):
+    """A user's model has a part from which nothing can be drawn."""

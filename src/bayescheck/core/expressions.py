@@ -11,6 +11,7 @@ from functools import reduce
 from itertools import pairwise
 
 import numpy as np
+from scipy import special
 
 from bayescheck.core.arrays import Floats
 
@@ -26,7 +27,7 @@ OPERATORS: dict[type, Callable[..., Floats]] = {
 FUNCTIONS: dict[str, Callable[[Floats], Floats]] = {
     name: getattr(np, name)
     for name in ["log", "log2", "log10", "log1p", "exp", "sqrt", "abs", "sin", "cos"]
-}
+} | {"logit": special.logit, "ilogit": special.expit, "pnorm": special.ndtr}
 
 
 class NotAllowedError(ValueError):
@@ -34,11 +35,11 @@ class NotAllowedError(ValueError):
 
 
 @np.errstate(all="ignore")
-def evaluate(tree: ast.expr, special: Callable[[ast.expr], Floats | None]) -> Floats:
-    """`special` is asked first about each node. It gives the values of names, or else None."""
+def evaluate(tree: ast.expr, own: Callable[[ast.expr], Floats | None]) -> Floats:
+    """`own` is asked first about each node. It gives the values of names, or else None."""
 
     def value(node: ast.expr) -> Floats:
-        if (known := special(node)) is not None:
+        if (known := own(node)) is not None:
             return known
         match node:
             case ast.Constant(int(number) | float(number)):

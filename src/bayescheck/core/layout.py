@@ -42,6 +42,7 @@ class Variable:
     coords: Mapping[str, Sequence[str]] = field(default_factory=dict)
     continuous: bool = True  # and not derived, so that a constant chain is a stuck one
     minor: bool = False  # left out of short summaries, as group effects are
+    lower: bool = False  # an array below the top level of a user's model
 
     def __post_init__(self) -> None:
         coords = {dim: numbered(labels) for dim, labels in self.coords.items()}
@@ -85,6 +86,11 @@ class Layout:
     @cached_property
     def main(self) -> list[str]:
         return [name for name in self.names if not self.owners[name].minor]
+
+    @cached_property
+    def ranked(self) -> list[str]:
+        """Those, with the top-level parameters first."""
+        return sorted(self.main, key=lambda name: self.owners[name].lower)
 
     @cached_property
     def columns(self) -> dict[str, slice]:

@@ -1,5 +1,6 @@
 """Bytes as text, and numbers and lists as a sentence has them."""
 
+import re
 from collections.abc import Callable, Sequence
 from math import floor, isfinite, log10
 from pathlib import Path
@@ -70,3 +71,10 @@ def listed(parts: Sequence[str], most: int = 6, show: Callable[[str], str] = str
 def quoted(text: str) -> str:
     """A value as an error shows it: on one line, and short."""
     return repr(text if len(text) <= 40 else text[:37] + "...")
+
+
+def inert(cell: object) -> object:
+    """Text that a spreadsheet would take for a formula, kept as text. A number may be negative."""
+    if not isinstance(cell, str) or re.fullmatch(r"-\d[\d.,e-]*", cell):
+        return cell
+    return f"'{cell}" if cell.lstrip().startswith(("=", "+", "-", "@")) else cell

@@ -38,11 +38,11 @@ class Body:
             blank = _blank(self._parse(list(range(self.width)), "binary")[0])
         quoted = [self._quoted(*column) for column in zip(positions, table.columns, strict=True)]
         if not skipped and not blank.any():
-            return Cells(list(map(Raw, table.columns, quoted)), numbers, self.notes)
+            return Cells(list(map(Raw, table.columns, quoted, strict=True)), numbers, self.notes)
         quoted = [marks if isinstance(marks, bool) else marks[~blank] for marks in quoted]
         kept = np.setdiff1d(np.arange(numbers.start, numbers.stop), skipped, True)[~blank]
         note = f"Skipped {counted(len(numbers) - len(kept), 'blank or comment row')}."
-        arrays = list(map(Raw, table.filter(~blank).columns, quoted))
+        arrays = list(map(Raw, table.filter(~blank).columns, quoted, strict=True))
         return Cells(arrays, kept, (*self.notes, note))
 
     def _quoted(self, position: int, cells: pa.ChunkedArray) -> Booleans | bool:

@@ -1,5 +1,6 @@
 """A formula and a table to a design matrix, with its labels and its groups."""
 
+import ast
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -95,6 +96,36 @@ class Design:
     def predictors(self) -> tuple[str, ...]:
         """The data columns that the matrix is made from."""
         return _columns([self._coding.expressions])
+
+    @property
+    def covariates(self) -> tuple[str, ...]:
+        """Those, and the columns of the offsets."""
+        return _columns([self._coding.expressions, self._coding.offsets])
+
+    @cached_property
+    def sources(self) -> tuple[tuple[str, ...], ...]:
+        """For each column of the matrix, the data columns that it is made from."""
+        return tuple(_columns([tuple(e for e, _ in each)]) for each in self._coding.products)
+
+    @property
+    def baselines(self) -> dict[str, str]:
+        """The first level of each data column that is coded by its levels."""
+        levels = self._coding.levels.items()
+        return {e.columns[0]: known.names[0] for e, known in levels if not e.is_logical}
+
+    @cached_property
+    def forms(self) -> dict[str, set[Expression]]:
+        """The expressions in which each predictor appears, such as x and I(x**2)."""
+        expressions = self._coding.expressions
+        return {name: {e for e in expressions if name in e.columns} for name in self.predictors}
+
+    @property
+    def response_function(self) -> tuple[str, str] | None:
+        """The function and the column of a response such as log(y)."""
+        match self._coding.response.tree:
+            case ast.Call(ast.Name(function), [ast.Name(column)]):
+                return function, column
+        return None
 
     def response_values(self) -> Floats:
         response = self._coding.response

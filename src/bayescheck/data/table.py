@@ -249,13 +249,17 @@ class Table:
             )
         return tuple(remarks)
 
+    def row_number(self, row: int) -> int:
+        """As the user's own program shows it."""
+        return int(self._source.rows.row_numbers[int(self._places(np.array([row]))[0])])
+
     def require(self, ok: Booleans, column: str, rule: str) -> None:
         """Refuse the table unless every row is `ok`, naming the first two that are not."""
         if np.all(ok):
             return
         cells, bad = self._column(column), np.flatnonzero(~ok)
         first = self._places(bad[:2]).tolist()
-        numbers = [self._source.rows.row_numbers[row] for row in first]
+        numbers = list(map(self.row_number, bad[:2]))
         values = ["no value" if cells.missing[row] else quoted(cells.shown(row)) for row in first]
         message = f"{self.name}, row {numbers[0]}, column {self.resolve(column)!r}: "
         message += f"{values[0]}, {rule}"

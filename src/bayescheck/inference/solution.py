@@ -34,6 +34,7 @@ from bayescheck.inference.settings import Settings
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.targets.regression import RegressionTarget
+from bayescheck.inference.unknowns import Unknowns, unknowns_of
 from bayescheck.inference.verdict.agreement import FALSE_ALARM, compare
 from bayescheck.inference.verdict.audit import Audit, audit, audit_closed_form, worst
 from bayescheck.inference.verdict.blind_spots import blind_spots, missed_landmarks
@@ -43,7 +44,7 @@ from bayescheck.inference.verdict.conflicts import conflicts
 from bayescheck.inference.verdict.judgement import Judgement
 from bayescheck.inference.verdict.mixing import MIN_ESS, TEST_ESS
 from bayescheck.inference.verdict.propriety import improprieties
-from bayescheck.inference.verdict.tails import tail_order
+from bayescheck.inference.verdict.tails import existing, tail_order
 from bayescheck.models.constant import ConstantModel
 
 STREAMS = ("sample", "reference", "checks", "exhibits", "workflow", "probes", "audit")
@@ -68,6 +69,7 @@ class Solution:
     expected: Mapping[str, Estimate]  # the reference's summaries
     judgement: Judgement
     log_evidence: Evidence | None = None
+    unknowns: Unknowns | None = None
     retries: Sequence[Retry] = ()  # what was tried before these draws
     seconds: Mapping[str, float]
 
@@ -148,6 +150,7 @@ def solve(
         expected=expected,
         judgement=judgement,
         log_evidence=evidence if judgement.verdict == "verified" else None,
+        unknowns=unknowns_of(attempt, settings.seed),
         retries=retries,
         seconds={"sample": seconds, "reference": check.seconds},
     )
@@ -281,19 +284,10 @@ def _summaries(
         if reference and name in reference.exact:
             order = inf if not isnan(expected[name].sd) else 1.0 + (not isnan(expected[name].mean))
         elif isnan(order):
-            draws = attempt.columns[name].ravel()
-            order = tail_order(draws, np.full(len(draws), 1 / len(draws)))
+            order = tail_order(attempt.columns[name])
             if reference and name in expected:
-                points = reference.column(name).ravel()
-                order = min(order, tail_order(points, reference.weights.ravel()))
-        mcmc[name] = _existing(mcmc[name], order)
+                order = min(order, tail_order(reference.column(name), reference.weights))
+        mcmc[name] = existing(mcmc[name], order)
         if reference and name in expected and name not in reference.exact:
-            expected[name] = _existing(expected[name], order)
+            expected[name] = existing(expected[name], order)
     return mcmc, reference, expected
-
-
-def _existing[E: Estimate](estimate: E, order: float) -> E:
-    """Points always have a mean and an sd; withhold those that the posterior lacks."""
-    if order > 2:
-        return estimate
-    return replace(estimate, mean=estimate.mean if order > 1 else nan, sd=nan, mcse=nan)

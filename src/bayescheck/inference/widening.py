@@ -54,7 +54,7 @@ def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
         modes = np.exp(np.array([fit.start for fit in fits]).max(axis=0))
         wanted = np.maximum(modes[: len(model.bounded)], _held_back(target, identified))
         wanted[: len(model.scales)] *= model.family.gaussian or not model.saturated
-        bounded = list(map(_stretched, model.bounded, wanted.tolist()))
+        bounded = list(map(_stretched, model.bounded, wanted.tolist(), strict=False))
         wider = {*compress(model.prior.names, factors > 1)}
         if not (wider := wider | {p.name for p in bounded if p not in model.bounded}):
             break

@@ -20,15 +20,19 @@ from bayescheck.jags.symbolic import Symbolic
 class Builder:
     """Builds what the data or a monitor depends on, and nothing else."""
 
-    def __init__(self, graph: Graph, blocks: list[Block], monitors: dict[str, Monitor]) -> None:
+    def __init__(
+        self, graph: Graph, blocks: list[Block], monitors: dict[str, Monitor], plain: bool
+    ) -> None:
+        """A `plain` model has no labels summed out, and every prediction can be drawn forwards."""
         self.graph, self.monitors = graph, monitors
         self.informed = self._informed(blocks)
         blocks = [part for block in blocks for part in block.split(self.is_informed(block))]
-        self.plan = graph.plan(blocks)
-        self.sums = summing.find_sums(graph, self.plan, self.informed)
+        self.plan = graph.plan(blocks, plain & ~self.informed)
+        self.sums = {} if plain else summing.find_sums(graph, self.plan, self.informed)
         self.scope = Symbolic(graph.scope.arrays, self.plan.order, self._make)
         self.model = pm.Model(coords={k: v for m in monitors.values() for k, v in m.coords.items()})
         self.free: dict[Block, Value] = {}  # the PyMC variable of each free block
+        self.scored: dict[Block, Value] = {}  # the variable or potential of each block of data
         self.joints: dict[Block, Value] = {}
 
     def _informed(self, blocks: list[Block]) -> np.ndarray:
@@ -46,7 +50,9 @@ class Builder:
                 if block in self.sums:
                     self._potential(block, pt.logsumexp(self._joint(block), axis=1))
                 elif block.censor:
-                    self._potential(block, variables.log_window(self.scope, block))
+                    self.scored[block] = self._potential(
+                        block, variables.log_window(self.scope, block)
+                    )
                 elif block.is_constraint:
                     self._potential(block, variables.log_density(self.scope, block))
                 elif block.observed and block not in summed:
@@ -103,7 +109,9 @@ class Builder:
     def _observe(self, block: Block) -> None:
         observed = variables.observations(self.scope, block)
         distribution = variables.distribution(self.scope, block, shape=observed.shape)
-        self.model.register_rv(distribution, self._name(block), observed=observed)
+        self.scored[block] = self.model.register_rv(
+            distribution, self._name(block), observed=observed
+        )
 
     def _untie(self, block: Block) -> None:
         """Exchange the stand-in's density for the true one."""
@@ -111,8 +119,8 @@ class Builder:
         flat = pm.logp(variable, variable, warn_rvs=False).sum()
         self._potential(block, variables.log_density(self.scope, block).sum() - flat)
 
-    def _potential(self, block: Block, terms: Value) -> None:
-        pm.Potential(self._name(block, "#density"), terms)
+    def _potential(self, block: Block, terms: Value) -> Value:
+        return pm.Potential(self._name(block, "#density"), terms)
 
     def _report(self, name: str, monitor: Monitor) -> None:
         value = self.scope.gather(monitor.array, monitor.positions[None])

@@ -256,7 +256,7 @@ def _of_distribution(
     quantity: Callable[..., Value], family: JagsDistribution, xp: Any, x: Value, *parameters: Value
 ) -> Value:
     ranks = [domain.rank for domain in family.domains.values()]
-    values = map(with_rank, (x, *parameters), (family.rank, *ranks))
+    values = map(with_rank, (x, *parameters), (family.rank, *ranks), strict=False)
     try:
         result = quantity(family, *map(pt.as_tensor, values))
     except NotImplementedError:

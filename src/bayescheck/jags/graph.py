@@ -16,6 +16,7 @@ from bayescheck.jags.evaluate import Evaluator, Read
 from bayescheck.jags.nodes import Array, Block
 
 SHALLOW = 8  # a recursion of at most this many levels is written out level by level
+DRAWN_LEVELS = 1000  # the same, where it must be simulated
 
 
 @dataclass(frozen=True)
@@ -88,8 +89,11 @@ class Graph:
         reached[csgraph.breadth_first_order(matrix, self.size, return_predecessors=False)] = True
         return reached[:-1]
 
-    def plan(self, blocks: list[Block]) -> BuildOrder:
-        """Rows form no cycle, but blocks may: break each by splitting, tying or recursion."""
+    def plan(self, blocks: list[Block], drawn: Booleans) -> BuildOrder:
+        """Rows form no cycle, but blocks may: break each by splitting, tying or recursion.
+
+        Nothing can be drawn from a tied block, so cycles among the `drawn` vertices are split.
+        """
         tied: set[Block] = set()
         recursions: list[dict[Block, Integers]] = []
         while True:
@@ -103,11 +107,12 @@ class Graph:
                     list(TopologicalSorter(cut).static_order()), parents, tied, recursions
                 )
             free = [block for block in cycle if block.free]
-            if free and not any(map(_has_moving_support, free)):
+            deepest = DRAWN_LEVELS if free and drawn[self.rows(free[0])[0]] else SHALLOW
+            if free and deepest == SHALLOW and not any(map(_has_moving_support, free)):
                 tied.update(free)
                 continue
             levels = self._levels(cycle)
-            if len(np.unique(np.concatenate(list(levels.values())))) <= SHALLOW:
+            if len(np.unique(np.concatenate(list(levels.values())))) <= deepest:
                 parts = {block: block.split(levels[block]) for block in cycle}
                 blocks = [part for block in blocks for part in parts.get(block, [block])]
             elif free:

@@ -31,10 +31,13 @@ class Array:
 
     def label(self, position: int) -> str:
         """An element as JAGS writes it."""
+        return self.labels(np.array([position]))[0]
+
+    def labels(self, positions: Integers) -> list[str]:
         if self.values.size == 1:
-            return self.name
-        indices = np.unravel_index(position, self.shape)
-        return f"{self.name}[{','.join(str(index + 1) for index in indices)}]"
+            return [self.name] * len(positions)
+        indices = np.transpose(np.unravel_index(positions, self.shape)) + 1
+        return [f"{self.name}[{','.join(map(str, index))}]" for index in indices.tolist()]
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,6 @@
 """JAGS text to a flat list of relations, each of which knows the loops around it."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Any
@@ -114,6 +114,17 @@ class Script:
     def defined(self) -> set[str]:
         """The arrays on the left of a relation."""
         return {relation.target.name for relation in self.data + self.model}
+
+    def read_by(self, names: Collection[str], ends: Collection[str] = ()) -> set[str]:
+        """The arrays that these depend on, with nothing beyond the `ends`."""
+        read, waiting = set[str](), list(names)
+        while waiting:
+            name = waiting.pop()
+            roots = (x for r in self.data + self.model if r.target.name == name for x in r.inputs)
+            new = {p.name for root in roots for p in walk(root) if isinstance(p, Name)} - read
+            read |= new
+            waiting += new - set(ends)
+        return read
 
 
 def walk(expression: Expr) -> Iterator[Expr]:

@@ -1,15 +1,14 @@
 """The way from text to model: parse, unroll, check, build, and choose a start."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 import pymc as pm
 from pytensor.graph import ancestors
 
-from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
 from bayescheck.core.precision import precision
 from bayescheck.core.text import listed
-from bayescheck.jags import describe, monitors
+from bayescheck.jags import describe, monitors, observations
 from bayescheck.jags.binding import Binding
 from bayescheck.jags.build import Builder
 from bayescheck.jags.censoring import pair_censored
@@ -21,7 +20,7 @@ from bayescheck.jags.starts import Start
 from bayescheck.jags.syntax import ModelError, Script, parse
 from bayescheck.jags.unroll import unroll
 from bayescheck.jags.validate import validate
-from bayescheck.models.program import Hints
+from bayescheck.models.hints import Hints, Listing
 
 
 @precision()
@@ -41,29 +40,32 @@ def from_jags(
     program = parse(text)
     binding = Binding(program, open_data({} if data is None else data))
     given = {} if inits is None else numeric(inits)
+    names = [monitor] if isinstance(monitor, str) else list(monitor or ())
     try:
-        return _translate(program, binding, given, monitor)
+        return _translate(program, binding, Listing(text, binding.arrays, given, names), False)
     except ModelError as error:
         raise binding.explained(error) from None
 
 
-def _translate(
-    program: Script,
-    binding: Binding,
-    given: Mapping[str, Floats],
-    monitor: str | Iterable[str] | None,
-) -> pm.Model:
+@precision()
+def from_listing(listing: Listing, plain: bool = False, script: Script | None = None) -> pm.Model:
+    """A model again. A `script` takes the place of its text."""
+    program = script or parse(listing.text)
+    return _translate(program, Binding(program, open_data(listing.data)), listing, plain)
+
+
+def _translate(program: Script, binding: Binding, listing: Listing, plain: bool) -> pm.Model:
+    given, names = listing.inits, listing.monitor
     arrays, blocks = unroll(program, binding.arrays)
     scope = Evaluator(arrays)
     validate(scope, blocks)
     blocks = pair_censored(scope, blocks)
     graph = Graph(scope, blocks)
 
-    names = [monitor] if isinstance(monitor, str) else list(monitor or ())
     deviance = monitors.DEVIANCE in names and monitors.DEVIANCE not in arrays
     names = [name for name in names if not (deviance and name == monitors.DEVIANCE)]
-    reported = monitors.by_name(scope, names) if monitor else monitors.by_default(blocks)
-    builder = Builder(graph, blocks, reported)
+    reported = monitors.by_name(scope, names) if listing.monitor else monitors.by_default(blocks)
+    builder = Builder(graph, blocks, reported, plain)
     binding.refuse_doubtful({b.array.name for b in blocks if builder.is_informed(b).any()})
     model = builder.build(deviance)
     if not model.free_RVs:
@@ -91,6 +93,9 @@ def _translate(
         unordered=[v.name for b, v in builder.free.items() if b.array.name in start.sorted],
         scaled=False,  # BUGS models seldom centre or scale anything
         predicted=_predicted(model),
+        listing=listing,
+        elements={v.name: observations.labels(block) for block, v in builder.free.items()},
+        observations=None if builder.sums else observations.observations(builder),
     )
     return model
 

@@ -6,6 +6,7 @@ are normal, `rows @ beta - means` is standard normal, and `rows` is triangular i
 other prior has a normal stand-in there, which is the standard one unless inference brings its own.
 """
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -17,6 +18,7 @@ import numpy as np
 from bayescheck.core.arrays import Booleans, Floats
 from bayescheck.core.distributions import Distribution, MultivariateNormal, Normal
 from bayescheck.core.errors import InputError
+from bayescheck.core.layout import free_key
 from bayescheck.core.priors import Chosen
 from bayescheck.models.families.base import Typical
 from bayescheck.models.parameter import prior_in_pymc
@@ -101,8 +103,26 @@ class CoefficientPrior:
             values[:, column] = prior.quantile(rng.random(count))
         return (self.standard.to_user @ np.linalg.solve(rows, values.T)).T
 
+    @cached_property
+    def factors(self) -> dict[str, tuple[list[int], list[str]]]:
+        """The terms whose columns differ only in their levels: the columns, and those levels."""
+        found = {}
+        for term, columns in self.standard.design.terms.items():
+            levels = [",".join(re.findall(r"\[(.*?)\](?=:|$)", self.names[j])) for j in columns]
+            if (
+                levels
+                and all(levels)
+                and len(set(levels)) == len(levels)
+                and term not in self.names
+            ):
+                found[term] = list(columns), levels
+        return found
+
     def in_pymc(self, keys: Sequence[str]) -> Any:
-        """A variable for each, given those before it: powers first, the intercept last."""
+        """A variable for each, given those before it: powers first, the intercept last.
+
+        A factor's levels are one variable where their priors are normal and independent.
+        """
         import pymc as pm
 
         (rows, means), standard = self.on_user, self.standard
@@ -110,10 +130,27 @@ class CoefficientPrior:
         if not isinstance(self.chosen, MultivariateNormal):
             order.sort(key=lambda j: (j in standard.constant, -len(standard.design.margins[j])))
         beta = {j: prior_in_pymc(prior, keys[j]) for j, prior in self.others.items()}
-        for j in (j for j in order if j not in self.others):
-            parents = [k for k in beta if rows[j, k]]
-            shift = rows[j, parents] @ pm.math.stack([beta[k] for k in parents]) if parents else 0
-            beta[j] = pm.Normal(keys[j], (means[j] - shift) / rows[j, j], 1 / abs(rows[j, j]))
+        terms = {columns[0]: term for term, (columns, _) in self.factors.items()}
+
+        def normal(key: str, own: Any, **options: Any) -> Any:
+            parents = [k for k in beta if rows[own, k].any()]
+            known = pm.math.stack([beta[k] for k in parents]) if parents else np.zeros(0)
+            mean = means[own] - rows[own][..., parents] @ known
+            return pm.Normal(key, mean / rows[own, own], 1 / abs(rows[own, own]), **options)
+
+        for j in (j for j in order if j not in beta):
+            columns, levels = self.factors[terms[j]] if j in terms else ([j], [])
+            waiting = [k for k in order if k not in beta]
+            if (
+                levels
+                and set(columns) <= set(waiting)
+                and np.count_nonzero(rows[np.ix_(columns, waiting)]) == len(columns)
+            ):
+                pm.modelcontext(None).add_coord(dim := free_key(f"{terms[j]}_level", keys), levels)
+                block = normal(free_key(terms[j], keys), columns, dims=dim)
+                beta |= {k: block[place] for place, k in enumerate(columns)}
+            else:
+                beta[j] = normal(keys[j], j)
         return pm.math.stack([beta[j] for j in range(len(keys))])
 
 

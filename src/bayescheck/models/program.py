@@ -1,7 +1,7 @@
 """A user's own PyMC model, which may have come from JAGS text."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 from math import inf, nan, prod
@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from bayescheck.core import distributions, limits
-from bayescheck.core.arrays import Floats
-from bayescheck.core.errors import InputError
+from bayescheck.core.arrays import Floats, Integers
+from bayescheck.core.errors import InputError, option
 from bayescheck.core.layout import Layout, Variable
+from bayescheck.models.hints import Observation, hints_of
 from bayescheck.models.model import Model
 
 if TYPE_CHECKING:
@@ -28,31 +29,8 @@ KNOWN: dict[str, Callable[..., distributions.Distribution]] = {
     "halfnormal": lambda _, scale: distributions.HalfNormal(scale),
     "halfcauchy": lambda *parameters: distributions.HalfCauchy(parameters[-1]),
 }
+LONG = 12  # elements, beyond which an array does not lead a summary
 WHOLE_TRANSFORMS = ("log", "logodds", "interval", "simplex")  # whose Jacobians have their constants
-
-
-@dataclass(frozen=True)
-class Hints:
-    """What a PyMC model cannot say of itself. It carries them as its attribute `bayescheck`."""
-
-    monitor: Sequence[str] = ()  # the variables to report; by default, all
-    initial: Mapping[str, Any] = field(default_factory=dict)  # as `pm.sample` takes `initvals`
-    predicted: Sequence[str] = ()  # free variables that no likelihood reads
-    supports: Mapping[str, tuple[Any, Any]] = field(default_factory=dict)  # of discrete variables
-    unordered: Sequence[str] = ()  # arrays that get sorted, and so may mix in any order
-    proper: bool = False  # whether every prior is known to be, and to be normalised
-    scaled: bool | None = None  # whether the posterior is round in the model's coordinates
-    unchecked: Sequence[str] = ()  # observed arrays that get no predictive check
-    observed: Mapping[str, int] | None = None  # sizes, with data that enter by a potential
-    priors: Sequence[tuple[str, str]] = ()  # each name, and its prior in words
-    units: Mapping[str, str] = field(default_factory=dict)
-    notes: Sequence[str] = ()
-
-
-def hints_of(model: pm.Model) -> Hints:
-    if not isinstance(hints := getattr(model, "bayescheck", Hints()), Hints):
-        raise InputError("a model's attribute `bayescheck` must be a bayescheck.Hints")
-    return hints
 
 
 def plain(variable: Any) -> Any:
@@ -86,6 +64,28 @@ def view(
     return other
 
 
+def untransformed(model: pm.Model) -> pm.Model:
+    """The model with each free variable as its own coordinates."""
+    other = _with_values(model, {v: v.type(name=v.name) for v in model.free_RVs})
+    other.rvs_to_transforms = dict.fromkeys(model.rvs_to_transforms)
+    return other
+
+
+def observing(model: pm.Model, data: Mapping[str, np.ndarray]) -> pm.Model:
+    """The model with other values for these observed variables."""
+    values = {
+        model[n]: model[n].type.make_constant(x.astype(model[n].dtype), n) for n, x in data.items()
+    }
+    return _with_values(model, values)
+
+
+def _with_values(model: pm.Model, values: Mapping[Any, Any]) -> pm.Model:
+    other = view(model)
+    other.rvs_to_values = {**model.rvs_to_values, **values}
+    other.values_to_rvs = {value: variable for variable, value in other.rvs_to_values.items()}
+    return other
+
+
 class ProgramModel(Model):
     """Its prior and likelihood are PyMC's."""
 
@@ -105,12 +105,12 @@ class ProgramModel(Model):
         names = [*reported, *free]
         shapes = pytensor.function([], [plain(given[n]).shape for n in names], mode="FAST_COMPILE")
         self.shapes = {n: tuple(shape.tolist()) for n, shape in zip(names, shapes(), strict=True)}
+        self.discrete = [name for name in free if not given[name].dtype.startswith("float")]
         variables = list(map(self._variable, reported))
         self.layout = Layout(variables, [_unmonitored(self._variable(name)) for name in rest])
         columns = iter(self.layout.sampled)
         self.labels = {n: list(islice(columns, prod(self.shapes[n]))) for n in [*reported, *rest]}
         self.unknowns = sum(prod(self.shapes[name]) for name in free)
-        self.discrete = [name for name in free if not given[name].dtype.startswith("float")]
         bounded = {
             n for n in self.discrete if all(np.isfinite(e).all() for e in self.support(given[n]))
         }
@@ -191,20 +191,96 @@ class ProgramModel(Model):
                     priors[variable.name] = build(*map(np.ndarray.item, values))
         return priors
 
-    def observations(self, variable: Any) -> Floats:
-        return value_of(self.given.rvs_to_values[variable])
+    @cached_property
+    def informed(self) -> list[Any]:
+        """The free variables that the data depend on."""
+        return [variable for variable in self.given.free_RVs if variable.name not in self.predicted]
+
+    @cached_property
+    def elements(self) -> Mapping[str, Sequence[str]]:
+        """The labels of each free variable's."""
+        names = (variable.name for variable in self.given.free_RVs)
+        return self.hints.elements or {name: self._variable(name).labels for name in names}
+
+    @cached_property
+    def latent(self) -> set[Any]:
+        """The arrays below the top level: those with unknown parents, or with an unknown scale."""
+        from pytensor.graph import ancestors
+        from pytensor.scalar import Mul
+
+        model, free = self.given, set(self.given.free_RVs)
+        arrays = {v for v in free if prod(self.shapes[v.name]) > 1}
+        latent = {
+            v
+            for v in arrays
+            if v.name in self.discrete or free.intersection(ancestors(v.owner.inputs))
+        }
+        latent |= {v for v in arrays if self.hints.listing and "flat" in _kind(v)}  # a recursion's
+        standard = {
+            v for v in arrays if self.known_priors.get(v.name) == distributions.Normal(0, 1)
+        }
+        for product in ancestors([*model.observed_RVs, *model.potentials] if standard else []):
+            if isinstance(getattr(product.owner_op, "scalar_op", None), Mul):
+                factors = [free.intersection(ancestors([x], free)) for x in product.owner.inputs]
+                if sum(map(bool, factors)) > 1:
+                    latent.update(*(each for each in factors if each <= standard))
+        return latent
+
+    @cached_property
+    def top_level(self) -> list[Any]:
+        """The variables whose priors were chosen outright."""
+        from pytensor.graph import ancestors
+
+        free = set(self.given.free_RVs)
+        chosen = (v for v in self.informed if v not in self.latent)
+        return [v for v in chosen if free.isdisjoint(ancestors(v.owner.inputs))]
+
+    @cached_property
+    def observations(self) -> Sequence[Observation]:
+        if self.hints.observations is not None:
+            return self.hints.observations
+        found = []
+        for variable in self.given.observed_RVs:
+            values, op = value_of(self.given.rvs_to_values[variable]), variable.owner.op
+            rows = prod(values.shape[: values.ndim - (getattr(op, "ndim_supp", 0) or 0)])
+            labels = self._labelled(variable.name, values.shape).labels
+            positions = np.arange(values.size).reshape(rows, -1)
+            found.append(Observation(variable.name, positions, labels, values, variable, variable))
+        return found
+
+    @cached_property
+    def arrays(self) -> dict[str, list[Observation]]:
+        """The observations of each array, in the order of their names."""
+        arrays: dict[str, list[Observation]] = {}
+        for part in sorted(self.observations, key=lambda part: part.array):
+            arrays.setdefault(part.array, []).append(part)
+        return arrays
+
+    @cached_property
+    def row_order(self) -> Integers:
+        """Of the likelihood's terms, by array and then by position."""
+        parts, names = self.observations, list(self.arrays)
+        arrays = np.concatenate([np.full(len(p.positions), names.index(p.array)) for p in parts])
+        return np.lexsort((np.concatenate([part.positions[:, 0] for part in parts]), arrays))
 
     def _variable(self, name: str) -> Variable:
+        from pytensor.graph import ancestors
+
+        model, size = self.given, prod(self.shapes[name])
+        continuous = model[name] in model.free_RVs and model[name].dtype.startswith("float")
+        lower = size > LONG or (size > 1 and not self.latent.isdisjoint(ancestors([model[name]])))
+        return replace(self._labelled(name, self.shapes[name]), continuous=continuous, lower=lower)
+
+    def _labelled(self, name: str, shape: tuple[int, ...]) -> Variable:
         """Elements are labelled by the model's coordinates where it has them, or else from 0."""
-        model, shape = self.given, self.shapes[name]
+        model = self.given
         dims = model.named_vars_to_dims.get(name) or [None] * len(shape)
         coords: dict[str, list[str]] = {}
         for axis, (dim, size) in enumerate(zip(dims, shape, strict=True)):
             key = dim if dim and dim not in coords else f"{name}_dim_{axis}"
             labels = model.coords.get(dim) or ()
             coords[key] = [str(label) for label in (labels if len(labels) == size else range(size))]
-        continuous = model[name] in model.free_RVs and model[name].dtype.startswith("float")
-        return Variable(name, coords, continuous)
+        return Variable(name, coords)
 
 
 def _unmonitored(variable: Variable) -> Variable:
@@ -222,7 +298,9 @@ class SavedProgram(Model):
 
     @staticmethod
     def gone() -> InputError:
-        return InputError("a saved run does not hold its model's code; run the model file again")
+        return InputError(
+            f"a saved run does not hold its model's code; give it again with {option('model')}"
+        )
 
     def to_pymc(self) -> pm.Model:
         raise self.gone()

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.core.distributions import Distribution
-from bayescheck.core.errors import InputError
 from bayescheck.core.precision import precision
 from bayescheck.core.priors import Chosen
 from bayescheck.data import Table
 from bayescheck.inference.targets.base import Target
 from bayescheck.models.model import Generative, Model
+from bayescheck.models.outcome import Outcome
 
 if TYPE_CHECKING:
     import pymc as pm
@@ -51,6 +51,7 @@ class Description:
     units: Mapping[str, str] = field(default_factory=dict)
     ratios: Mapping[str, str] = field(default_factory=dict)  # parameter: name of its exponential
     steps: Mapping[str, float] = field(default_factory=dict)  # of predictors, in their own size
+    text: str = ""  # the model as it was typed: a formula, or JAGS text
 
 
 class Problem(ABC):
@@ -60,6 +61,7 @@ class Problem(ABC):
     description: Description
     table: Table | None = None  # the rows and columns in use
     exact: Mapping[str, Distribution] = {}  # posteriors that are known in closed form
+    subject: str  # the outcome, as a sentence names it
     seconds: Mapping[str, float] = {}  # spent before the fit, to "read" and towards "sample"
 
     @property
@@ -70,6 +72,16 @@ class Problem(ABC):
     def closed_forms(self) -> Mapping[str, Distribution]:
         """The closed forms that the chains are tested against. With none, one is integrated."""
         return self.exact
+
+    @property
+    @abstractmethod
+    def outcome(self) -> Outcome:
+        """What is observed, row by row."""
+
+    @property
+    @abstractmethod
+    def discrete(self) -> bool:
+        """Whether the rows have probabilities, rather than densities."""
 
     @precision()
     def pymc_model(self) -> pm.Model:
@@ -105,7 +117,14 @@ class BuiltIn(Problem):
     """A problem whose model can score, simulate and predict its rows."""
 
     model: Generative
-    subject: str  # the outcome, as a sentence names it
+
+    @property
+    def outcome(self) -> Outcome:
+        return self.model.outcome
+
+    @property
+    def discrete(self) -> bool:
+        return self.model.family.support.discrete
 
     @abstractmethod
     def forecast(self, new: Table) -> Forecast: ...
@@ -125,15 +144,10 @@ class Divisible(BuiltIn):
     def group_totals(self, codes: Integers) -> dict[str, Floats]:
         """Two totals of each group of the table's rows, by name."""
 
+    @abstractmethod
+    def of_rows(self, rows: Integers) -> Problem:
+        """The problem of some of the table's rows alone."""
+
     def apart(self, codes: Integers) -> Apart | None:
         """None if the totals are all that matters."""
         return None
-
-
-def built_in(problem: Problem, task: str) -> BuiltIn:
-    if not isinstance(problem, BuiltIn):
-        raise InputError(
-            f"{task} needs a rate, a proportion or a regression; "
-            "for a model of your own, use PyMC and ArviZ on the fit's idata"
-        )
-    return problem

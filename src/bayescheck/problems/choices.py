@@ -102,7 +102,7 @@ def _stated(prior: CoefficientPrior) -> list[StatedPrior]:
     standard, chosen = prior.standard, prior.chosen
     if isinstance(chosen, MultivariateNormal):
         sds = np.sqrt(np.diag(np.asarray(chosen.covariance, float)))
-        marginals = map(Normal, np.asarray(chosen.mean, float).tolist(), sds.tolist())
+        marginals = map(Normal, np.asarray(chosen.mean, float).tolist(), sds.tolist(), strict=False)
         pairs = zip(prior.names, marginals, strict=True)
         return [StatedPrior.of(f"{name} (jointly normal)", Chosen(p, False)) for name, p in pairs]
     contained, shown = np.count_nonzero(standard.from_orthogonal, axis=1) > 1, []

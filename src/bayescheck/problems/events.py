@@ -59,14 +59,18 @@ class Events:
 
     def apart(self, kind: Callable[..., Problem], codes: Integers) -> Apart:
         groups = pd.Series(codes).groupby(codes).indices.values()
-        return [partial(kind, **self._columns_of(np.asarray(rows))) for rows in groups]
+        return [partial(kind, **self.columns_of(np.asarray(rows))) for rows in groups]
 
-    def _columns_of(self, rows: Integers) -> dict[str, Any]:
+    def columns_of(self, rows: Integers) -> dict[str, Any]:
         """Keywords that give some of the table's rows, in the rate's unit."""
         if self.instants is not None:
             ends = {end: self.arguments[end] for end in ("start", "until")}
             window = {end: at * self.units.factor for end, at in ends.items() if at is not None}
             return {"times": self.instants[rows] * self.units.factor, **window}
+        if not self.are_waits:
+            if self.exposed is not None:
+                rows = (self.exposed.cumsum() - 1)[rows[self.exposed[rows]]]
+            return {"counts": self.counts[rows], "exposure": self.times[rows]}
         waits = self.waits[rows]
         return {"waits": waits.y, "upper": waits.ends, "entry": waits.entry}
 

@@ -18,7 +18,7 @@ from bayescheck.models.constant import ConstantModel
 from bayescheck.models.families.binomial import Logistic
 from bayescheck.models.outcome import Outcome
 from bayescheck.models.parameter import Parameter
-from bayescheck.problems.base import Description, Forecast, StatedPrior
+from bayescheck.problems.base import Description, Forecast, Problem, StatedPrior
 from bayescheck.problems.inputs import ColumnLike, gather, read_successes, total_successes, whole
 from bayescheck.problems.scalar import ScalarProblem
 
@@ -88,6 +88,10 @@ class Proportion(ScalarProblem):
     def group_totals(self, codes: Integers) -> dict[str, Floats]:
         columns = {"successes": self.model.outcome.y, "trials": self.model.outcome.size}
         return {name: np.bincount(codes, values).astype(float) for name, values in columns.items()}
+
+    def of_rows(self, rows: Integers) -> Problem:
+        some = self.model.outcome[rows]
+        return Proportion(outcome=some.y, trials=some.size, prior=self.prior)
 
     @classmethod
     def of_totals(cls, totals: Sequence[float], prior: Chosen[Any] | None) -> Self:

@@ -27,7 +27,7 @@ from bayescheck.models.families.poisson import Poisson
 from bayescheck.models.families.waits import LEAST_TIME, ExponentialWaits
 from bayescheck.models.outcome import Outcome
 from bayescheck.models.parameter import Parameter
-from bayescheck.problems.base import Apart, Description, Forecast, StatedPrior
+from bayescheck.problems.base import Apart, Description, Forecast, Problem, StatedPrior
 from bayescheck.problems.events import Events, describe, read_events
 from bayescheck.problems.scalar import ScalarProblem
 
@@ -139,6 +139,11 @@ class Rate(ScalarProblem):
 
     def group_totals(self, codes: Integers) -> dict[str, Floats]:
         return self.events.group_totals(codes)
+
+    def of_rows(self, rows: Integers) -> Problem:
+        return Rate(
+            prior=None if self.prior.default else self.prior, **self.events.columns_of(rows)
+        )
 
     def apart(self, codes: Integers) -> Apart | None:
         prior = None if self.prior.default else self.prior

@@ -1,5 +1,6 @@
 """A regression: a formula, a table, a family and priors."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -144,10 +145,28 @@ class Regression(BuiltIn):
     def target(self) -> RegressionTarget:  # type: ignore[override]
         return target_of(self.model)
 
-    @property
+    @cached_property
     def slopes(self) -> list[str]:
         constant = self.model.prior.standard.constant
         return [name for column, name in enumerate(self.design.names) if column not in constant]
+
+    @cached_property
+    def basis(self) -> list[str]:
+        """The columns of splines and polynomials, whose coefficients mean nothing alone."""
+        design = self.design
+        spans = (span for term, span in design.terms.items() if re.search(r"\b(bs|poly)\(", term))
+        return [design.names[column] for span in spans for column in span]
+
+    @property
+    def _title(self) -> str:
+        title, grouped = self.model.family.title, bool(self.model.groups)
+        if self.arguments["known_sd"]:
+            kind = "meta-regression" if self.design.predictors else "meta-analysis"
+            return f"{'Random-effects' if grouped else 'Common-effect'} {kind}"
+        if grouped:  # a person's name keeps its capital
+            named = title.startswith(("Poisson", "Weibull"))
+            title = f"Multilevel {title if named else title[0].lower() + title[1:]}"
+        return f"{title} regression"
 
     @cached_property
     def description(self) -> Description:  # type: ignore[override]
@@ -165,15 +184,16 @@ class Regression(BuiltIn):
             facts.append(f"The default prior of {wider} was widened, to give way to the data.")
         ratio = family.ratio
         return Description(
-            f"{family.title} regression",
+            self._title,
             sentence,
             facts,
             [*choices.stated_priors(model), *grouped.stated_priors(model)],
             len(table),
             table.rows_dropped,
             list(self._notes()),
-            ratios=dict.fromkeys(self.slopes, ratio) if ratio else {},
+            ratios={name: ratio for name in self.slopes if ratio and name not in self.basis},
             steps=self._steps() if ratio else {},
+            text=self.arguments["formula"],
         )
 
     def _steps(self) -> dict[str, float]:

@@ -20,7 +20,7 @@ from bayescheck.models.constant import ConstantModel
 from bayescheck.models.families.waits import WeibullWaits
 from bayescheck.models.outcome import Outcome
 from bayescheck.models.parameter import Parameter
-from bayescheck.problems.base import Apart, Divisible, Forecast, StatedPrior
+from bayescheck.problems.base import Apart, Divisible, Forecast, Problem, StatedPrior
 from bayescheck.problems.events import Events
 from bayescheck.problems.rate import Rate
 
@@ -77,9 +77,15 @@ class Weibull(Divisible):
     def group_totals(self, codes: Integers) -> dict[str, Floats]:
         return self.events.group_totals(codes)
 
+    def of_rows(self, rows: Integers) -> Problem:
+        return Weibull(**self._given, **self.events.columns_of(rows))
+
     def apart(self, codes: Integers) -> Apart:
-        given = {name: chosen for name, chosen in self.priors.items() if not chosen.default}
-        return self.events.apart(partial(Weibull, **given), codes)
+        return self.events.apart(partial(Weibull, **self._given), codes)
+
+    @property
+    def _given(self) -> dict[str, Any]:
+        return {name: chosen for name, chosen in self.priors.items() if not chosen.default}
 
     def specification(self) -> dict[str, Any]:
         priors = {name: chosen.to_json() for name, chosen in self.priors.items()}

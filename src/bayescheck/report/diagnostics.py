@@ -15,7 +15,7 @@ from bayescheck.report.drawing import data_uri, drawn, failure, shortened
 from bayescheck.report.exhibits import Chart, Layer
 from bayescheck.report.result import Result
 
-MOST_PANELS = 4
+MOST_PANELS, MOST_TRACES = 4, 40
 MOST_TRACED = 10_000  # draws a chain
 
 
@@ -92,7 +92,7 @@ def _arviz_plot(result: Result, names: Sequence[str], plot: str, **options: Any)
         groups["sample_stats"] = xr.Dataset(
             {"diverging": (dims, diverging[:8, :MOST_TRACED])}, coords
         )
-    columns = min(len(names), 2)
+    columns = min(len(names), 2 if len(names) <= 6 else 3)
     rows = -(-len(names) // columns)
     figure = Figure((7.6, height := 0.5 + 1.7 * rows))
     figure.subplots_adjust(0.09, 0.5 / height, 0.98, 1 - 0.3 / height, 0.24, 0.7)
@@ -110,16 +110,20 @@ def _arviz_plot(result: Result, names: Sequence[str], plot: str, **options: Any)
     with np.errstate(all="ignore"):
         tree = xr.DataTree.from_dict(groups)
         getattr(arviz_plots, plot)(tree, plot_collection=collection, **options)
-        return data_uri(figure, "png")
+        return data_uri(figure)
 
 
 def arviz_pictures(result: Result, names: Sequence[str]) -> list[Picture]:
-    plot = partial(_arviz_plot, result, names)
-    thin = {"trace": {"width": 0.5, "alpha": 0.7}}
-    traces = drawn("Traces", partial(plot, "plot_trace", visuals=thin))
+    """Traces of every top-level parameter, and the autocorrelation of those named."""
+    top = [n for n in wording.main_names(result, MOST_TRACES) if not result.layout.owners[n].lower]
+    traced, plot = list(dict.fromkeys([*top, *names])), partial(_arviz_plot, result)
+    thin = {"trace": {"width": 0.5, "alpha": 0.7, "rasterized": True}}
+    traces = drawn("Traces", partial(plot, traced, "plot_trace", visuals=thin))
     # ArviZ sizes its band by the number of lags rather than of draws, so leave it out.
     most, bare = min(40, result.draws.values.shape[1] - 1), {"credible_interval": False}
-    lags = drawn("Autocorrelation", partial(plot, "plot_autocorr", max_lag=most, visuals=bare))
+    lags = drawn(
+        "Autocorrelation", partial(plot, names, "plot_autocorr", max_lag=most, visuals=bare)
+    )
     return [
         Picture(
             traces,

@@ -1,6 +1,6 @@
 """How many of an estimate's digits to show."""
 
-from math import exp, isfinite
+from math import exp, isfinite, nan
 
 from bayescheck.core.estimates import Estimate
 from bayescheck.core.text import percent, rounded, significant
@@ -32,8 +32,16 @@ def say(estimate: Estimate, value: float) -> str:
     return rounded(value, max(_grain(estimate), far))
 
 
-def span(estimate: Estimate) -> str:
-    return f"{say(estimate, estimate.lower)} to {say(estimate, estimate.upper)}"
+def span(estimate: Estimate, like: Estimate | None = None) -> str:
+    """The interval, to its own precision or to that of another."""
+    return " to ".join(say(like or estimate, end) for end in (estimate.lower, estimate.upper))
+
+
+def median_and_span(lower: float, median: float, upper: float) -> str:
+    """For instance `1.6 (1.3 to 1.9)`."""
+    return (
+        f"{say(estimate := Estimate(median, nan, lower, median, upper), median)} ({span(estimate)})"
+    )
 
 
 def sentence(estimate: Estimate, level: float, unit: str = "") -> str:

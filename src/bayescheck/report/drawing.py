@@ -4,7 +4,7 @@ import logging
 import textwrap
 import warnings
 from base64 import b64encode
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from html import escape
 from io import BytesIO
@@ -17,8 +17,9 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator
 
+from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import described
-from bayescheck.report.exhibits import Chart, Layer
+from bayescheck.report.exhibits import Chart, Layer, Values
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 COLOURS = {
@@ -65,14 +66,10 @@ def styled() -> Iterator[None]:
         yield
 
 
-def data_uri(figure: Figure, kind: str = "svg") -> str:
-    buffer = BytesIO()
-    metadata: dict[str, Any] = {"Date": None, "Creator": None, "Type": None, "Format": None}
-    figure.savefig(
-        buffer, format=kind, dpi=130, metadata=metadata if kind == "svg" else {"Software": None}
-    )
-    mime = "svg+xml" if kind == "svg" else kind
-    return f"data:image/{mime};base64,{b64encode(buffer.getvalue()).decode()}"
+def data_uri(figure: Figure) -> str:
+    buffer, metadata = BytesIO(), dict.fromkeys(["Date", "Creator", "Type", "Format"])
+    figure.savefig(buffer, format="svg", dpi=130, metadata=metadata)
+    return f"data:image/svg+xml;base64,{b64encode(buffer.getvalue()).decode()}"
 
 
 def chart_uri(chart: Chart) -> str:
@@ -103,7 +100,7 @@ def failure(title: str, error: Exception) -> str:
 
 def draw(chart: Chart) -> Figure:
     """Margins are set by rule: Matplotlib's automatic layout would draw everything twice."""
-    rows = _row_labels(chart)
+    columns, rows = (_texts(getattr(layer, axis) for layer in chart.layers) for axis in "xy")
     height = max(1.4 + 0.2 * len(rows), 1.9) if rows else HEIGHT
     left = 0.25 + 0.075 * max(len(shortened(row)) for row in rows) if rows else 0.72
     labelled = {layer.label for layer in chart.layers if layer.label}
@@ -114,7 +111,7 @@ def draw(chart: Chart) -> Figure:
         (left / WIDTH, 0.5 / height, 1 - (left + 0.2) / WIDTH, 1 - (0.5 + top) / height)
     )
     for layer in chart.layers:
-        _mark(axes, layer, rows)
+        _mark(axes, layer, columns, rows)
     axes.set(xlabel=shortened(chart.x_label, 60), ylabel=shortened(chart.y_label, 36))
     for axis, log in ((axes.xaxis, chart.log_x), (axes.yaxis, chart.log_y)):
         if log:
@@ -127,6 +124,10 @@ def draw(chart: Chart) -> Figure:
     if rows:
         axes.set_yticks(range(len(rows)), map(shortened, rows))
         axes.set_ylim(len(rows) - 0.4, -0.6)
+    if columns:
+        most = max(48 // len(columns), 4)
+        axes.set_xticks(range(len(columns)), [shortened(text, most) for text in columns])
+        axes.set_xlim(-0.5, len(columns) - 0.5)
     if chart.y_label == "density":
         axes.set_ylim(0, _ceiling(chart))
     figure.text(0.02, 1 - 0.08 / height, shortened(chart.title, 56), va="top", weight="bold")
@@ -149,9 +150,15 @@ def shortened(text: str, most: int = LONGEST_LABEL) -> str:
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
 
 
-def _row_labels(chart: Chart) -> list[str]:
-    texts = (np.asarray(layer.y) for layer in chart.layers)
-    return list(dict.fromkeys(str(y) for ys in texts if ys.dtype.kind in "UO" for y in ys))
+def _texts(values: Iterable[Values]) -> list[str]:
+    arrays = map(np.asarray, values)
+    return list(dict.fromkeys(str(v) for each in arrays if each.dtype.kind in "UO" for v in each))
+
+
+def _places(values: Values, texts: list[str], shift: float) -> Floats:
+    if np.asarray(values).dtype.kind not in "UO":
+        return np.asarray(values, float)
+    return np.array([texts.index(str(text)) + shift for text in values])
 
 
 def _ceiling(chart: Chart) -> float | None:
@@ -166,10 +173,9 @@ def _ceiling(chart: Chart) -> float | None:
     return float(top) if 0 < top < np.inf else None
 
 
-def _mark(axes: Axes, layer: Layer, rows: list[str]) -> None:
-    x, y, upper = np.asarray(layer.x, float), np.asarray(layer.y), np.asarray(layer.upper, float)
-    if y.dtype.kind in "UO":
-        y = np.array([rows.index(str(label)) for label in y])
+def _mark(axes: Axes, layer: Layer, columns: list[str], rows: list[str]) -> None:
+    x, y = _places(layer.x, columns, layer.shift), _places(layer.y, rows, layer.shift)
+    upper = np.asarray(layer.upper, float)
     colour = COLOURS[layer.role] if layer.series is None else SERIES[layer.series % len(SERIES)]
     style: dict[str, Any] = {"color": colour, "label": layer.label}
     dense = len(x) > 1500
@@ -182,6 +188,10 @@ def _mark(axes: Axes, layer: Layer, rows: list[str]) -> None:
         case "points":
             size, alpha = (4, 1) if len(x) < 100 else (2.5, 0.35)
             axes.plot(x, y, "o", ms=size, alpha=alpha, mew=0, rasterized=len(x) > 300, **style)
+        case "crosses":
+            axes.plot(x, y, "x", ms=5, mew=1, **style)
+        case "uprights":
+            axes.vlines(x, y, upper, lw=2, **style)
         case "bars":
             half = (np.diff(np.sort(x)).min() if len(x) > 1 else 1) / 2
             outline = np.column_stack([x - half, x - half, x + half, x + half]).ravel()

@@ -12,22 +12,29 @@ if TYPE_CHECKING:
 type Values = Any  # numbers or labels, in an array or a list
 type Role = Literal["prior", "data", "posterior", "reference", "truth"]
 
+# Keys of summary.json, whose exhibits are part of the answer.
+ESTIMATES, QUESTIONS = "estimates", "questions"
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
     """One mark of a chart. The role picks its colour.
 
-    line, steps, points, bars: `x` and `y`. band: `x`, with `y` to `upper`.
-    intervals: a stroke from `x` to `upper` at each `y`, which may be text. rules: upright at `x`.
+    line, steps, points, crosses, bars: `x` and `y`. band: `x`, with `y` to `upper`.
+    intervals: a stroke from `x` to `upper` at each `y`. uprights: from `y` to `upper` at each `x`.
+    rules: upright at `x`. Either `x` or `y` may be text.
     """
 
-    kind: Literal["line", "steps", "points", "bars", "band", "intervals", "rules"]
+    kind: Literal[
+        "line", "steps", "points", "crosses", "bars", "band", "intervals", "uprights", "rules"
+    ]
     role: Role
     x: Values
     y: Values = ()
     upper: Values = ()
     label: str = ""
     series: int | None = None  # picks the colour instead, where groups are compared
+    shift: float = 0.0  # from its place on an axis of text, so that marks do not hide each other
 
 
 @dataclass(frozen=True)
@@ -65,3 +72,12 @@ class Check:
     passed: bool
     sentence: str
     charts: Sequence[Chart] = ()
+
+
+@dataclass(frozen=True)
+class Review:
+    """How the model suits the data."""
+
+    checks: Sequence[Check] = ()
+    not_checked: Sequence[str] = ()  # what, and why not
+    dic: Mapping[str, float] | None = None

@@ -1,17 +1,22 @@
 """Self-contained HTML pages: no scripts, and nothing fetched."""
 
+import csv
+import re
+from base64 import b64encode
 from collections.abc import Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import cache
+from io import StringIO
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from bayescheck.core.text import counted, significant
+from bayescheck.core.text import counted, inert, significant
 from bayescheck.inference.verdict.mixing import MAX_R_HAT, MIN_ESS
 from bayescheck.report import wording
-from bayescheck.report.exhibits import Chart, Exhibit
+from bayescheck.report.exhibits import ESTIMATES, QUESTIONS, Chart, Exhibit
 from bayescheck.report.result import Result
+from bayescheck.report.subjects import question
 
 MOST_PARAMETERS = 40  # in the main tables; the rest are folded away
 MOST_FOLDED = 2000
@@ -23,6 +28,18 @@ def _chart_uri(chart: Chart) -> str:
     return chart_uri(chart)
 
 
+def _csv_uri(cells: Sequence[Sequence[str]]) -> str:
+    """With the mark by which a spreadsheet knows UTF-8."""
+    csv.writer(text := StringIO()).writerows(map(inert, row) for row in cells)
+    return (
+        f"data:text/csv;base64,{b64encode(text.getvalue().encode('utf-8-sig', 'replace')).decode()}"
+    )
+
+
+def _file_name(title: str) -> str:
+    return re.sub(r"\W+", "-", title).strip("-")[:60] or "chart"
+
+
 @cache
 def environment() -> Environment:
     made = Environment(
@@ -32,7 +49,12 @@ def environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    made.globals |= {"chart_uri": _chart_uri, "wording": wording}
+    made.globals |= {
+        "chart_uri": _chart_uri,
+        "csv_uri": _csv_uri,
+        "file_name": _file_name,
+        "wording": wording,
+    }
     return made
 
 
@@ -41,21 +63,35 @@ def report_html(result: Result) -> str:
 
     names, pictured = wording.main_names(result, MOST_PARAMETERS), featured(result)
     rest = [name for name in result.mcmc if name not in set(names)]
+    picture, exhibits = _leading(result)
     return (
         environment()
         .get_template("report.html")
         .render(
             result=result,
             description=result.problem.description,
+            question=question(result.problem),
+            asked=[e for e in result.extras if ESTIMATES in e.numbers or QUESTIONS in e.numbers],
+            picture=picture,
+            exhibits=exhibits,
             names=names,
             rest=rest[:MOST_FOLDED],
             unlisted=len(rest[MOST_FOLDED:]),
             agreement_charts=agreement_charts(result, pictured),
             diagnostics=_diagnostics(result),
-            pictures=arviz_pictures(result, pictured),
+            plots=arviz_pictures(result, pictured),
             command=result.command or _python_call(result),
         )
     )
+
+
+def _leading(result: Result) -> tuple[Chart | None, list[Exhibit]]:
+    """The chart that shows the result, and the exhibits that follow it."""
+    own = list(result.exhibits)
+    picture = own[0].charts[0] if own and own[0].charts else None
+    if picture and not own[0].text:  # else it stays beside its words too
+        own[0] = replace(own[0], charts=own[0].charts[1:])
+    return picture, [*own[:1], *result.extras, *own[1:]]
 
 
 def notebook_html(result: Result) -> str:

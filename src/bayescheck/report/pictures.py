@@ -4,22 +4,27 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from bayescheck.core.arrays import Floats
-from bayescheck.core.estimates import three_quantiles
+from bayescheck.core.arrays import spaced
 from bayescheck.core.text import percent, significant
 from bayescheck.models.families.base import Support
-from bayescheck.problems.base import BuiltIn, Problem
+from bayescheck.problems.base import Problem
 from bayescheck.problems.scalar import ScalarProblem
+from bayescheck.report.effects import coefficients_exhibit, effect_exhibits, groups_exhibit
 from bayescheck.report.exhibits import Chart, Exhibit, Layer
-from bayescheck.report.forest import forest
+from bayescheck.report.forest import forest, in_order, interval_histogram
+from bayescheck.report.studies import studies_exhibit
 from bayescheck.report.survival import survival_exhibits, waiting_chart
-from bayescheck.workflow.effects import MOST_POINTS, Effect, effects
+from bayescheck.workflow.runs import Solved
+from bayescheck.workflow.studies import is_meta_analysis
 
 if TYPE_CHECKING:
     from bayescheck.problems.proportion import Proportion
     from bayescheck.problems.rate import Rate
     from bayescheck.problems.regression import Regression
     from bayescheck.problems.weibull import Weibull
+
+DRAWS = 4000
+MOST_CHARTS = 4
 
 type Rng = np.random.Generator
 
@@ -51,9 +56,10 @@ def curves(problem: ScalarProblem, level: float = 0.95, title: str = "") -> Char
     )
 
 
-def _rate(problem: Rate, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
+def _rate(fit: Solved, problem: Rate, rng: Rng) -> list[Exhibit]:
+    level, waits = fit.settings.level, fit.chains("mean_wait")
     shown, unit = [Exhibit("", charts=[curves(problem, level)])], problem.events.units.many
-    simulated = np.quantile(rng.exponential(problem.model.layout.take(draws, "mean_wait")), level)
+    simulated = np.quantile(rng.exponential(waits), level)
     bound = f"{significant(simulated, 2)} {unit}, by simulation from the chains"
     if problem.exact:
         exact = significant(problem.next_wait.quantile(level).item(), 5)
@@ -67,84 +73,45 @@ def _rate(problem: Rate, draws: Floats, level: float, rng: Rng) -> list[Exhibit]
     return [*shown, Exhibit("The next wait", text)]
 
 
-def _proportion(problem: Proportion, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
+def _proportion(fit: Solved, problem: Proportion, rng: Rng) -> list[Exhibit]:
     text = f"The prior {problem.prior.prior} and the data give the posterior {problem.posterior}."
-    return [Exhibit("", text, [curves(problem, level)])]
+    return [Exhibit("", text, [curves(problem, fit.settings.level)])]
 
 
-def _weibull(problem: Weibull, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
+def _weibull(fit: Solved, problem: Weibull, rng: Rng) -> list[Exhibit]:
     label = f"wait ({problem.events.units.many})"
-    return [Exhibit("", charts=[waiting_chart(problem.model, label, draws, level, rng)])]
+    chart = waiting_chart(problem.model, label, fit.draws.pooled, fit.settings.level, rng)
+    return [Exhibit("", charts=[chart])]
 
 
-def mean_label(problem: BuiltIn) -> str:
-    """The mean of a row of size 1."""
-    nouns = {Support.COUNTS: "rate of ", Support.SUCCESSES: "chance of ", Support.RANKS: "rank of "}
-    return nouns.get(problem.model.family.support, "") + problem.subject
+def _regression(fit: Solved, problem: Regression, rng: Rng) -> list[Exhibit]:
+    draws, level = spaced(fit.draws.pooled, DRAWS), fit.settings.level
+    exhibits = [studies_exhibit(fit, problem)] if is_meta_analysis(problem) else []
+    if problem.model.family.support is Support.TIMES:
+        exhibits += survival_exhibits(problem, fit.draws.pooled, level, rng)
+    else:
+        exhibits += effect_exhibits(problem, draws, level, rng)
+    exhibits += coefficients_exhibit(problem, draws, level), groups_exhibit(problem, draws, level)
+    return [e for e in exhibits if e.charts or e.table or not e.title] or _program(
+        fit, problem, rng
+    )
 
 
-def _effects(problem: Regression, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
-    model, count = problem.model, len(problem.design.predictors)
-    charts = [_effect(problem, effect, level) for effect in effects(problem, draws, level, rng)]
-    text = "The fitted mean over the data."
-    if count > 1:
-        text += (
-            " Other predictors are held at their median or commonest level; in the data they vary."
-        )
-    if model.groups:
-        text += " The fit is that of a typical group, and the data are moved to that group too."
-    if model.offset.any():
-        text += " The fit and the data are both taken to the mean offset."
-    if model.family.support is Support.RANKS:
-        text += " The lowest level has rank 0."
-    if len(charts) < count:
-        text += f" These are the first {len(charts)} of {count} predictors."
-    return [Exhibit("The effect of each predictor", text, charts)]
-
-
-def _regression(problem: Regression, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
-    model, forests = problem.model, []
-    fitted = survival_exhibits if model.family.support is Support.TIMES else _effects
-    if slopes := problem.slopes:
-        ends = three_quantiles(
-            np.hstack([model.layout.take(draws, name) for name in slopes]), level
-        )
-        ratio = problem.description.ratios.get(slopes[0])
-        forests.append(
-            forest("Coefficients", f"log {ratio}" if ratio else "coefficient", slopes, ends, 0)
-        )
-    for group in model.groups:
-        for name in group.effects:
-            ends = three_quantiles(model.layout.take(draws, name), level)
-            column = name.removesuffix(f"|{group.name}")
-            title = f"Effects of {group.name}" + f" on {column}" * (column != "1")
-            label = "shift of the intercept" if column == "1" else f"shift of the slope of {column}"
-            forests.append(forest(title, label, group.levels, ends, 0))
-    exhibits = [
-        *fitted(problem, draws, level, rng),
-        Exhibit("Estimates", f"Medians and {percent(level)} intervals.", forests),
-    ]
-    return [exhibit for exhibit in exhibits if exhibit.charts or exhibit.table]
-
-
-def _effect(problem: BuiltIn, effect: Effect, level: float) -> Chart:
-    if effect.x is None:
-        levels = list(map(str, effect.places))
-        return forest(effect.column, mean_label(problem), levels, effect.fitted, seen=effect.seen)
-    label = "the data" if len(problem.model.outcome.y) <= MOST_POINTS else "a sample of the data"
-    lower, median, upper = effect.fitted
-    layers = [
-        Layer(
-            "points",
-            "data",
-            effect.x,
-            effect.seen,
-            label="the data, averaged in bins" if effect.binned else label,
-        ),
-        Layer("band", "posterior", effect.places, lower, upper, f"{percent(level)} interval"),
-        Layer("line", "posterior", effect.places, median, label="fitted"),
-    ]
-    return Chart(effect.column, effect.column, mean_label(problem), layers)
+def _program(fit: Solved, problem: Problem, rng: Rng) -> list[Exhibit]:
+    """The first few top-level parameters, each on its own scale; then each array, in order."""
+    level, layout = fit.settings.level, fit.layout
+    names = [name for name in layout.ranked if name in fit.mcmc]
+    leading = [name for name in names if not layout.owners[name].lower] or names
+    charts = [interval_histogram(name, fit.chains(name), level) for name in leading[:MOST_CHARTS]]
+    arrays: dict[str, list[str]] = {}
+    for name in (name for name in names if layout.owners[name].lower):
+        arrays.setdefault(layout.owners[name].name, []).append(name)
+    forests = []
+    for title, elements in list(arrays.items())[:MOST_CHARTS]:
+        ends = np.array([(e.lower, e.median, e.upper) for e in map(fit.mcmc.get, elements) if e]).T
+        forests.append(forest(title, title, *in_order(elements, ends)))
+    text = f"Medians and {percent(level)} intervals, in order."
+    return [Exhibit("", charts=charts), *[Exhibit("The arrays", text, forests)] * bool(forests)]
 
 
 PICTURES: dict[str, Any] = {
@@ -152,9 +119,10 @@ PICTURES: dict[str, Any] = {
     "Weibull": _weibull,
     "Proportion": _proportion,
     "Regression": _regression,
-    "Program": lambda *_: [],
+    "Program": _program,
 }
 
 
-def pictures(problem: Problem, draws: Floats, level: float, rng: Rng) -> list[Exhibit]:
-    return PICTURES[problem.kind](problem, draws, level, rng)
+def pictures(fit: Solved, rng: Rng) -> list[Exhibit]:
+    """The first chart is the one that shows the result."""
+    return [] if fit.judgement.improper else PICTURES[fit.problem.kind](fit, fit.problem, rng)

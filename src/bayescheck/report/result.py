@@ -1,7 +1,7 @@
 """A solution with its problem and its words: all that a page or a saved run shows."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cache, cached_property
 from importlib.metadata import version
 from math import nan
@@ -13,11 +13,11 @@ import pandas as pd
 from bayescheck.inference.solution import generator
 from bayescheck.inference.verdict.judgement import Verdict
 from bayescheck.report.answers import answer
-from bayescheck.report.checks import worded_check
-from bayescheck.report.exhibits import Check, Exhibit
+from bayescheck.report.checks import worded
+from bayescheck.report.exhibits import ESTIMATES, Check, Exhibit, Review
 from bayescheck.report.pictures import pictures
 from bayescheck.report.words import Words
-from bayescheck.workflow.checks import predictive_checks
+from bayescheck.workflow.pointwise import pointwise
 from bayescheck.workflow.runs import Solved
 
 LIBRARIES = ("bayescheck", "pymc", "arviz", "numpy", "scipy", "pandas")
@@ -35,23 +35,30 @@ class Result(Solved):
     command: str = ""  # that reproduces the run
     title: str = ""  # of the report, in place of the problem's own
     extras: Sequence[Exhibit] = ()  # added to the report by an analysis or a workflow
-    saved_checks: Sequence[Check] | None = None  # those of a run that was read from disk
+    saved_review: Review | None = None  # that of a run that was read from disk
 
     @property
     def verdict(self) -> Verdict:
         return self.judgement.verdict
 
     @property
+    def sound(self) -> bool:
+        """Whether the draws can be relied on, and so can every estimate that is shown."""
+        shown = (e for extra in self.extras for e in extra.numbers.get(ESTIMATES, {}).values())
+        return self.judgement.sound and all(
+            e["verdict"] in ("verified", "converged") for e in shown
+        )
+
+    @property
     def explanation(self) -> str:
         return self.words.explanation
 
-    @property
+    @cached_property
     def answer(self) -> str:
         """The result in words, from the closed form where the problem has one."""
         if self.judgement.improper:
             return "There is no answer: the posterior is improper."
-        exact = {name: self.expected[name] for name in self.problem.exact}
-        return answer(self.problem, {**self.mcmc, **exact}, self.settings.level)
+        return answer(self)
 
     @property
     def notes(self) -> list[str]:
@@ -59,18 +66,21 @@ class Result(Solved):
         return [*self.problem.description.notes, *self.words.caveats]
 
     @cached_property
+    def review(self) -> Review:
+        if self.saved_review is not None or self.judgement.improper:
+            return self.saved_review or Review()
+        comparisons, dic = pointwise(self).review()
+        return replace(worded(self.problem, comparisons), dic=dic if self.judgement.sound else None)
+
+    @property
     def checks(self) -> Sequence[Check]:
         """Whether the model suits the data, which the verdict does not say."""
-        if self.saved_checks is not None or self.judgement.improper:
-            return self.saved_checks or ()
-        rng = generator(self.settings.seed, "checks")
-        comparisons = predictive_checks(self.problem, self.draws.pooled, rng)
-        return [worded_check(self.problem, comparison) for comparison in comparisons]
+        return self.review.checks
 
     @cached_property
     def exhibits(self) -> Sequence[Exhibit]:
         rng = generator(self.settings.seed, "exhibits")
-        return pictures(self.problem, self.draws.pooled, self.settings.level, rng)
+        return pictures(self, rng)
 
     def summary(self) -> pd.DataFrame:
         """A row for each parameter: the MCMC summaries, then the reference's."""

@@ -10,7 +10,9 @@ import numpy as np
 
 from bayescheck.core.estimates import Estimate
 from bayescheck.report.digits import ratio_step
+from bayescheck.report.exhibits import ESTIMATES
 from bayescheck.report.result import Result
+from bayescheck.workflow.studies import prediction_intervals
 from bayescheck.workflow.survival import log_hazard_ratios
 
 FORMAT = 1
@@ -50,6 +52,14 @@ def summary(result: Result) -> dict[str, Any]:
         "log_evidence": evidence and evidence._asdict(),
         "causes": words.causes,
         "checks": [{"passed": c.passed, "sentence": c.sentence} for c in result.checks],
+        "not_checked": result.review.not_checked,
+        "dic": result.review.dic,
+        "prediction_interval": {
+            side: dict(zip(("lower", "median", "upper"), ends, strict=True))
+            for side, ends in prediction_intervals(result).items()
+        }
+        or None,
+        ESTIMATES: {},
         **{key: value for shown in result.extras for key, value in shown.numbers.items()},
         "settings": asdict(result.settings),
         "seconds": result.seconds,
@@ -62,11 +72,15 @@ def _given(values: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in values.items() if value is not None}
 
 
-def _parameter(result: Result, name: str) -> dict[str, Any]:
-    chains, expected = result.mcmc[name], result.expected.get(name)
+def beside(chains: Estimate, expected: Estimate | None) -> dict[str, Any]:
     entry: dict[str, Any] = {"mcmc": {**vars(chains)}, "reference": expected and {**vars(expected)}}
     if expected:
         entry["reference"]["error"] = entry["reference"].pop("mcse")
+    return entry
+
+
+def _parameter(result: Result, name: str) -> dict[str, Any]:
+    entry = beside(chains := result.mcmc[name], result.expected.get(name))
     description = result.problem.description
     if name not in description.ratios:
         return entry

@@ -56,7 +56,7 @@ def survival_exhibits(
         problem.model.groups
     )
     table = hazard_table(problem, problem.slopes, draws, level)
-    return [Exhibit("Hazard ratios", note, table=table), Exhibit("Survival curves", text, charts)]
+    return [Exhibit("Survival curves", text, charts), Exhibit("Hazard ratios", note, table=table)]
 
 
 def hazard_table(

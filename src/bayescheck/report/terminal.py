@@ -8,7 +8,7 @@ from bayescheck.core.estimates import Estimate
 from bayescheck.core.text import counted
 from bayescheck.problems.base import Problem
 from bayescheck.report import wording
-from bayescheck.report.answers import answer
+from bayescheck.report.answers import sentences
 from bayescheck.report.exhibits import Exhibit
 from bayescheck.report.result import Result
 from bayescheck.report.survival import hazard_table
@@ -33,7 +33,7 @@ def opening_text(problem: Problem, level: float) -> str:
     if problem.exact:
         estimates = {name: Estimate.exactly(exact, level) for name, exact in problem.exact.items()}
         name, exact = next(iter(problem.exact.items()))
-        text = answer(problem, estimates, level)
+        text = sentences(problem, estimates, level)
         blocks.append(f"{paragraph(f'Exact posterior: {name} ~ {exact}')}\n{paragraph(text)}")
     return _joined(blocks)
 
@@ -57,8 +57,8 @@ def closing_text(result: Result) -> str:
     blocks.append("\n".join(map(paragraph, [*result.words.history, sampling])))
     closing = [f"{result.verdict}: {result.explanation}"]
     closing += [f"Note: {caveat}" for caveat in result.words.caveats]
-    if result.judgement.sound and result.checks:
-        closing.append(wording.model_verdict(result.checks))
+    if result.judgement.sound:
+        closing += filter(None, [wording.model_verdict(result.review), wording.dic(result.review)])
     return _joined([*blocks, "\n".join(map(paragraph, closing))])
 
 

@@ -8,19 +8,15 @@ from bayescheck.core.text import counted, percent, rounded, significant
 from bayescheck.inference.references.base import Evidence
 from bayescheck.problems.base import Description
 from bayescheck.report.digits import ratio_cells, say, show, span
-from bayescheck.report.exhibits import Check
+from bayescheck.report.exhibits import Review
 from bayescheck.report.result import Result
 
 type TextRows = list[list[str]]
 
 
 def main_names(result: Result, most: int) -> list[str]:
-    """The parameters for a short summary: scalars before array elements, no group effects."""
-    names = [name for name in result.layout.main if name in result.mcmc]
-    if len(names) <= most:
-        return names
-    chosen = set(sorted(names, key=lambda name: name.endswith("]"))[:most])
-    return [name for name in names if name in chosen]
+    """The parameters for a short summary: the top level first, and no group effects."""
+    return [name for name in result.layout.ranked if name in result.mcmc][:most]
 
 
 def reference_label(result: Result, name: str) -> str:
@@ -115,14 +111,26 @@ def evidence(log_evidence: Evidence) -> str:
     return f"{rounded(log_evidence.value, error)} ± {significant(error, 1)}"
 
 
-def model_verdict(checks: Sequence[Check]) -> str:
+def model_verdict(review: Review) -> str:
     """Kept apart from the verdict, which speaks only of the computation."""
-    if failed := [check.sentence for check in checks if not check.passed]:
+    if failed := [check.sentence for check in review.checks if not check.passed]:
         return f"The model fails its predictive check. {' '.join(failed)}"
-    if not checks:
-        return "No predictive check could be made for this model."
-    passed = "its predictive check" if len(checks) == 1 else f"its {len(checks)} predictive checks"
-    return f"The model passes {passed}."
+    rest = "".join(f" Not checked: {text[0].lower()}{text[1:]}" for text in review.not_checked)
+    if not (count := len(review.checks)):
+        return f"No predictive check could be made for this model.{rest}"
+    passed = "its predictive check" if count == 1 else f"its {count} predictive checks"
+    return f"The model passes {passed}.{rest}"
+
+
+def dic(review: Review) -> str:
+    if not (found := review.dic) or not isfinite(found["DIC_by_pV"]):
+        return ""
+    text = f"The mean deviance is {found['mean_deviance']:,.1f}. "
+    if isfinite(found["pD"]):
+        text += f"DIC is {found['DIC']:,.1f} with pD = {found['pD']:,.1f} as in rjags, or "
+    else:
+        text += "DIC is "
+    return text + f"{found['DIC_by_pV']:,.1f} with pD = var/2 = {found['pV']:,.1f} as in R2jags."
 
 
 def methods(result: Result) -> str:

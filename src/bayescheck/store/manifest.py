@@ -17,7 +17,7 @@ from bayescheck.problems.base import Description
 from bayescheck.report.exhibits import Check, Exhibit
 from bayescheck.report.words import Words
 
-FORMAT = 3
+FORMAT = 4
 
 
 @dataclass(frozen=True)
@@ -47,6 +47,9 @@ class Manifest:
     log_evidence: Evidence | None = None
     words: Words
     checks: Sequence[Check]
+    not_checked: Sequence[str] = ()
+    dic: Mapping[str, float] | None = None
+    unknowns: Sequence[str] = ()  # the labels of those that are not reported
     extras: Sequence[Exhibit]
     seconds: Mapping[str, float]
     versions: Mapping[str, str]
@@ -61,7 +64,7 @@ class Manifest:
     @classmethod
     def decode(cls, text: bytes, version: int) -> Self:
         saved = json.loads(text)
-        return msgspec.convert(saved if version == FORMAT else _upgraded(saved), cls)
+        return msgspec.convert(saved if version >= 3 else _upgraded(saved), cls)
 
 
 def _upgraded(saved: dict[str, Any]) -> dict[str, Any]:

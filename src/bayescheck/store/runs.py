@@ -2,10 +2,11 @@
 
 `posterior.nc` is the whole run. Beside ArviZ's groups it has `reference` (the weighted points)
 and `bayescheck`: a JSON manifest and the data used as Parquet, both as bytes. The attribute
-`checksum` covers every array.
+`checksum` covers every array but ArviZ's pointwise ones, which are never read back. A user's
+model may also have `unknowns`, the draws that are not reported.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
 from hashlib import sha256
 from importlib import import_module
@@ -23,14 +24,15 @@ from bayescheck.core.priors import parse_prior
 from bayescheck.data import read_table
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.samplers.base import Draws
+from bayescheck.inference.unknowns import Unknowns, worth_keeping
 from bayescheck.inference.verdict.causes import Cause, Symptom
 from bayescheck.inference.verdict.judgement import Judgement
 from bayescheck.problems.base import Problem
-from bayescheck.report.exhibits import Check, Exhibit
+from bayescheck.report.exhibits import Exhibit, Review
 from bayescheck.report.page import report_html
 from bayescheck.report.result import Result
 from bayescheck.report.summary import json_text, summary
-from bayescheck.report.tree import draws_of, inference_tree
+from bayescheck.report.tree import POINTWISE, draws_of, usual_tree
 from bayescheck.store.manifest import FORMAT, Manifest, SavedReference
 
 KINDS = ("Rate", "Weibull", "Proportion", "Regression", "Program")  # all that a run can name
@@ -41,12 +43,12 @@ def save(result: Result, folder: Path) -> Path:
     """If a check or a page fails, the rest is written before the error goes on."""
     check_folder(folder)
     try:
-        checks = result.checks
+        review = result.review
     except Exception:
-        save(replace(result, saved_checks=(), extras=[*result.extras, UNCHECKED]), folder)
+        save(replace(result, saved_review=Review(), extras=[*result.extras, UNCHECKED]), folder)
         raise
     # In memory first: HDF5 does not fail cleanly on a full disk.
-    with _tree(result, checks).to_netcdf(engine="h5netcdf") as run:
+    with _tree(result, review).to_netcdf(engine="h5netcdf") as run:
         writers: dict[str, Callable[[Path], object]] = {WHOLE_RUN: lambda p: p.write_bytes(run)}
         try:
             writers["summary.json"] = text_writer(json_text(summary(result)))
@@ -71,7 +73,7 @@ def read(folder: Path) -> Result:
                 stream, engine="h5netcdf", decode_times=False, mask_and_scale=False
             ) as opened,
         ):
-            tree = opened.load()
+            tree = opened.drop_nodes(POINTWISE, errors="ignore").load()
         version = int(tree.attrs["format"])
     except (OSError, RuntimeError, LookupError, TypeError, ValueError) as error:  # HDF5's ways
         raise damaged from error
@@ -99,7 +101,9 @@ def read(folder: Path) -> Result:
 
 def _checksum(tree: xr.DataTree) -> str:
     digest = sha256(str(tree.attrs["format"]).encode())
-    for node in sorted(tree.subtree, key=lambda node: node.path):
+    for node in sorted(
+        (n for n in tree.subtree if n.name not in POINTWISE), key=lambda node: node.path
+    ):
         for name, array in sorted(node.data_vars.items()):
             digest.update(f"{node.path}/{name} {array.shape}".encode())
             for part in np.atleast_2d(array.values):  # a chain at a time, to copy little
@@ -107,8 +111,8 @@ def _checksum(tree: xr.DataTree) -> str:
     return digest.hexdigest()
 
 
-def _tree(result: Result, checks: Sequence[Check]) -> xr.DataTree:
-    tree, problem, saved_reference = inference_tree(result), result.problem, None
+def _tree(result: Result, review: Review) -> xr.DataTree:
+    tree, problem, saved_reference = usual_tree(result), result.problem, None
     for key in (result.layout.keys[each.name] for each in result.layout.variables if each.minor):
         with np.errstate(over="ignore"):
             single = tree["posterior"].dataset[key].astype(np.float32)
@@ -120,12 +124,16 @@ def _tree(result: Result, checks: Sequence[Check]) -> xr.DataTree:
         dims = ("replicate", "point", "parameter")
         arrays = {"points": (dims, reference.points), "weights": (dims[:2], reference.weights)}
         tree["reference"] = xr.Dataset(arrays)
+    if unknowns := result.unknowns:
+        held = worth_keeping(unknowns.held, len(result.draws.values), len(unknowns.labels))
+        values = ("kept", "unknown"), unknowns.at(held)
+        tree["unknowns"] = xr.Dataset({"held": ("kept", held), "values": values})
     agreement = result.judgement.agreement
     manifest = Manifest(
         kind=problem.kind,
         specification=problem.specification(),
         description=problem.description,
-        variables=list(result.layout.keys.values()),
+        variables=list(map(str, tree["posterior"].data_vars)),
         settings=result.settings,
         sampler=result.sampler,
         warmup=result.draws.warmup,
@@ -138,7 +146,10 @@ def _tree(result: Result, checks: Sequence[Check]) -> xr.DataTree:
         audit=result.judgement.audit,
         log_evidence=result.log_evidence,
         words=result.words,
-        checks=checks,
+        checks=review.checks,
+        not_checked=review.not_checked,
+        dic=review.dic,
+        unknowns=unknowns.labels if unknowns else (),
         extras=result.extras,
         seconds=result.seconds,
         versions=result.versions,
@@ -176,6 +187,10 @@ def _result(manifest: Manifest, problem: Problem, values: np.ndarray, tree: xr.D
         exact = {name: parse_prior(text) for name, text in saved.exact.items()}
         points, weights = (np.asarray(tree["reference"][name]) for name in ("points", "weights"))
         reference = Reference(saved.method, saved.names, points, weights, exact, saved.joint)
+    unknowns = None
+    if manifest.unknowns:
+        held, drawn = (np.asarray(tree["unknowns"][name]) for name in ("held", "values"))
+        unknowns = Unknowns.of(manifest.unknowns, held, drawn)
     # An inconclusive fit always has a cause, so these are enough to give its verdict again.
     symptoms = [Symptom(Cause(cause)) for cause in manifest.words.causes]
     return Result(
@@ -197,7 +212,8 @@ def _result(manifest: Manifest, problem: Problem, values: np.ndarray, tree: xr.D
         judgement=Judgement(symptoms=symptoms, audit=manifest.audit, agreement=manifest.agreement),
         log_evidence=manifest.log_evidence,
         words=manifest.words,
-        saved_checks=manifest.checks,
+        saved_review=Review(manifest.checks, manifest.not_checked, manifest.dic),
+        unknowns=unknowns,
         extras=manifest.extras,
         seconds=manifest.seconds,
         versions=manifest.versions,

@@ -1,7 +1,9 @@
 """The posterior probability that a statement about the parameters is true."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from math import isnan, nan
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,7 +13,7 @@ from bayescheck.core.errors import InputError
 from bayescheck.core.layout import Layout
 from bayescheck.inference.references.base import Reference, expectation
 from bayescheck.inference.solution import Solution
-from bayescheck.workflow.question import Question, parse_question
+from bayescheck.workflow.question import Question, parse_quantity, parse_question
 
 FEW_VALUES = 20
 
@@ -35,11 +37,25 @@ class Probability:
         return self.probability if isnan(self.exact) else self.exact
 
 
+class Asked(NamedTuple):
+    """Of a fit that is yet to be made."""
+
+    questions: Sequence[str] = ()
+    estimates: Sequence[str] = ()
+
+    def check(self, layout: Layout) -> None:
+        for text in self.questions:
+            check_question(text, layout)
+        for text in self.estimates:
+            parse_quantity(text, layout.names)
+
+
 def check_question(text: str, layout: Layout) -> Question:
     """Parse it, and refuse what can be refused before there are draws."""
     question = parse_question(text, layout.names)
-    for equality in question.equalities:
-        if equality.parameters and all(layout.owners[n].continuous for n in equality.parameters):
+    for sides in question.equalities:
+        names = [name for side in sides for name in side.parameters]
+        if names and all(layout.owners[name].continuous for name in names):
             raise _never_equal(question)
     return question
 
@@ -62,11 +78,11 @@ def ask(fit: Solution, text: str) -> Probability:
     from arviz_stats.base import array_stats
 
     question, reference = check_question(text, fit.layout), fit.reference
-    for equality in question.equalities:
-        one, other = equality.values(fit.chains)
+    for sides in question.equalities:
+        one, other = (side.values(fit.chains) for side in sides)
         if not (one == other).any() and (_is_continuous(one) or _is_continuous(other)):
             raise _never_equal(question)
-    true, names = question.holds(fit.chains), set(question.names.values())
+    true, names = question.values(fit.chains), set(question.names.values())
     defined = ~np.isnan(true)
     if not defined.any():
         return Probability(text, nan, nan, undefined=1.0)
@@ -85,7 +101,7 @@ def ask(fit: Solution, text: str) -> Probability:
 
 
 def _by_reference(question: Question, reference: Reference) -> float:
-    true = question.holds(reference.column)
+    true = question.values(reference.column)
     held, defined = (
         expectation(part.astype(float), reference.weights)[0]
         for part in (true == 1, ~np.isnan(true))
@@ -99,4 +115,4 @@ def _exactly(question: Question, distribution: Distribution) -> float:
         return nan
     inside = np.concatenate([[-np.inf], cuts[:-1] / 2 + cuts[1:] / 2, [np.inf]])
     masses = np.diff(distribution.cdf(cuts), prepend=0, append=1)
-    return float(masses @ question.holds(lambda _: inside))
+    return float(masses @ question.values(lambda _: inside))

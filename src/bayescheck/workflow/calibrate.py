@@ -5,10 +5,12 @@ the true value is equally likely to take any rank among the posterior draws. Tha
 sampler that returns the prior, so the log likelihood is ranked too (Modrák et al., 2025).
 """
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,17 +20,23 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers, spaced
 from bayescheck.core.errors import InputError
 from bayescheck.core.parallel import blocks, serial_blas
-from bayescheck.inference.sampling import sample
+from bayescheck.core.precision import precision
+from bayescheck.inference.sampling import Attempt, sample
 from bayescheck.inference.settings import Settings
 from bayescheck.inference.solution import generator
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.constant import ConstantTarget
+from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.targets.stand_ins import target_of
+from bayescheck.inference.unknowns import unknowns_of
 from bayescheck.inference.verdict.mixing import MIN_ESS
 from bayescheck.models.constant import ConstantModel
 from bayescheck.models.model import ALL, Generative
 from bayescheck.models.regression import RegressionModel
+from bayescheck.problems.base import BuiltIn, Problem
+from bayescheck.problems.program import Program, with_plain_rows
 from bayescheck.workflow.cluster import distribute
+from bayescheck.workflow.pointwise import unknowns_table
 
 SIMULATIONS = 200
 RANKS = 100  # 99 draws leave this many places for the truth
@@ -67,32 +75,99 @@ class Calibration:
 
 
 @dataclass(frozen=True)
-class Trial:
-    model: Generative
+class Trial[M](ABC):
+    model: M
     settings: Settings
-    ranked: int  # the first so many parameters
+    ranked: Sequence[str]
 
     def __call__(self, seeds: Integers) -> list[Integers | Failure]:
         with serial_blas(), np.errstate(all="ignore"):
             return [self._ranks(np.random.default_rng(seed)) for seed in seeds]
 
     def _ranks(self, rng: np.random.Generator) -> Integers | Failure:
-        truth = self.model.draw_prior(1, rng)
-        twin = self.model.with_outcomes(y := self.model.simulate(truth, ALL, rng)[0])
-        if not np.abs(y).max() < (limits.COUNT if twin.family.support.discrete else 1e150):
-            return Failure.REFUSED
         try:
-            attempt = sample(_target(twin), self.settings, rng, lambda: MIN_ESS)[0]
+            values = self._values(rng)
         except InputError:
             return Failure.REFUSED
-        if attempt.mixing.faults:
+        if values is None:
             return Failure.NOT_MIXED
-        points = np.vstack([truth, spaced(attempt.draws.pooled, RANKS - 1)])
-        values = np.column_stack(
-            [points[:, : self.ranked], twin.merged().total_log_likelihood(points)]
-        )
         below, tied = (values[1:] < values[0]).sum(axis=0), (values[1:] == values[0]).sum(axis=0)
         return below + rng.integers(tied + 1)
+
+    def _sampled(self, target: Target, rng: np.random.Generator) -> Attempt | None:
+        attempt = sample(target, self.settings, rng, lambda: MIN_ESS)[0]
+        return None if attempt.mixing.faults else attempt
+
+    @abstractmethod
+    def _values(self, rng: np.random.Generator) -> Floats | None:
+        """Of the ranked quantities: at the truth, and then at the draws, if those mixed."""
+
+
+def _refuse_absurd(y: Floats, discrete: bool) -> None:
+    if not np.abs(y).max() < (limits.COUNT if discrete else 1e150):
+        raise InputError("the simulated data are out of range")
+
+
+class BuiltInTrial(Trial[Generative]):
+    def _values(self, rng: np.random.Generator) -> Floats | None:
+        truth = self.model.draw_prior(1, rng)
+        twin = self.model.with_outcomes(y := self.model.simulate(truth, ALL, rng)[0])
+        _refuse_absurd(y, twin.family.support.discrete)
+        if not (attempt := self._sampled(_target(twin), rng)):
+            return None
+        points = np.vstack([truth, spaced(attempt.draws.pooled, RANKS - 1)])
+        logps = twin.merged().total_log_likelihood(points)
+        return np.column_stack([points[:, : len(self.ranked)], logps])
+
+
+class ProgramTrial(Trial[Any]):
+    """The model is PyMC's, or the listing of a JAGS one."""
+
+    def __call__(self, seeds: Integers) -> list[Integers | Failure]:
+        with precision():
+            return super().__call__(seeds)
+
+    def _values(self, rng: np.random.Generator) -> Floats | None:
+        from bayescheck.workflow.programs.joint import Joint
+        from bayescheck.workflow.programs.simulation import from_the_priors, twin
+
+        truth, data = from_the_priors(self.model, 1, rng)
+        for values in data.values():
+            _refuse_absurd(values[~np.isnan(values)], not (values % 1 > 0).any())
+        other = twin(self.model, {name: values[0] for name, values in data.items()})
+        if not (attempt := self._sampled(ProgramTarget(other), rng)):
+            return None
+        unknowns = unknowns_of(attempt, int(rng.integers(2**62)))
+        draws = spaced(unknowns.held if unknowns else np.arange(attempt.size), RANKS - 1)
+        joint = Joint(with_plain_rows(other))
+        table = unknowns_table(other.layout.names, attempt.draws.pooled, unknowns, draws)
+        both = pd.concat([truth, joint.completed(table, rng)], join="inner", ignore_index=True)
+        return np.column_stack([both[list(self.ranked)], joint.log_likelihood(both).sum(axis=1)])
+
+
+def _trial(problem: Problem, settings: Settings) -> Trial[Any]:
+    if isinstance(problem, BuiltIn):
+        model, most = problem.model, limits.REPEATED_ROWS
+        if model.outcome.weights is not None and model.outcome.count > most:
+            raise InputError(f"calibrate simulates each observation, of up to {most:,}")
+        names = model.layout.names[: len(model.layout.main) + EFFECTS]
+        return BuiltInTrial(model.unweighted(), settings, names)
+    from bayescheck.workflow.programs.simulation import from_the_priors
+
+    assert isinstance(problem, Program)
+    program, source = problem.program, problem.listing or problem.program.given
+    from_the_priors(source, 1, np.random.default_rng(0))  # to refuse at once what cannot be drawn
+    variables = [v for v in program.informed if v.name not in program.hints.unordered]
+    top, lower = (
+        [
+            label
+            for v in variables
+            if (v in program.latent) == latent
+            for label in program.elements[v.name]
+        ]
+        for latent in (False, True)
+    )
+    return ProgramTrial(source, settings, [*top, *lower[:EFFECTS]])
 
 
 def _target(model: Generative) -> Target:
@@ -103,19 +178,16 @@ def _target(model: Generative) -> Target:
 
 
 def calibrate(
-    model: Generative, settings: Settings, simulations: int, seed: int | None, scheduler: str | None
+    problem: Problem, settings: Settings, simulations: int, seed: int | None, scheduler: str | None
 ) -> Calibration:
     """Test a run's design, priors and sampler settings on data whose true values are known."""
     fewest, most = limits.SIMULATIONS
     if not fewest <= simulations <= most:
         raise InputError(f"simulations is {simulations}; give a number from {fewest} to {most:,}")
     seed = settings.seed if seed is None else replace(settings, seed=seed).seed
-    if model.outcome.weights is not None and model.outcome.count > limits.REPEATED_ROWS:
-        raise InputError(f"calibrate simulates each observation, of up to {limits.REPEATED_ROWS:,}")
-    names = model.layout.names[: len(model.layout.main) + EFFECTS]
+    names = (trial := _trial(problem, settings)).ranked
     seeds = generator(seed, "workflow").integers(2**62, size=simulations)
     batches = [seeds[some] for some in blocks(simulations, max(simulations // 100, 2))]
-    trial = Trial(model.unweighted(), settings, len(names))
     outcomes = [one for batch in distribute(trial, batches, scheduler) for one in batch]
     failures = Counter(outcome for outcome in outcomes if isinstance(outcome, Failure))
     fitted = np.array([outcome for outcome in outcomes if not isinstance(outcome, Failure)], int)

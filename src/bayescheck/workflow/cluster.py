@@ -35,8 +35,9 @@ def _locally[T, R](work: Callable[[T], R], pieces: Sequence[T]) -> Iterator[R]:
 
 
 def _by_joblib[T, R](work: Callable[[T], R], pieces: Sequence[T], **config: Any) -> Iterator[R]:
-    from joblib import Parallel, delayed, parallel_config
+    from joblib import Parallel, delayed, parallel_config, wrap_non_picklable_objects
 
+    work = wrap_non_picklable_objects(work)  # joblib's own pickler cannot take a PyMC model
     with parallel_config(**config):
         yield from Parallel(return_as="generator")(map(delayed(work), pieces))
 

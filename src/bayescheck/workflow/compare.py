@@ -7,20 +7,51 @@ import pandas as pd
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
-from bayescheck.problems.base import BuiltIn, built_in
+from bayescheck.problems.base import Problem
 from bayescheck.workflow.loo import Loo, loo
 from bayescheck.workflow.runs import Solved, require_sound
 
+type Fits = Mapping[str, Solved] | Sequence[Solved]
 
-def compare(fits: Mapping[str, Solved] | Sequence[Solved]) -> tuple[pd.DataFrame, dict[str, Loo]]:
-    """Rank fits, given by name or in a list, by their expected log predictive density (elpd)."""
+
+def rivals(fits: Fits) -> Mapping[str, Solved]:
+    """By name, once they are seen to be sound fits to the same outcomes."""
     if not isinstance(fits, Mapping):
         fits = {f"model {number}": fit for number, fit in enumerate(fits, start=1)}
     if len(fits) < 2:
         raise InputError("compare needs two or more different runs")
-    _require_same_outcomes({n: built_in(f.problem, "compare") for n, f in fits.items()})
+    (first, fit), *others = fits.items()
+    for name, rival in others:
+        if why := _difference(fit.problem, rival.problem):
+            raise InputError(f"{first} and {name} cannot be compared: {why}")
     for name, fit in fits.items():
         require_sound(fit, name)
+    return fits
+
+
+def _difference(problem: Problem, rival: Problem) -> str:
+    one, other = problem.outcome, rival.outcome
+    if len(one.y) != len(other.y):
+        advice = "drop the rows with missing values from the file, and fit both again"
+        return f"they use {len(one.y):,} and {len(other.y):,} rows; {advice}"
+    if not np.allclose(one.y, other.y, rtol=1e-12, atol=0, equal_nan=True):
+        advice = "fit the same rows and outcome"
+        return f"the values of {problem.subject} and {rival.subject} differ; {advice}"
+    if not np.allclose(one.ends, other.ends, rtol=1e-12, atol=0, equal_nan=True):
+        return "they censor different rows"
+    if np.any(one.entry != other.entry) or np.any(one.weights != other.weights):
+        return "their entries or their weights differ"
+    if problem.discrete != rival.discrete:
+        return "one gives probabilities of counts and the other densities"
+    return ""
+
+
+def compare(fits: Fits) -> tuple[pd.DataFrame, dict[str, Loo]]:
+    """Rank fits, given by name or in a list, by their expected log predictive density (elpd)."""
+    fits = rivals(fits)
+    for name, fit in fits.items():
+        if len(fit.problem.outcome.y) < 2 or fit.problem.outcome.correlation_root is not None:
+            raise InputError(f"{name} has no independent rows to leave out")
     scores = {name: loo(fit) for name, fit in fits.items()}
     scores = dict(sorted(scores.items(), key=lambda pair: -pair[1].total(pair[1].elpd)))
     best = next(iter(scores.values()))
@@ -28,30 +59,6 @@ def compare(fits: Mapping[str, Solved] | Sequence[Solved]) -> tuple[pd.DataFrame
         [_row(score, best) for score in scores.values()], pd.Index(scores, name="model")
     )
     return table, scores
-
-
-def _require_same_outcomes(problems: Mapping[str, BuiltIn]) -> None:
-    for name, problem in problems.items():
-        if len(problem.model.outcome.y) < 2 or problem.model.outcome.correlation_root is not None:
-            raise InputError(f"{name} has no independent rows to leave out")
-    (first, problem), *others = problems.items()
-    for name, rival in others:
-        one, other = problem.model.outcome, rival.model.outcome
-        if len(one.y) != len(other.y):
-            why = f"they use {len(one.y):,} and {len(other.y):,} rows"
-            why += "; drop the rows with missing values from the file, and fit both again"
-        elif not np.allclose(one.y, other.y, rtol=1e-12, atol=0):
-            why = f"the values of {problem.subject} and {rival.subject} differ"
-            why += "; fit the same rows and outcome"
-        elif np.any(one.censored != other.censored) or np.any(one.upper != other.upper):
-            why = "they censor different rows"
-        elif np.any(one.entry != other.entry) or np.any(one.weights != other.weights):
-            why = "their entries or their weights differ"
-        elif problem.model.family.support.discrete != rival.model.family.support.discrete:
-            why = "one gives probabilities of counts and the other densities"
-        else:
-            continue
-        raise InputError(f"{first} and {name} cannot be compared: {why}")
 
 
 def _standard_error(score: Loo, terms: Floats) -> float:

@@ -1,105 +1,140 @@
-"""A regression's fitted mean along each predictor, beside the data."""
+"""A regression's fitted mean along each predictor, beside the data under the same conditions."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayescheck.core.arrays import Floats, Integers, some_rows
 from bayescheck.core.estimates import three_quantiles
-from bayescheck.data import read_table
 from bayescheck.models.families.base import Support
 from bayescheck.models.families.links import IDENTITY
-from bayescheck.models.regression import RegressionModel
-from bayescheck.workflow.checks.statistics import some_draws
+from bayescheck.workflow.marginal import Marginal, Setting
 
-if TYPE_CHECKING:
-    from bayescheck.problems.regression import Regression
-
-MOST_EFFECTS = 8
 MOST_ROWS, MOST_POINTS = 20_000, 400
+MOST_SERIES = 6
 GRID = 60
+QUARTILES = (0.25, 0.5, 0.75)
+
+
+class Focus(NamedTuple):
+    """A predictor to look along, and one that it interacts with."""
+
+    along: str
+    by: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """With the other predictors at their median or commonest level, in a typical group."""
+    """At one value of `by`."""
 
-    column: str
+    label: str
     places: Floats | Sequence[str]
-    fitted: Floats  # the lower end, the median and the upper end at each place
+    fitted: Floats  # the lower end, the median and the upper end at each place; NaN if not told
     seen: Floats  # the data; for a factor, their average at each level
     x: Floats | None = None  # of the data, for a number
     binned: bool = False
 
 
+def foci(marginal: Marginal) -> list[Focus]:
+    """In the formula's order: each pair that interacts, and each predictor that is in no pair."""
+    design, pairs = marginal.problem.design, dict[frozenset[str], Focus]()
+    for sources in design.sources:
+        if len(sources) == 2 or (len(sources) > 2 and not pairs):
+            # A number goes along the axis, or else the factor with more levels.
+            along, by = sorted(sources[:2], key=lambda n: -len(marginal.factors.get(n, range(999))))
+            pairs[frozenset((along, by))] = Focus(along, by)
+    found = ([f for pair, f in pairs.items() if n in pair] or [Focus(n)] for n in design.predictors)
+    return list(dict.fromkeys(focus for each in found for focus in each))
+
+
+def values_of(marginal: Marginal, name: str) -> list[Setting]:
+    """A factor's levels, or a number's quartiles."""
+    if name in marginal.factors:
+        return marginal.factors[name]
+    quartiles = np.unique(marginal.frame[name].quantile(QUARTILES, interpolation="nearest"))
+    return [Setting.of(value, 4) for value in quartiles]
+
+
+def fitted_at(marginal: Marginal, given: pd.DataFrame, draws: Floats, level: float) -> Floats:
+    """The interval's ends and the median; NaN where the data cannot tell."""
+    cells = marginal.cells(given)
+    with np.errstate(invalid="ignore"):
+        ends = three_quantiles(marginal.means(cells, draws), level)
+    return np.where(marginal.estimable(cells.matrix), ends, np.nan)
+
+
 def effects(
-    problem: Regression, draws: Floats, level: float, rng: np.random.Generator
+    marginal: Marginal, focus: Focus, draws: Floats, level: float, rng: np.random.Generator
 ) -> list[Effect]:
     """Every value tried is one that the data hold, so any transform in the formula accepts it."""
-    design, model = problem.design, problem.model
-    if not design.predictors:
-        return []
-    rows, family = model.outcome.some_rows(rng, MOST_ROWS), model.family
-    table, some = design.table.take(rows), some_draws(draws, rng)
-    frame, y, offset = table.frame(), model.outcome.y[rows], model.outcome.mean(model.offset)
-    amounts = family.amounts(model.outcome.size[rows])
-    binned = family.support is Support.RANKS or np.isin(y, (0, 1)).all()
-    if model.groups or model.offset.any():
-        y = _in_typical_group(model, rows, draws.mean(axis=0)[None], offset)
-    typical = frame.iloc[[0]].assign(**{c: [_typical(frame[c])] for c in design.predictors})
-
-    def curve(column: str, shown: Integers) -> Floats:
-        grid = typical.iloc[0 * shown].reset_index(drop=True)
-        grid[column] = frame[column].iloc[shown].reset_index(drop=True)
-        eta = offset + model.coefficients(some) @ design.apply(read_table(grid)).T
-        with np.errstate(over="ignore", invalid="ignore"):
-            means = family.expected(eta, np.ones(len(shown)), **model.scales_of(some))
-            return three_quantiles(means, level)
-
-    def averages(codes: Integers) -> Floats:
-        return np.bincount(codes, y) / np.bincount(codes, amounts).clip(1e-300)
-
-    def numeric(column: str) -> Effect:
-        x = table.numbers(column)
-        distinct, first = np.unique(x, return_index=True)
-        wanted = np.append(np.linspace(x.min(), x.max(), GRID), np.quantile(x, np.linspace(0, 1)))
-        shown = first[np.unique(np.searchsorted(distinct, wanted).clip(max=len(first) - 1))]
-        if binned and len(y) > 40:  # zeros and ones would show nothing
-            bins = np.searchsorted(np.quantile(x, np.linspace(0, 1, min(len(y) // 10, 20))), x)
-            bins = np.unique(bins.clip(1), return_inverse=True)[1]
-            centres = np.bincount(bins, x) / np.bincount(bins)
-            return Effect(column, x[shown], curve(column, shown), averages(bins), centres, True)
-        few = some_rows(len(y), rng, MOST_POINTS)
-        few = few[amounts[few] > 0]
-        return Effect(column, x[shown], curve(column, shown), y[few] / amounts[few], x[few])
-
-    def categorical(column: str) -> Effect:
-        codes, levels = table.labels(column)
-        shown = np.unique(codes, return_index=True)[1]
-        return Effect(column, levels, curve(column, shown), averages(codes))
-
-    columns = design.predictors[:MOST_EFFECTS]
-    return [(numeric if table.is_numeric(column) else categorical)(column) for column in columns]
+    rows, (along, by) = marginal.problem.model.outcome.some_rows(rng, MOST_ROWS), focus
+    if by is None:
+        return [_effect(marginal, along, rows, {}, draws, level, rng)]
+    settings = values_of(marginal, by)
+    if by in marginal.factors:
+        codes = marginal.codes(by)[rows]
+    else:  # each row goes with the nearest
+        gaps = marginal.frame[by].to_numpy()[rows, None] - [each.value for each in settings]
+        codes = np.abs(gaps).argmin(axis=1)
+    return [
+        _effect(marginal, along, rows[codes == code], {by: setting}, draws, level, rng)
+        for code, setting in enumerate(settings[:MOST_SERIES])
+        if (codes == code).any()
+    ]
 
 
-def _in_typical_group(
-    model: RegressionModel, rows: Integers, draw: Floats, offset: float
-) -> Floats:
-    """Each row's mean at one offset and no effects, plus its residual carried through the link."""
-    outcome, steps = model.outcome[rows], np.array([[0], [1e-4], [-1e-4]])
-    etas = model.eta(draw, rows), model.typical_eta(draw, rows) - model.offset[rows] + offset
-    scales = model.scales_of(draw)
-    fitted, typical = (model.family.expected(eta + steps, outcome.size, **scales) for eta in etas)
-    slopes, typical_slopes = fitted[1] - fitted[2], typical[1] - typical[2]
+def _effect(
+    marginal: Marginal,
+    along: str,
+    rows: Integers,
+    held: dict[str, Setting],
+    draws: Floats,
+    level: float,
+    rng: np.random.Generator,
+) -> Effect:
+    model, label = marginal.problem.model, "".join(each.label for each in held.values())
+    fixed = {name: setting.value for name, setting in held.items()}
+    given, outcome = marginal.frame[[along]].iloc[rows].assign(**fixed), model.outcome[rows]
+    y, amounts = _moved(marginal, rows, given, draws), model.family.amounts(outcome.size)
+
+    def averages(codes: Integers, count: int = 0) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return np.bincount(codes, y, count) / np.bincount(codes, amounts, count)
+
+    if levels := marginal.factors.get(along):
+        fitted = fitted_at(marginal, marginal.crossed([along]).assign(**fixed), draws, level)
+        seen = averages(marginal.codes(along)[rows], len(levels))
+        return Effect(label, [each.label for each in levels], fitted, seen)
+    distinct, first = np.unique(x := given[along].to_numpy(), return_index=True)
+    wanted = np.append(np.linspace(x.min(), x.max(), GRID), np.quantile(x, np.linspace(0, 1)))
+    shown = first[np.unique(np.searchsorted(distinct, wanted).clip(max=len(first) - 1))]
+    fitted = fitted_at(marginal, given.iloc[shown], draws, level)
+    few_values = model.family.support is Support.RANKS or np.isin(outcome.y, (0, 1)).all()
+    if few_values and len(y) > 20:  # zeros and ones would show nothing
+        edges = np.quantile(x, np.linspace(0, 1, min(len(y) // 10 + 2, 20)))
+        bins = np.unique(np.searchsorted(edges, x).clip(1), return_inverse=True)[1]
+        centres = np.bincount(bins, x) / np.bincount(bins)
+        return Effect(label, x[shown], fitted, averages(bins), centres, True)
+    few = some_rows(len(y), rng, MOST_POINTS)
+    few = few[amounts[few] > 0]
+    return Effect(label, x[shown], fitted, y[few] / amounts[few], x[few])
+
+
+@np.errstate(all="ignore")
+def _moved(marginal: Marginal, rows: Integers, given: pd.DataFrame, draws: Floats) -> Floats:
+    """Partial residuals: the mean that is drawn, plus the row's residual taken through the link."""
+    model, draw, cells = marginal.problem.model, draws.mean(axis=0)[None], marginal.cells(given)
+    outcome, scales, steps = (
+        model.outcome[rows],
+        model.scales_of(draw),
+        np.array([[0], [1e-4], [-1e-4]]),
+    )
+    etas = model.eta(draw, rows), cells.offset + model.coefficients(draw) @ cells.matrix.T
+    fitted, drawn = (model.family.expected(eta + steps, outcome.size, **scales) for eta in etas)
+    slopes, drawn_slopes = fitted[1] - fitted[2], drawn[1] - drawn[2]
     usable = (slopes > 0) & (model.family.link is not IDENTITY)
-    ratios = np.divide(typical_slopes, slopes, np.ones(len(rows)), where=usable)
-    return typical[0] + (outcome.y - fitted[0]) * ratios
-
-
-def _typical(values: pd.Series) -> Any:
-    if values.dtype.kind in "fiu":
-        return values.quantile(0.5, interpolation="lower")
-    return values.mode().iloc[0]
+    ratios = np.divide(drawn_slopes, slopes, np.ones(len(rows)), where=usable)
+    return drawn[0] + (outcome.y - fitted[0]) * ratios

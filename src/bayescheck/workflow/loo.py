@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayescheck.core import limits
-from bayescheck.core.arrays import Floats, spaced
+from bayescheck.core.arrays import Floats
 from bayescheck.core.parallel import blocks, serial_blas, threaded
-from bayescheck.problems.base import built_in
+from bayescheck.workflow.pointwise import pointwise
 from bayescheck.workflow.runs import Solved
 
 MOST_DRAWS, FEWEST_DRAWS = 4000, 1000
@@ -36,15 +36,14 @@ def loo(fit: Solved) -> Loo:
     """ArviZ smooths one row at a time, so it is given only the rows that smoothing can change."""
     from arviz_stats.base import array_stats
 
-    model = built_in(fit.problem, "compare").model
-    count = len(model.outcome.y)
-    draws = spaced(
-        fit.draws.pooled, int(np.clip(limits.LOO_VALUES // count, FEWEST_DRAWS, MOST_DRAWS))
-    )
-    efficiency = min(1.0, *(each.ess_bulk / len(draws) for each in fit.mcmc.values()))
+    outcome, scorer = fit.problem.outcome, pointwise(fit)
+    count = len(outcome.y)
+    draws = scorer.some(int(np.clip(limits.LOO_VALUES // count, FEWEST_DRAWS, MOST_DRAWS)))
+    log_likelihood = scorer.log_likelihood(draws)
+    efficiency = np.nanmin([1.0, *(each.ess_bulk / len(draws) for each in fit.mcmc.values())])
 
     def piece(rows: slice) -> Floats:
-        logps = model.log_likelihood(draws, rows)
+        logps = log_likelihood(rows)
         lowest = logps.min(axis=0)
         with np.errstate(all="ignore"):
             weights = np.exp(lowest - logps)
@@ -61,5 +60,5 @@ def loo(fit: Solved) -> Loo:
         elpd, penalty, k = np.hstack(
             threaded(piece, blocks(count, limits.BLOCK_VALUES // len(draws)))
         )
-    weights = np.ones(count) if model.outcome.weights is None else model.outcome.weights
+    weights = np.ones(count) if outcome.weights is None else outcome.weights
     return Loo(elpd, penalty, k, min(1 - 1 / np.log10(len(draws)), 0.7), weights)

@@ -1,7 +1,8 @@
 """Predictions for new rows, on the outcome's own scale."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,20 +19,39 @@ from bayescheck.inference.solution import generator
 from bayescheck.models.families.lifetime import Lifetime
 from bayescheck.models.families.ordinal import Ordinal
 from bayescheck.models.regression import RegressionModel
-from bayescheck.problems.base import BuiltIn, Forecast, built_in
+from bayescheck.problems.base import BuiltIn, Forecast, Problem
+from bayescheck.problems.program import Program
+from bayescheck.workflow.pointwise import OfProgram
 from bayescheck.workflow.runs import Solved, require_sound
 
 FEWEST_DRAWS = 1000
 QUANTILES = (0.5, 0.1)  # of life, unless others are asked for
+MOST_COMPARED = 30  # rows, whose predictions are also made from the reference
+REFERENCE_POINTS = 20_000
+
+# Arrays (draw, row) for some rows. "new" is simulated, and the others are functions of parameters.
+type Quantities = Callable[[slice, np.random.Generator], dict[str, Floats]]
+
+
+class Wanted(NamedTuple):
+    """The keywords of `Fit.predict`."""
+
+    level: float | None = None
+    population: bool = False
+    times: ArrayLike | None = None
+    quantiles: ArrayLike | None = None
+    draws: int | None = None
 
 
 class Predictions(NamedTuple):
-    problem: BuiltIn
-    forecast: Forecast
+    problem: Problem
+    forecast: Forecast | None
     inputs: pd.DataFrame
     summaries: pd.DataFrame
     level: float
     draws: int
+    drawn: pd.DataFrame | None = None  # a line for each row and draw, if they were wanted
+    reference: pd.DataFrame | None = None  # its summaries of the first rows
 
 
 class Lives(NamedTuple):
@@ -41,26 +61,97 @@ class Lives(NamedTuple):
     times: Mapping[str, Floats]  # by row, to which to survive
 
 
-def predict(
-    fit: Solved,
-    new: TableLike,
-    level: float | None = None,
-    population: bool = False,
-    times: ArrayLike | None = None,
-    quantiles: ArrayLike | None = None,
-) -> Predictions:
+def predict(fit: Solved, new: TableLike | None, wanted: Wanted) -> Predictions:
     """The new rows, each with its expected value, its interval, and one for a new observation."""
-    problem, table = built_in(fit.problem, "predict"), read_table(new)
+    problem, table = fit.problem, None if new is None else read_table(new)
     require_sound(fit)
-    level = fit.settings.level if level is None else replace(fit.settings, level=level).level
-    if not len(table):
+    level = (
+        replace(fit.settings, level=wanted.level).level
+        if wanted.level is not None
+        else fit.settings.level
+    )
+    if table is not None and not len(table):
         raise InputError(f"{table.name} has no rows of data")
-    forecast = problem.typical_forecast(table) if population else problem.forecast(table)
-    draws = spaced(fit.draws.pooled, max(limits.PREDICTION_VALUES // len(table), FEWEST_DRAWS))
     rng = generator(fit.settings.seed, "workflow")
-    lives = _lives(problem, table, times, quantiles)
-    summaries = _summaries(forecast, lives, draws, len(table), level, rng).assign(**forecast.flags)
-    return Predictions(problem, forecast, table.frame(), summaries, level, len(draws))
+    if isinstance(problem, Program):
+        return _of_program(OfProgram(fit, problem), table, wanted, level, rng)
+    assert isinstance(problem, BuiltIn) and table is not None
+    forecast = problem.typical_forecast(table) if wanted.population else problem.forecast(table)
+    draws = spaced(fit.draws.pooled, _count(wanted, len(table), len(fit.draws.pooled)))
+    lives = _lives(problem, table, wanted.times, wanted.quantiles)
+    quantities = partial(_quantities, forecast, lives, draws)
+    summaries, drawn = _summaries(
+        quantities, lives, (len(draws), len(table)), level, rng, bool(wanted.draws)
+    )
+    reference = None
+    if (points := _reference_points(fit, forecast)) is not None:
+        shape = len(points), min(len(table), MOST_COMPARED)
+        again = partial(_quantities, forecast, lives, points)
+        reference = _summaries(again, lives, shape, level, rng, False)[0]
+    summaries = summaries.assign(**forecast.flags)
+    return Predictions(
+        problem, forecast, table.frame(), summaries, level, len(draws), drawn, reference
+    )
+
+
+def _count(wanted: Wanted, rows: int, held: int) -> int:
+    """Of the draws to use."""
+    if wanted.draws is None:
+        return max(limits.PREDICTION_VALUES // rows, FEWEST_DRAWS)
+    if not 1 <= wanted.draws <= (most := min(held, limits.PREDICTED_DRAWS // rows)):
+        raise InputError(f"{option('draws')} can be from 1 to {most:,} for this run and these rows")
+    return wanted.draws
+
+
+def _reference_points(fit: Solved, forecast: Forecast) -> Floats | None:
+    """Of equal weight, by systematic resampling; if they hold all that these rows depend on."""
+    reference, model = fit.reference, forecast.model
+    names = (
+        model.layout.names
+        if isinstance(model, RegressionModel)
+        else [p.name for p in model.bounded]
+    )
+    if not (
+        reference and set(names) <= set(reference.names) and (reference.joint or len(names) == 1)
+    ):
+        return None
+    count = min(REFERENCE_POINTS, limits.DRAWN_VALUES // len(names))
+    shares = reference.weights.cumsum() / reference.weights.sum()
+    chosen = shares.searchsorted((np.arange(count) + 0.5) / count)
+    return np.column_stack([reference.column(name).ravel()[chosen] for name in names])
+
+
+def _of_program(
+    scorer: OfProgram, new: Table | None, wanted: Wanted, level: float, rng: np.random.Generator
+) -> Predictions:
+    from bayescheck.workflow.programs.new_rows import fitted_rows, new_rows
+
+    problem, others = scorer.problem, {"times": wanted.times, "quantiles": wanted.quantiles}
+    refuse("goes with a regression", population=wanted.population or None, **others)
+    rows = len(problem.outcome.y) + (0 if new is None else len(new))
+    count = _count(wanted, rows * (1 if wanted.draws else 4), len(scorer.held))
+    draws = scorer.table(spaced(scorer.held, count))
+    if new is None:
+        inputs, found = fitted_rows(scorer.joint, draws, rng)
+    else:
+        found = new_rows(problem, scorer.joint, draws, new, rng)
+        frames = [
+            new.frame().assign(**{"node": each.array} if len(found) > 1 else {}) for each in found
+        ]
+        inputs = pd.concat(frames, ignore_index=True)
+    values = {"new": np.hstack([each.new for each in found])}
+    if all(each.expected is not None for each in found):
+        values = {"expected": np.hstack([each.expected for each in found])} | values  # type: ignore[misc]
+
+    def quantities(rows: slice, _: np.random.Generator) -> dict[str, Floats]:
+        return {name: each[:, rows] for name, each in values.items()}
+
+    summaries, drawn = _summaries(
+        quantities, None, values["new"].shape, level, rng, bool(wanted.draws)
+    )
+    if "expected" not in summaries:
+        summaries.insert(0, "expected", values["new"].mean(axis=0))
+    return Predictions(problem, None, inputs, summaries, level, len(draws), drawn)
 
 
 def _lives(
@@ -89,7 +180,6 @@ def _lives(
 def _quantities(
     forecast: Forecast, lives: Lives | None, draws: Floats, rows: slice, rng: np.random.Generator
 ) -> dict[str, Floats]:
-    """Arrays (draw, row). "new" is simulated, and the others are functions of the parameters."""
     model, quantities = forecast.model, {}
     family, scales, size = model.family, model.scales_of(draws), model.outcome.size[rows]
     if isinstance(family, Ordinal):
@@ -114,32 +204,42 @@ def _quantities(
 
 
 def _summaries(
-    forecast: Forecast,
+    quantities: Quantities,
     lives: Lives | None,
-    draws: Floats,
-    count: int,
+    shape: tuple[int, ...],
     level: float,
     rng: np.random.Generator,
-) -> pd.DataFrame:
-    """The ends are order statistics, so that the interval of a count is in whole numbers.
+    keep: bool,
+) -> tuple[pd.DataFrame, pd.DataFrame | None]:
+    """And, if they are to be kept, the draws themselves.
 
+    The ends are order statistics, so that the interval of a count is in whole numbers.
     A length of life is given by its posterior median, since it may have no mean.
     """
     lengths = [*lives.shares, "expected"] if lives else []
-    lower = int((1 - level) / 2 * len(draws))
+    (draws, count), lower = shape, int((1 - level) / 2 * shape[0])
 
-    def piece(task: tuple[slice, np.random.Generator]) -> dict[str, Floats]:
-        columns = {}
-        for name, values in _quantities(forecast, lives, draws, *task).items():
+    def piece(task: tuple[slice, np.random.Generator]) -> tuple[dict[str, Floats], ...]:
+        columns, kept = {}, dict[str, Floats]()
+        for name, values in quantities(*task).items():
+            values = np.broadcast_to(values, (draws, len(range(count)[task[0]])))
             ranked = np.sort(np.ascontiguousarray(values.T))
             if name != "new":
                 columns[name] = (
-                    ranked[:, len(draws) // 2].copy() if name in lengths else values.mean(axis=0)
+                    ranked[:, draws // 2].copy() if name in lengths else values.mean(axis=0)
                 )
             columns[f"{name}_lower"], columns[f"{name}_upper"] = ranked[:, [lower, -1 - lower]].T
-        return columns
+            kept |= {name: values.T.ravel()} if keep else {}
+        return columns, kept
 
-    rows = blocks(count, limits.BLOCK_VALUES // len(draws))
+    rows = [slice(s.start, min(s.stop, count)) for s in blocks(count, limits.BLOCK_VALUES // draws)]
     with serial_blas():
         parts = threaded(piece, zip(rows, rng.spawn(len(rows)), strict=True))
-    return pd.DataFrame({name: np.concatenate([p[name] for p in parts]) for name in parts[0]})
+    summaries, drawn = (
+        pd.DataFrame({name: np.concatenate([part[name] for part in each]) for name in each[0]})
+        for each in zip(*parts, strict=True)
+    )
+    if not keep:
+        return summaries, None
+    row, draw = np.divmod(np.arange(draws * count), draws)
+    return summaries, pd.DataFrame({"row": row + 1, "draw": draw + 1}).join(drawn)

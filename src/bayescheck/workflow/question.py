@@ -1,58 +1,60 @@
-"""Text such as `rate > 1.5` to a function of the parameters. It is parsed, never evaluated."""
+"""Text such as `a / b` or `rate > 1.5` to a function of the parameters. It is never run."""
 
 import ast
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
-from bayescheck.core.errors import InputError, unknown
+from bayescheck.core.errors import InputError, option, unknown
 from bayescheck.core.expressions import (
     FUNCTIONS,
-    NotAllowedError,
     evaluate,
     is_condition,
     links,
     names_in,
 )
 
-SPELLINGS = str.maketrans({"−": "-", "≥": ">=", "≤": "<=", "×": "*"})
-ADVICE = 'write a comparison, such as "rate > 1.5", "0 < dose < 1" or "a > b and b > 0"'
+SPELLINGS = str.maketrans({"−": "-", "≥": ">=", "≤": "<=", "×": "*", "^": "**"})
+CONSTANTS = {"pi": np.array(np.pi)}
+WORDS = (*FUNCTIONS, *CONSTANTS, "and", "or")
+COMPARE = 'write a comparison, such as "rate > 1.5", "0 < dose < 1" or "a > b and b > 0"'
+CALCULATE = 'write a calculation, such as "-Intercept / dose" or "exp(a - b)"'
 
 
 @dataclass(frozen=True)
-class Equality:
-    """One `==` or `!=` of a question."""
-
-    sides: tuple[ast.expr, ast.expr]
-    names: Mapping[str, str]  # as in the question
+class Quantity:
+    text: str
+    tree: ast.expr
+    names: Mapping[str, str]  # the parameter that each placeholder in the text stands for
 
     @property
     def parameters(self) -> list[str]:
-        used = names_in(self.sides[0]) | names_in(self.sides[1])
-        return [name for key, name in self.names.items() if key in used]
+        return [name for key, name in self.names.items() if key in names_in(self.tree)]
 
-    def values(self, column: Callable[[str], Floats]) -> list[Floats]:
-        return [_value(side, self.names, column) for side in self.sides]
+    def values(self, column: Callable[[str], Floats]) -> Floats:
+        """Given a function from a name to its values. NaN is undefined."""
+
+        def named(node: ast.expr) -> Floats | None:
+            if not isinstance(node, ast.Name):
+                return None
+            return column(self.names[node.id]) if node.id in self.names else CONSTANTS.get(node.id)
+
+        return evaluate(self.tree, named)
 
 
-@dataclass(frozen=True)
-class Question:
-    text: str
-    tree: ast.expr
-    names: Mapping[str, str]  # the parameter that each placeholder in the tree stands for
-
-    def holds(self, column: Callable[[str], Floats]) -> Floats:
-        """At each point 1, 0, or NaN if undefined, given a function from a name to its values."""
-        return _value(self.tree, self.names, column)
+class Question(Quantity):
+    """Its values are 1 and 0."""
 
     @property
-    def equalities(self) -> list[Equality]:
+    def equalities(self) -> list[list[Quantity]]:
+        """The two sides of each `==` and `!=`."""
         return [
-            Equality((left, right), self.names)
+            [Quantity(self.text, side, self.names) for side in (left, right)]
             for node in ast.walk(self.tree)
             if isinstance(node, ast.Compare)
             for left, test, right in links(node)
@@ -66,20 +68,37 @@ class Question:
         for node in ast.walk(self.tree):
             for side in [node.left, *node.comparators] if isinstance(node, ast.Compare) else ():
                 if not names_in(side) & set(self.names):
-                    cuts.append(evaluate(side, lambda _: None))
+                    cuts.append(Quantity(self.text, side, {}).values(np.array))
                 elif not isinstance(side, ast.Name):
                     return None
         return np.unique(cuts) if len(self.names) == 1 and cuts else None
 
 
 def parse_question(text: str, parameters: Sequence[str]) -> Question:
+    with _blaming("question", text):
+        quantity = _parse(text, parameters, COMPARE)
+        if not _only_comparisons(quantity.tree):
+            raise InputError(COMPARE)
+    return Question(text, quantity.tree, quantity.names)
+
+
+def parse_quantity(text: str, parameters: Sequence[str]) -> Quantity:
+    with _blaming("estimate", text):
+        quantity = _parse(text, parameters, CALCULATE)
+        if is_condition(quantity.tree):
+            raise InputError(f"a comparison has a probability, which {option('ask')} gives")
+    return quantity
+
+
+@contextmanager
+def _blaming(noun: str, text: str) -> Iterator[None]:
     try:
-        return _parse(text, parameters)
+        yield
     except InputError as error:
-        raise InputError(f"question {text[: limits.QUESTION_LENGTH]!r}: {error}") from None
+        raise InputError(f"{noun} {text[: limits.QUESTION_LENGTH]!r}: {error}") from None
 
 
-def _parse(text: str, parameters: Sequence[str]) -> Question:
+def _parse(text: str, parameters: Sequence[str], advice: str) -> Quantity:
     if len(text) > limits.QUESTION_LENGTH:
         raise InputError(f"it is longer than {limits.QUESTION_LENGTH} characters")
     # Names such as sd(g) and 1|g[a] are not Python's, so they give way to placeholders first.
@@ -91,22 +110,17 @@ def _parse(text: str, parameters: Sequence[str]) -> Question:
         text,
     ).translate(SPELLINGS)
     for word in re.findall(r"(?<![\w.])[^\W\d][\w.]*(?:\[[^]]*\])?", source):
-        if word not in (*keys.values(), *FUNCTIONS, "and", "or"):
+        if word not in (*keys.values(), *WORDS):
             raise unknown("parameter", word, parameters)
+    if not keys:
+        raise InputError(f"it names no parameter; {advice}")
     try:
         tree = ast.parse(source.strip(), mode="eval").body
+        quantity = Quantity(text, tree, {key: name for name, key in keys.items()})
+        quantity.values(lambda _: np.ones(1))
     except SyntaxError, ValueError:
-        raise InputError(ADVICE) from None
-    if not keys:
-        raise InputError(f"it names no parameter; {ADVICE}")
-    question = Question(text, tree, {key: name for name, key in keys.items()})
-    if not _only_comparisons(tree):
-        raise InputError(ADVICE)
-    try:
-        question.holds(lambda _: np.ones(1))
-    except NotAllowedError:
-        raise InputError(ADVICE) from None
-    return question
+        raise InputError(advice) from None
+    return quantity
 
 
 def _only_comparisons(node: ast.expr) -> bool:
@@ -115,10 +129,3 @@ def _only_comparisons(node: ast.expr) -> bool:
         return all(map(_only_comparisons, node.values))
     inside = (part for part in ast.walk(node) if isinstance(part, ast.expr) and part is not node)
     return isinstance(node, ast.Compare) and not any(map(is_condition, inside))
-
-
-def _value(tree: ast.expr, names: Mapping[str, str], column: Callable[[str], Floats]) -> Floats:
-    def parameter(node: ast.expr) -> Floats | None:
-        return column(names[node.id]) if isinstance(node, ast.Name) and node.id in names else None
-
-    return evaluate(tree, parameter)

@@ -12,15 +12,17 @@ import pandas as pd
 from scipy import special
 
 from bayescheck.core import limits
-from bayescheck.core.arrays import Floats, spaced
+from bayescheck.core.arrays import Floats
 from bayescheck.core.estimates import three_shares, weighted_quantile
 from bayescheck.core.parallel import serial_blas
-from bayescheck.problems.base import built_in
+from bayescheck.problems.base import BuiltIn
+from bayescheck.workflow.pointwise import pointwise
 from bayescheck.workflow.runs import Solved, require_sound
 
 POWERS = (0.99, 1.01)
 THRESHOLD = 0.05  # ArviZ's
 DRAWS = 4000
+MOST_LOWER = 12  # elements of arrays, where nothing else is reported
 SHOWN_POWERS = (0.8, 0.9, 1, 1.11, 1.25)
 
 
@@ -36,16 +38,18 @@ class Sensitivity(NamedTuple):
 
 
 def sensitivity(fit: Solved) -> Sensitivity:
-    model = built_in(fit.problem, "sensitivity").model.merged()
     require_sound(fit)
-    draws = spaced(fit.draws.pooled, DRAWS)
-    columns = dict(zip(model.layout.main, draws.T, strict=False))
-    log_prior = model.log_stated_prior(draws)
+    draws, problem = (scorer := pointwise(fit)).some(DRAWS), fit.problem
+    names = [name for name in fit.layout.ranked if name in fit.mcmc]
+    names = [name for name in names if not fit.layout.owners[name].lower] or names[:MOST_LOWER]
+    columns = {name: fit.chains(name).ravel()[draws] for name in names}
+    log_prior = scorer.log_prior(draws)
+    rows = len((problem.model.merged() if isinstance(problem, BuiltIn) else problem).outcome.y)
     table = pd.DataFrame({"prior": _sensitivities(columns, log_prior), "likelihood": np.nan})
     matters = table["prior"] >= THRESHOLD
-    if matters.any() or len(draws) * len(model.outcome.y) <= limits.SENSITIVITY_VALUES:
+    if matters.any() or len(draws) * rows <= limits.SENSITIVITY_VALUES:
         with serial_blas():
-            table["likelihood"] = _sensitivities(columns, model.total_log_likelihood(draws))
+            table["likelihood"] = _sensitivities(columns, scorer.total_log_likelihood(draws))
     pulled = table["likelihood"] >= THRESHOLD
     table["diagnosis"] = np.select([matters & pulled, matters], [d.value for d in Diagnosis], "")
     worst, shares = str(table["prior"].idxmax()), three_shares(fit.settings.level)

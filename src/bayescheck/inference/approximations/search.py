@@ -83,7 +83,7 @@ def _with_far_modes(
     points, _, logps = climb(density.steady, points, rows, 20 + size, enough=0.01)
     roots = within_basin(density.steady, points, widen(density.steady, points, rows))
     peaks = list(modes)
-    for peak in distinct(list(map(Mode, points, roots, logps.tolist()))):
+    for peak in distinct(list(map(Mode, points, roots, logps.tolist(), strict=True))):
         same = (_gaps(m, peak.point[None]) < 2 and peak.logp < m.logp + 2 for m in peaks)
         peaks += [peak] * (not any(same))
     return peaks
@@ -117,7 +117,7 @@ def shoulders(density: Opaque, sample: Floats, rng: np.random.Generator) -> list
         points, rows, logps = climb(density, points, rows, 15 + len(free))
         rows = conjugate(density, points, widen(density, points, rows))
     roots = _fuller(density, points, np.hstack([rows, square[along][:, None]]), square)
-    places = map(Mode, points, _with_steps(density, roots), logps.tolist())
+    places = map(Mode, points, _with_steps(density, roots), logps.tolist(), strict=True)
     return [mode for mode in places if np.isfinite(mode.log_mass)]
 
 
@@ -277,7 +277,7 @@ def _summits(
     roots = _fuller(density, points, roots[high], square)
     points, roots, logps = climb(density, points, roots, 25 + size, rivals=True)
     roots = _with_steps(density, _fuller(density, points, roots, square))
-    return list(map(Mode, points, roots, logps.tolist()))
+    return list(map(Mode, points, roots, logps.tolist(), strict=True))
 
 
 def _followers(points: Floats, roots: Floats, logps: Floats) -> Booleans:

@@ -69,6 +69,7 @@ class Draws:
     strides: int = 1  # steps a draw, beside any thinning
     visited: Floats | None = None  # some of the points, if the sampler ran on a fast density
     leading: Floats | None = None  # the columns that are judged one by one, in double precision
+    points: Floats | None = None  # all of those, if the model is a user's
     kept_every: int = 1  # of the draws that were judged
 
     @property

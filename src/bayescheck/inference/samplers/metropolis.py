@@ -24,6 +24,7 @@ from bayescheck.inference.obstacles import DeclinedError, Obstacle
 from bayescheck.inference.samplers.base import Algorithm, Draws, Plan, Record
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.verdict.many import effective_sizes
+from bayescheck.models.program import ProgramModel
 
 WORTH_A_CHAIN = 5.0  # how far a mode's log mass may be below the greatest
 LEAST_EFFICIENCY = 0.2
@@ -146,7 +147,8 @@ def draws_at(
         variates = rng.standard_normal((len(flat[rows]), target.latent))
         places = np.divmod(np.arange(*rows.indices(len(flat))), plan.draws)
         record[places] = target.parameters(flat[rows], variates)
-    return record.draws(algorithm, warmup, {}, spaced(flat, limits.AUDITED_DRAWS))
+    draws = record.draws(algorithm, warmup, {}, spaced(flat, limits.AUDITED_DRAWS))
+    return replace(draws, points=flat) if isinstance(target.model, ProgramModel) else draws
 
 
 def independence_metropolis(target: Target, plan: Plan, rng: np.random.Generator) -> Draws:

@@ -17,8 +17,9 @@ from bayescheck.inference.samplers.reparameterised import reparameterised
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.targets.regression import RegressionTarget
+from bayescheck.models.hints import Hints
 from bayescheck.models.model import Generative
-from bayescheck.models.program import Hints, view
+from bayescheck.models.program import view
 
 if TYPE_CHECKING:
     import pymc as pm

@@ -19,6 +19,7 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Booleans, Floats, Integers
 from bayescheck.inference.obstacles import DeclinedError, Obstacle
 
+FLOOR = -1e5  # the log density of a row that is impossible, where it must be taken out again
 RIM = 0.1  # the last part of a range that was cut short, which must be all but empty
 
 
@@ -51,7 +52,8 @@ class Summation:
         read = np.flatnonzero(np.diff(reads.indptr))
         self.unread = np.flatnonzero(np.diff(reads.indptr) == 0)
         buckets = np.array(order)[np.minimum.reduceat(rank[reads.indices], reads.indptr[read])]
-        terms = reads.shape[0]
+        terms, self.homes = reads.shape[0], np.full(reads.shape[0], -1)
+        self.homes[read] = buckets
         self.bucketing = _indicator(buckets, read, (self.size + self.sets, terms))
         # From the terms to those that are left: the unread ones, and then the sets' sums.
         left = np.append(np.arange(len(self.unread)), len(self.unread) + sets[buckets])
@@ -92,6 +94,21 @@ class Summation:
         ends = self.sizes, np.where(cut, (1 - RIM) * self.sizes, self.sizes)
         whole, inner = (self._sums(self._tables(terms, self.places < e[:, None])) for e in ends)
         return -np.expm1((inner - whole).sum(axis=1))
+
+    def left_out(self, terms: Floats, rows: int) -> Floats:
+        """Each of the first terms given all the others: -log E[exp(-term)], over the unknowns.
+
+        A pass back down the buckets gives each one's distribution, on the grid of all the colours.
+        """
+        terms = np.concatenate([np.fmax(terms[..., :rows], FLOOR), terms[..., rows:]], axis=2)
+        logps = self._tables(terms, self.places < self.sizes[:, None])
+        logps[self.size :] = -np.log(prod(self.shape))
+        for members in reversed(self.rounds):
+            axis = 1 + self.colours[members[0]]
+            given = np.fmax(logps[members] - _log_sum(logps[members], axis), -np.inf)
+            logps[members] = given + _log_sum(logps[self.parents[members]], axis)
+        by_state = logps.reshape(len(logps), -1, len(terms))[self.homes[:rows]]
+        return -_log_sum(by_state - terms[..., :rows].T, 1)[:, 0].T
 
     def draw(self, terms: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
         """The unknowns (point, unknown), last eliminated first; and their log probability."""

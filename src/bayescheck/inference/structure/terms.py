@@ -50,12 +50,15 @@ class TermGraph:
     """The terms as a function of one vector for each free variable, and what each one reads."""
 
     @precision()
-    def __init__(self, program: ProgramTarget) -> None:
+    def __init__(self, program: ProgramTarget, first: Sequence[Any] = ()) -> None:
+        """The variables or potentials that go `first` have one term for each of their rows."""
         self.sizes = program.sizes
         self.vectors = [pt.tensor(shape=(size,), dtype="float64") for size in self.sizes]
-        logps = [plain(logp) for logp in program.pymc.logp(sum=False)]
+        rest = [v for v in (*program.pymc.basic_RVs, *program.pymc.potentials) if v not in first]
+        logps = [plain(logp) for logp in program.pymc.logp([*first, *rest], sum=False)]
         logps = rewrite_graph(logps, include=(), custom_rewrite=in2out(_row_by_row))
-        terms = program.graph([term for logp in logps for term in _summands(logp)], self.vectors)
+        summands = (term for logp in logps[len(first) :] for term in _summands(logp))
+        terms = program.graph([*logps[: len(first)], *summands], self.vectors)
         if batch.has_loop(terms):
             raise DeclinedError(Obstacle.RECURSION)
         self.starts = np.split(program.start, np.cumsum(self.sizes)[:-1])

@@ -177,7 +177,7 @@ class ByPlate(Target):
         starts, roots = self.lifted([*modes, *(rival.mode for rival in self.guide.rivals)])
         steps = 0 if self.guide.whitened.stand_ins else MOST_STEPS  # they centre it within bounds
         points, _, logps = climb(self.steady, starts, roots, steps, enough=0.05)
-        return list(map(Mode, points, roots, logps.tolist()))
+        return list(map(Mode, points, roots, logps.tolist(), strict=True))
 
     def steady(self, points: Floats) -> Floats:
         """With the same shifts at every point the estimate is smooth, and can be climbed."""

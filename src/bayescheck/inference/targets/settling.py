@@ -92,7 +92,7 @@ def _grouped(whitened: Whitened, pooled: RegressionTarget) -> RegressionTarget:
 def _scales(whitened: Whitened, of_family: Floats, sds: Floats) -> Floats:
     """With no correlations."""
     model = whitened.model
-    logs = list(map(Parameter.near, model.bounded[len(model.scales) :], sds.tolist()))
+    logs = list(map(Parameter.near, model.bounded[len(model.scales) :], sds.tolist(), strict=False))
     return np.concatenate([of_family, logs, np.zeros(len(model.scale_names) - len(model.bounded))])
 
 
@@ -176,7 +176,7 @@ def _residual_scales(target: RegressionTarget) -> Floats:
         return target.start[:count]
     log_ratio = np.log(system.unexplained / system.spare_rows) / 2
     sds = np.exp(system.linearisation.scales[:count] + log_ratio)
-    return np.array(list(map(Parameter.near, target.model.scales, sds.tolist())))
+    return np.array(list(map(Parameter.near, target.model.scales, sds.tolist(), strict=False)))
 
 
 def _refuse_exact_fit(target: RegressionTarget) -> bool:

@@ -76,7 +76,9 @@ def _cavity(mean: float, variance: float, stand_in: Normal) -> Normal:
 def cavities(target: RegressionTarget) -> Iterator[Normal]:
     """What the data and the other priors say of each coefficient that has a stand-in."""
     means, root = _moments(target)
-    return map(_cavity, means, np.vecdot(root.T, root.T), target.whitened.stand_ins.values())
+    return map(
+        _cavity, means, np.vecdot(root.T, root.T), target.whitened.stand_ins.values(), strict=False
+    )
 
 
 def _propagated(target: RegressionTarget, first: dict[int, Normal]) -> dict[int, Normal]:

@@ -14,6 +14,7 @@ from bayescheck.inference.verdict.clumps import Clumps
 from bayescheck.inference.verdict.mixing import Fault
 
 type Verdict = Literal["verified", "converged", "inconclusive", "mismatch"]
+WORST_FIRST = ("mismatch", "inconclusive", "converged", "verified")
 
 
 @dataclass(frozen=True)

@@ -1,11 +1,13 @@
 """Which moments a posterior has, read from how fast its tails fall."""
 
-from math import inf
+from dataclasses import replace
+from math import inf, nan
 
 import numpy as np
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
+from bayescheck.core.estimates import Estimate
 
 FURTHEST = 1e-6  # the least probability in the tail that is examined
 FEWEST = 150  # effective points in it
@@ -15,12 +17,13 @@ DOMINANT = 0.3  # the share of the variance that one point may hold
 
 
 @np.errstate(all="ignore")
-def tail_order(values: Floats, weights: Floats) -> float:
+def tail_order(values: Floats, weights: Floats | None = None) -> float:
     """The order from which moments are infinite or beyond estimation: 1, 2, or neither.
 
     Where P(|x − median| > t) falls as t^−a, moments of order a and above are infinite. Hill's
     estimator of 1/a is the mean of log(|x − median| / t) beyond a high threshold t.
     """
+    weights = np.full(values.shape, 1 / values.size) if weights is None else weights
     values, weights = values[weights > 0], weights[weights > 0]
     if np.abs(values).max() >= limits.LARGEST:
         return 1
@@ -44,3 +47,10 @@ def _hill(distances: Floats, weights: Floats, fewest: int) -> float:
     if not (1 < count < len(distances) and mass[count] < 0.1 and distances[count] > 0):
         return inf
     return 1 / np.average(np.log(distances[:count] / distances[count]), weights=weights[:count])
+
+
+def existing[E: Estimate](estimate: E, order: float) -> E:
+    """Points always have a mean and an sd; withhold those that the posterior lacks."""
+    if order > 2:
+        return estimate
+    return replace(estimate, mean=estimate.mean if order > 1 else nan, sd=nan, mcse=nan)

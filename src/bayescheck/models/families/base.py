@@ -117,7 +117,7 @@ class Family(RowTerm):
         raise NotImplementedError
 
     def logsf(self, eta: Floats, y: Floats, size: Floats, **scales: Floats) -> Floats:
-        """The log probability of exceeding y, which censoring needs."""
+        """The log probability of exceeding y, for censoring and for the check of outliers."""
         raise NotImplementedError
 
     def log_between(self, eta: Floats, lower: Floats, upper: Floats, **scales: Floats) -> Floats:

@@ -35,6 +35,9 @@ class BetaFamily(Family):
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any, phi: Any) -> Any:
         return pm.Beta.dist(mu=self.link.in_pymc(pm.math, eta), nu=phi)
 
+    def logsf(self, eta: Floats, y: Floats, size: Floats, phi: Floats) -> Floats:
+        return np.log(special.betaincc(*self._shapes(eta, phi), y))
+
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats, phi: Floats) -> Floats:
         return rng.beta(*(shape.clip(1e-300) for shape in self._shapes(eta, phi))).clip(*INSIDE)
 

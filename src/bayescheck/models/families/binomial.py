@@ -33,6 +33,10 @@ class Binomial(Family):
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any) -> Any:
         return pm.Binomial.dist(size.astype("int64"), self.link.in_pymc(pm.math, eta))
 
+    def logsf(self, eta: Floats, y: Floats, size: Floats) -> Floats:
+        above = special.betainc(y + 1, size - y, self.link.inverse(eta))
+        return np.log(np.select([y < 0, y < size], [1, above], 0))
+
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats) -> Floats:
         if (size == 1).all():
             return (rng.random((len(eta), len(size))) < self.link.inverse(eta)).astype(float)

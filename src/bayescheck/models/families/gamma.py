@@ -23,6 +23,9 @@ class GammaFamily(Family):
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any, shape: Any) -> Any:
         return pm.Gamma.dist(alpha=shape, beta=shape * pm.math.exp(-eta))
 
+    def logsf(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
+        return np.log(special.gammaincc(shape, shape * y * np.exp(-eta)))
+
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats, shape: Floats) -> Floats:
         return rng.gamma(shape, np.exp(eta) / shape)
 

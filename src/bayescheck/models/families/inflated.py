@@ -28,6 +28,9 @@ class ZeroInflated(Family):
         parts = [pm.DiracDelta.dist(0), self.counts.in_pymc(pm, eta, size, **scales)]
         return pm.Mixture.dist(pm.math.stack([zi, 1 - zi]), parts)
 
+    def logsf(self, eta: Floats, y: Floats, size: Floats, zi: Floats, **scales: Floats) -> Floats:
+        return (y >= 0) * np.log1p(-zi) + self.counts.logsf(eta, y, size, **scales)
+
     def draw(
         self, rng: np.random.Generator, eta: Floats, size: Floats, zi: Floats, **scales: Floats
     ) -> Floats:

@@ -25,6 +25,10 @@ class NegativeBinomial(Poisson):
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any, shape: Any) -> Any:
         return pm.NegativeBinomial.dist(mu=size * pm.math.exp(eta), alpha=shape)
 
+    def logsf(self, eta: Floats, y: Floats, size: Floats, shape: Floats) -> Floats:
+        chance = special.expit(eta + np.log(size / shape))
+        return np.log(np.where(y < 0, 1, special.betainc(y + 1, shape, chance)))
+
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats, shape: Floats) -> Floats:
         means = self.expected(eta, size) * rng.gamma(shape, 1 / shape, eta.shape)
         return poisson_counts(means, rng)

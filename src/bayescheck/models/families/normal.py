@@ -5,6 +5,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from scipy import special
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution, HalfNormal
@@ -22,6 +23,9 @@ class NormalFamily(Family):
 
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any, sigma: Any = 1.0) -> Any:
         return pm.Normal.dist(eta, size * sigma)
+
+    def logsf(self, eta: Floats, y: Floats, size: Floats, sigma: Any = 1.0) -> Floats:
+        return special.log_ndtr((eta - y) / (size * sigma))
 
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats, sigma: Any = 1.0) -> Floats:
         return eta + size * sigma * rng.standard_normal(eta.shape)

@@ -29,6 +29,9 @@ class Poisson(Family):
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any) -> Any:
         return pm.Poisson.dist(size * pm.math.exp(eta))
 
+    def logsf(self, eta: Floats, y: Floats, size: Floats) -> Floats:
+        return np.log(np.where(y < 0, 1, special.gammainc(y + 1, self.expected(eta, size))))
+
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats) -> Floats:
         return poisson_counts(self.expected(eta, size), rng)
 

@@ -26,6 +26,9 @@ class StudentFamily(Family):
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any, sigma: Any, nu: Any) -> Any:
         return pm.StudentT.dist(nu, mu=eta, sigma=sigma)
 
+    def logsf(self, eta: Floats, y: Floats, size: Floats, sigma: Floats, nu: Floats) -> Floats:
+        return np.log(special.stdtr(nu, (eta - y) / sigma))
+
     def draw(
         self, rng: np.random.Generator, eta: Floats, size: Floats, sigma: Floats, nu: Floats
     ) -> Floats:

@@ -11,6 +11,7 @@ import pandas as pd
 
 from bayescheck.core.errors import InputError
 from bayescheck.core.folders import WHOLE_RUN, is_ours, text_writer, write_files
+from bayescheck.core.text import inert
 from bayescheck.report.exhibits import Exhibit
 from bayescheck.report.summary import json_text
 from bayescheck.report.terminal import exhibit_text, paragraph
@@ -38,11 +39,11 @@ class Finding:
         """The table, with any text that a spreadsheet would take for a formula kept as text."""
         table = self._flat
         for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
-            table[name] = table[name].astype(object).map(_inert)
+            table[name] = table[name].astype(object).map(inert)
         for name, values in table.select_dtypes(float).items():
             if ((values % 1 == 0) & (values.abs() < 2**53) | values.isna()).all():
                 table[name] = values.astype("Int64")
-        return table.rename(columns=_inert).to_csv(index=False, lineterminator="\n")
+        return table.rename(columns=inert).to_csv(index=False, lineterminator="\n")
 
     def json(self) -> str:
         rows = self._flat.astype(object).where(self._flat.notna(), None)
@@ -120,8 +121,3 @@ class SavedFinding(Finding):
 def spare_run(folder: Path) -> None:
     if (folder / WHOLE_RUN).exists():
         raise InputError(f"{folder} holds a run, which this would replace; choose another folder")
-
-
-def _inert(cell: object) -> object:
-    risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-    return f"'{cell}" if risky else cell

@@ -2,22 +2,27 @@
 
 from collections import Counter
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from bayescheck.core.estimates import Estimate
-from bayescheck.core.text import counted, percent, rounded, significant
-from bayescheck.report.digits import say, span
-from bayescheck.report.exhibits import Exhibit
+from bayescheck.core.text import counted, percent, significant
+from bayescheck.inference.verdict.judgement import WORST_FIRST
+from bayescheck.report.checks import worded
+from bayescheck.report.digits import median_and_span, say, span
+from bayescheck.report.exhibits import Exhibit, Review
 from bayescheck.report.findings.base import Finding
+from bayescheck.report.findings.estimates import DOUBTS
 from bayescheck.report.forest import MOST_NAMED, forest
+from bayescheck.report.wording import model_verdict
 from bayescheck.report.words import explanation
 from bayescheck.workflow.contrasts import ENDS
-from bayescheck.workflow.groups import OTHERS, GroupFits
+from bayescheck.workflow.groups import OTHERS, GroupFits, estimate_column
 
-WORST_FIRST = ("mismatch", "inconclusive", "converged", "verified")
+MOST_CHARTS = 4
 
 
 def groups_finding(fits: GroupFits) -> Finding:
@@ -32,12 +37,30 @@ def groups_finding(fits: GroupFits) -> Finding:
     if fits.pairs is not None:
         details["contrasts"] = fits.pairs.to_dict("records")
         exhibits.append(_contrasts(fits, fits.pairs))
+    review = _review(fits)
+    details["checks"] = [{"passed": c.passed, "sentence": c.sentence} for c in review.checks]
+    details["not_checked"] = review.not_checked
+    charts = [chart for check in review.checks if not check.passed for chart in check.charts]
+    text = model_verdict(review)
+    if 0 < (most := max((check.among for check in fits.checks), default=0)) < len(fits.judgements):
+        text += f" The checks cover {most} of the {len(fits.judgements):,} groups, the largest."
+    exhibits.append(Exhibit("Does the model suit the data?", text, charts[:MOST_CHARTS]))
     verdict, text = _verdict(fits)
     return Finding(f"{description.title} by {fits.by}", table, exhibits, verdict, text, details)
 
 
+def _review(fits: GroupFits) -> Review:
+    checks, not_checked = [], list[str]()
+    for group, problem, worst, _ in fits.checks:
+        review = worded(problem, [worst])
+        where = f"Where {fits.by} is {group}: " * (not worst.passed)
+        checks += [replace(c, sentence=where + c.sentence) for c in review.checks]
+        not_checked += review.not_checked
+    return Review(checks, not_checked)
+
+
 def _verdict(fits: GroupFits) -> tuple[str, str]:
-    counts = Counter[str](judgement.verdict for judgement in fits.judgements.values())
+    counts = Counter[str](fits.table["verdict"].dropna())
     worst = next(verdict for verdict in WORST_FIRST if counts[verdict])
     text = (
         f"In each of {counted(len(fits.judgements), 'group')}, the chains mixed and agree with the "
@@ -45,8 +68,13 @@ def _verdict(fits: GroupFits) -> tuple[str, str]:
     )
     if worst != "verified":
         tally = ", ".join(f"{counts[v]:,} {v}" for v in WORST_FIRST if counts[v])
-        group = next(name for name, each in fits.judgements.items() if each.verdict == worst)
-        text = f"Of the groups: {tally}. In {group}: {explanation(fits.judgements[group])}"
+        judgement = fits.judgements[group := fits.table["verdict"].eq(worst).idxmax()]  # type: ignore[index]
+        why = (
+            explanation(judgement)
+            if judgement.verdict == worst
+            else f"see its estimates. {DOUBTS.get(worst, '')}"
+        )
+        text = f"Of the groups: {tally}. In {group}: {why}"
     if fits.refusals:
         (first, refusal), *rest = fits.refusals.items()
         others = f" and {counted(len(rest), 'more group')}" * bool(rest)
@@ -85,7 +113,10 @@ def _estimates(fits: GroupFits, table: pd.DataFrame) -> Exhibit:
     if centre == "median":
         text += " These are medians, since some group's posterior has no mean or no sd."
     others, interval = [n for n in OTHERS if n in table], f"{percent(fits.settings.level)} interval"
-    cells = [[fits.by, *totals, centre, interval, *others, *asked, "verdict"]]
+    cells = [
+        [fits.by, *totals, centre, interval, *others, *fits.asked.estimates, *asked, "verdict"]
+    ]
+    others += map(estimate_column, fits.asked.estimates)
     for group, row in shown.iterrows():
         estimate = Estimate(*row["mean":"upper"])
         numbers = [say(estimate, row[centre]), span(estimate)]
@@ -113,9 +144,7 @@ def _contrasts(fits: GroupFits, pairs: pd.DataFrame) -> Exhibit:
 
 
 def _span(row: Mapping[Any, float], name: str) -> str:
-    lower, median, upper = (row[name + end] for end in ENDS)
-    error = (median - lower) / 10
-    return f"{rounded(median, error)} ({rounded(lower, error)} to {rounded(upper, error)})"
+    return median_and_span(*(row[name + end] for end in ENDS))
 
 
 def _chance(share: float) -> str:

@@ -1,10 +1,12 @@
 """Predictions for new rows."""
 
+from typing import Any
+
 import pandas as pd
 
-from bayescheck.core.text import percent, rounded, significant
+from bayescheck.core.text import counted, percent, rounded, significant
 from bayescheck.models.families.base import Support
-from bayescheck.problems.base import BuiltIn, Forecast
+from bayescheck.problems.base import Forecast
 from bayescheck.report.exhibits import Chart, Exhibit, Layer, Role
 from bayescheck.report.findings.base import Finding
 from bayescheck.report.forest import evenly
@@ -14,20 +16,26 @@ MOST_SHOWN = 30
 
 
 def predictions_finding(predictions: Predictions) -> Finding:
-    problem, forecast, inputs, summaries, level, draws = predictions
+    problem, forecast, inputs, summaries, level, draws, drawn, reference = predictions
     inputs = inputs.rename(
         columns={name: f"{name} (given)" for name in inputs if name in summaries}
     )
     text = f"{_meaning(problem, forecast)} Intervals hold {percent(level)}."
+    if drawn is not None:
+        text += f" These summarise the {counted(draws, 'draw')} of each row that the CSV holds."
     if len(inputs) > MOST_SHOWN:
         text += f" These are the first {MOST_SHOWN} of {len(inputs):,} rows; the CSV has all."
-    cells = _cells(inputs[:MOST_SHOWN], summaries[:MOST_SHOWN])
+    cells = _cells(inputs[:MOST_SHOWN], summaries[:MOST_SHOWN], reference)
     exhibit = Exhibit("Predictions", text, [_chart(summaries)], cells)
-    table = pd.concat([inputs, summaries], axis=1)
-    return Finding("Predictions", table, [exhibit], details={"level": level, "draws": draws})
+    table = pd.concat([inputs, summaries], axis=1) if drawn is None else drawn
+    details = {"level": level, "draws": draws}
+    details["reference"] = None if reference is None else reference.to_dict("records")  # type: ignore[assignment]
+    return Finding("Predictions", table, [exhibit], details=details)
 
 
-def _meaning(problem: BuiltIn, forecast: Forecast) -> str:
+def _meaning(problem: Any, forecast: Forecast | None) -> str:
+    if forecast is None:
+        return "The expected value of each observation, and a new one."
     among = f"the trials in column {forecast.column!r}" if forecast.column else "one trial"
     text = {
         "Rate": (
@@ -53,12 +61,16 @@ def _meaning(problem: BuiltIn, forecast: Forecast) -> str:
     )
 
 
-def _cells(inputs: pd.DataFrame, summaries: pd.DataFrame) -> list[list[str]]:
+def _cells(
+    inputs: pd.DataFrame, summaries: pd.DataFrame, reference: pd.DataFrame | None
+) -> list[list[str]]:
     """Each number to a small part of its interval's width."""
     columns = {
         str(name): [f"{cell:.10g}" if isinstance(cell, float) else str(cell) for cell in column]
         for name, column in inputs.iloc[:, :6].items()
     }
+    if "expected" in summaries and "expected_lower" not in summaries:
+        columns["expected"] = list(map(significant, summaries["expected"]))
     for name in (
         name.removesuffix("_lower") for name in summaries.columns if name.endswith("_lower")
     ):
@@ -74,6 +86,8 @@ def _cells(inputs: pd.DataFrame, summaries: pd.DataFrame) -> list[list[str]]:
 
         if name in summaries:
             columns[name] = shown(summaries[name])
+        if reference is not None and name == summaries.columns[0]:
+            columns["by the reference"] = shown(reference[name])
         heading = "new observation" if name == "new" else f"interval of {name}"
         columns[heading] = [f"{a} to {b}" for a, b in zip(shown(lower), shown(upper), strict=True)]
     for flag, flags in summaries.select_dtypes(bool).items():
@@ -96,7 +110,7 @@ def _chart(summaries: pd.DataFrame) -> Chart:
         return Layer("band", role, ranks + 1, lower, upper, label)
 
     layers = [span("new", "prior", "new observation")] if "new_lower" in summaries else []
-    layers.append(span(name, "posterior", name))
+    layers += [span(name, "posterior", name)] if f"{name}_lower" in summaries else []
     centres = shown[name].to_numpy()
     if few:
         return Chart("", "prediction", "", [*layers, Layer("points", "posterior", centres, rows)])

@@ -6,7 +6,7 @@ import pandas as pd
 from bayescheck.core.arrays import Floats
 from bayescheck.core.text import listed, percent, significant
 from bayescheck.models.families.base import Support
-from bayescheck.problems.base import BuiltIn
+from bayescheck.problems.base import BuiltIn, Problem
 from bayescheck.report.exhibits import Chart, Exhibit, Layer
 from bayescheck.report.findings.base import Finding
 from bayescheck.workflow.prior_predictive import PriorPredictive
@@ -15,20 +15,20 @@ from bayescheck.workflow.sensitivity import SHOWN_POWERS, THRESHOLD, Diagnosis, 
 MOST_SHOWN = 12
 
 
-def expectations_finding(problem: BuiltIn, expected: PriorPredictive) -> Finding:
+def expectations_finding(problem: Problem, expected: PriorPredictive) -> Finding:
     title, seen, simulated = "What the priors expect", expected.seen, expected.simulated
     lower, upper = map(
         significant, np.quantile(simulated["mean"], [0.025, 0.975], method="nearest")
     )
-    of = "mean" if "sd" in seen else "number" if problem.model.family.support.discrete else "value"
-    of += " rank" * (problem.model.family.support is Support.RANKS)
+    of = "mean" if "sd" in seen else "number" if problem.discrete else "value"
+    of += " rank" * (isinstance(problem, BuiltIn) and problem.model.family.support is Support.RANKS)
     text = (
-        f"In data simulated from the priors alone, the {of} of {problem.subject} runs from {lower} "
-        f"to {upper} (95%); in the real data it is {significant(seen['mean'])}."
+        f"In data simulated from the priors alone, the {of} of {expected.subject} runs from "
+        f"{lower} to {upper} (95%); in the real data it is {significant(seen['mean'])}."
     )
     text += " The priors all but rule that out: check them, and their units." * expected.ruled_out
     charts = [
-        _expected(f"{label} of {problem.subject}", seen[name], simulated[name].to_numpy())
+        _expected(f"{label} of {expected.subject}", seen[name], simulated[name].to_numpy())
         for label, name in zip((of, "sd"), simulated.columns, strict=False)
     ]
     return Finding(title, simulated, [Exhibit(title, text, charts)])

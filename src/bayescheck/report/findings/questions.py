@@ -4,16 +4,12 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from math import isnan
 
-import numpy as np
-
-from bayescheck.core.arrays import Floats
 from bayescheck.core.text import rounded, significant
 from bayescheck.inference.solution import Solution
-from bayescheck.report.exhibits import Chart, Exhibit, Layer, Role
+from bayescheck.report.exhibits import QUESTIONS, Chart, Exhibit
+from bayescheck.report.forest import histogram
 from bayescheck.workflow.ask import Probability, ask
 from bayescheck.workflow.question import Question, parse_question
-
-KEY = "questions"  # in summary.json
 
 
 class Answer(Probability):
@@ -47,23 +43,11 @@ def answers(fit: Solution, texts: Sequence[str]) -> Exhibit:
     answered = [Answer(**vars(ask(fit, text))) for text in texts]
     questions = (parse_question(a.question, fit.layout.names) for a in answered if a.undefined < 1)
     charts = [_chart(fit, question) for question in questions if len(question.names) == 1]
-    numbers = {KEY: list(map(asdict, answered))}
+    numbers = {QUESTIONS: list(map(asdict, answered))}
     return Exhibit("Questions", " ".join(map(str, answered)), charts, numbers=numbers)
 
 
 def _chart(fit: Solution, question: Question) -> Chart:
     (name,) = question.names.values()
-    values, true = fit.chains(name).ravel(), question.holds(fit.chains).ravel()
-    finite = values[np.isfinite(values)]
-    low, high = np.quantile(finite, [0.002, 0.998]) if finite.size else (0, 0)
-    edges = np.linspace(low, high if high > low else low + 1, 51)
-
-    def bars(role: Role, shown: Floats, label: str) -> Layer:
-        shares = np.histogram(shown, edges)[0] / len(values)
-        return Layer("bars", role, (edges[1:] + edges[:-1]) / 2, shares, label=label)
-
-    layers = [
-        bars("data", values[true == 0], "false"),
-        bars("posterior", values[true == 1], "true"),
-    ]
-    return Chart(question.text, name, "share of draws", layers)
+    values, true = fit.chains(name).ravel(), question.values(fit.chains).ravel()
+    return histogram(question.text, name, values, true, ("true", "false"))

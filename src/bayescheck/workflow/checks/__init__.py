@@ -7,7 +7,6 @@ import numpy as np
 from bayescheck.core.arrays import Floats
 from bayescheck.problems.base import Problem
 from bayescheck.workflow.checks.events import proportion_checks, rate_checks, weibull_checks
-from bayescheck.workflow.checks.program import program_checks
 from bayescheck.workflow.checks.regression import regression_checks
 from bayescheck.workflow.checks.statistics import Comparison
 
@@ -16,11 +15,11 @@ CHECKS: dict[str, Any] = {
     "Weibull": weibull_checks,
     "Proportion": proportion_checks,
     "Regression": regression_checks,
-    "Program": program_checks,
 }
 
 
 def predictive_checks(
     problem: Problem, draws: Floats, rng: np.random.Generator
 ) -> list[Comparison]:
+    """Of a built-in model."""
     return CHECKS[problem.kind](problem, draws, rng)

@@ -1,84 +1,95 @@
 """Predictive checks of a user's model, by PyMC's own simulation of it."""
 
-import re
-from collections.abc import Collection, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import islice
 
 import numpy as np
+import pandas as pd
+from scipy import special
 
-from bayescheck.core.arrays import Floats, some_rows
-from bayescheck.models.program import ProgramModel
-from bayescheck.problems.base import Problem
+from bayescheck.core.arrays import Floats
+from bayescheck.core.errors import CannotSimulateError
+from bayescheck.models.hints import Observation
+from bayescheck.problems.program import Program
+from bayescheck.workflow.checks.axes import MOST_AXES, Axes, Pair
 from bayescheck.workflow.checks.statistics import (
-    MOST_ROWS,
-    REPLICATES,
+    ROW_REPLICATES,
     Aspect,
     Comparison,
+    Hindrance,
     distribution_check,
 )
+from bayescheck.workflow.programs.joint import Joint
 
-if TYPE_CHECKING:
-    import pymc as pm
-
-SIZES = range(5, 200_001)  # of an observed array that is checked
+FEWEST_VALUES = 5  # of an observed array that is checked
+MOST_VALUES = 5000  # that are looked at; these need not be independent, so all replicates are made
 MOST_ARRAYS = 3
 
 
-def program_checks(problem: Problem, draws: Floats, rng: np.random.Generator) -> list[Comparison]:
-    """For each observed array, whether the model reproduces the distribution of its values."""
-    from pymc.exceptions import TruncationError
-    from pymc.pytensorf import compile
-
-    program = problem.model
-    assert isinstance(program, ProgramModel)
-    model, layout = program.given, program.layout
-    observed = [v for v in model.observed_RVs if _array_name(v) not in program.hints.unchecked]
-    observed = [v for v in observed if program.observations(v).size in SIZES][:MOST_ARRAYS]
-    inputs = _inputs(model, observed, layout.columns)
-    if not observed or inputs is None or model.potentials:
-        return []
-    seed = int(rng.integers(2**31))
-    simulate = compile(inputs, observed, seed, mode="FAST_COMPILE", on_unused_input="ignore")
-
-    def replicate(draw: Floats) -> list[Floats]:
-        values = (layout.take(draw, v.name).reshape(program.shapes[v.name]) for v in inputs)
-        return simulate(*(value.astype(v.dtype) for value, v in zip(values, inputs, strict=True)))
-
-    try:
-        replicates = list(map(replicate, draws[rng.integers(len(draws), size=REPLICATES // 2)]))
-    # A custom distribution may have no way to be simulated, and a far tail may never be hit.
-    except NotImplementedError, ValueError, TruncationError:
-        return []
-    checks = []
-    for variable, simulated in zip(observed, zip(*replicates, strict=True), strict=True):
-        name, data = _array_name(variable), program.observations(variable).ravel()
-        rows = some_rows(len(data), rng, MOST_ROWS)
-        replicated = np.array([values.ravel()[rows] for values in simulated], float)
-        checks.append(distribution_check(Aspect.VALUES, data[rows], replicated, name))
-        # Doubt about a fitted level and scale blurs that check, so look at the shape alone too.
-        if (data % 1).any() and data[rows].std() > 0 and replicated.std(axis=1).all():
-            pair = _standardised(data[rows]), _standardised(replicated)
-            checks.append(distribution_check(Aspect.STANDARDISED, *pair, name))
+def program_checks(
+    problem: Program, joint: Joint, table: pd.DataFrame, rng: np.random.Generator
+) -> list[Comparison]:
+    """Of the largest observed arrays: their distributions, and their course along the data."""
+    program, checks = joint.program, []
+    table = table.iloc[rng.integers(len(table), size=ROW_REPLICATES)]
+    arrays = sorted(program.arrays.items(), key=lambda pair: -sum(p.values.size for p in pair[1]))
+    # A user's potential may be a part of the likelihood that the variables know nothing of.
+    hidden = bool(program.given.potentials) and not program.hints.listing
+    for array, parts in arrays[:MOST_ARRAYS]:
+        try:
+            if hidden or array in program.hints.unchecked:
+                raise CannotSimulateError(array)
+            own = _checks(joint, parts, table, problem.predictors(array), rng)
+        except CannotSimulateError:
+            own = [Comparison.not_made(Aspect.VALUES, Hindrance.NO_SIMULATION)]
+        checks += [replace(check, details=check.details | {"array": array}) for check in own]
     return checks
 
 
-def _array_name(variable: Any) -> str:
-    """A JAGS array may be made of several variables: y, y#1, y#2."""
-    return re.sub(r"#\d+$", "", variable.name)
+def _checks(
+    joint: Joint,
+    parts: Sequence[Observation],
+    table: pd.DataFrame,
+    vectors: dict[str, Floats],
+    rng: np.random.Generator,
+) -> list[Comparison]:
+    positions = np.concatenate([part.positions.ravel() for part in parts])
+    if len(positions) < FEWEST_VALUES:
+        return [Comparison.not_made(Aspect.VALUES, Hindrance.FEW_VALUES)]
+    some = rng.permutation(len(positions))[:MOST_VALUES]
+    replicated = joint.simulate(parts, table, rng)[:, some]
+    data = np.concatenate([part.values.ravel() for part in parts])[None, some]
+    if any(part.window is not None for part in parts):
+        data = joint.impute(parts, table, rng)[:, some]
+    if not np.isfinite(replicated).all():
+        raise CannotSimulateError(parts[0].array)
+    checks = [distribution_check(Aspect.VALUES, data, replicated, rng)]
+    # Doubt about a fitted level and scale blurs that check, so look at the shape alone too.
+    if (data % 1).any() and data.std(axis=1).all() and replicated.std(axis=1).all():
+        pair = _standardised(data), _standardised(replicated)
+        checks.append(distribution_check(Aspect.STANDARDISED, *pair, rng))
+    along = ((name, x[positions[some]]) for name, x in islice(vectors.items(), MOST_AXES))
+    axes = Axes({name: x for name, x in along if np.isfinite(x).all()}, np.ones(len(some)), rng)
+    if axes.bins:
+        scores = _normal_scores(data, replicated)
+        checks += axes.check(Aspect.MEAN, scores, scores)
+        checks += axes.spread(scores) if (replicated % 1).any() else []
+    return checks
 
 
 def _standardised(values: Floats) -> Floats:
     return (values - values.mean(axis=-1, keepdims=True)) / values.std(axis=-1, keepdims=True)
 
 
-def _inputs(
-    model: pm.Model, observed: Sequence[Any], reported: Collection[str]
-) -> list[Any] | None:
-    """The reported variables that fix the observed ones' distribution, if they do."""
-    from pytensor.graph.traversal import ancestors
+def _normal_scores(data: Floats, replicated: Floats) -> Pair:
+    """From each value's rank among its own replicates, which suits any distribution."""
+    from scipy.stats import rankdata
 
-    blockers = [model[name] for name in reported]
-    reached = set(ancestors(observed, blockers=blockers))
-    if any(variable in reached and variable.name not in reported for variable in model.free_RVs):
-        return None
-    return sorted(reached & set(blockers), key=lambda variable: variable.name)
+    def scores(ranks: Floats) -> Floats:
+        return special.ndtri(ranks / (len(replicated) + 1))
+
+    seen = [
+        (replicated < row).sum(axis=0) + (replicated == row).sum(axis=0) / 2 for row in data[:20]
+    ]
+    return scores(np.array(seen) + 0.5), scores(rankdata(replicated, axis=0))

@@ -1,0 +1,82 @@
+"""What a model is called, what it asks, and what its means are of."""
+
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+from bayescheck.core.text import listed
+from bayescheck.models.families.base import Support
+from bayescheck.problems.base import BuiltIn, Problem
+from bayescheck.workflow.marginal import Marginal
+
+if TYPE_CHECKING:
+    from bayescheck.problems.regression import Regression
+
+NOUNS = {
+    Support.SUCCESSES: "chance",
+    Support.RANKS: "mean rank",
+    Support.TIMES: "median",
+}
+
+
+def mean_label(problem: BuiltIn) -> str:
+    """The mean of a row of size 1, for an axis."""
+    nouns = {Support.COUNTS: "rate of ", Support.SUCCESSES: "chance of ", Support.RANKS: "rank of "}
+    support = problem.model.family.support
+    plain = support is Support.COUNTS and (problem.model.outcome.size == 1).all()
+    return nouns.get(support, "") * (not plain) + problem.subject
+
+
+def mean_of(marginal: Marginal) -> str:
+    """Such as "mean of breaks" or "chance of death"."""
+    problem = marginal.problem
+    if marginal.inverse and (response := problem.design.response_function):
+        return f"median of {response[1]}"
+    if exposure := problem.arguments["exposure"]:
+        return f"rate of {problem.subject} per unit of {exposure}"
+    family = problem.model.family
+    return (
+        f"{'centre' if family.robust else NOUNS.get(family.support, 'mean')} of {problem.subject}"
+    )
+
+
+def conditions(marginal: Marginal, shown: Collection[str]) -> str:
+    """A sentence on where the other predictors are held; empty if there are none."""
+    others = {name: each for name, each in marginal.settings.items() if name not in shown}
+    held = [f"{name} = {each[0].label}" for name, each in others.items() if len(each) == 1]
+    parts = [f"at {listed(held)}"] * bool(held)
+    if averaged := [name for name, each in others.items() if len(each) > 1]:
+        parts.append(f"averaged over the levels of {listed(averaged)}")
+    parts += ["in a typical group"] * bool(marginal.problem.model.groups)
+    return f"That is {', '.join(parts)}." if parts else ""
+
+
+def question(problem: Problem) -> str:
+    return QUESTIONS[problem.kind](problem)
+
+
+def _regression(problem: Regression) -> str:
+    subject, predictors = problem.subject, problem.design.predictors
+    if problem.model.family.support is Support.SUCCESSES:
+        subject = f"the chance of {subject}"
+    if predictors:
+        return f"How does {subject} depend on {listed(predictors, 4)}?"
+    if problem.arguments["known_sd"]:
+        return f"What do the studies together say of {subject}?"
+    groups = listed([group.name for group in problem.model.groups])
+    return f"How does {subject} vary by {groups}?" if groups else f"What is {subject} on average?"
+
+
+def _program(problem: Any) -> str:
+    observed = listed(problem.observed_names, 3)
+    unknowns = listed([v.name for v in problem.model.layout.variables if not v.lower][:3])
+    unknowns = unknowns or problem.model.layout.variables[0].name
+    return f"What {'does ' + observed if observed else 'does the model'} say of {unknowns}?"
+
+
+QUESTIONS: dict[str, Any] = {
+    "Rate": lambda _: "How often do the events happen?",
+    "Weibull": lambda _: "How long is the wait, and does the risk change as it goes on?",
+    "Proportion": lambda problem: f"What is the proportion of {problem.subject}?",
+    "Regression": _regression,
+    "Program": _program,
+}

@@ -1,0 +1,1 @@
+"""What the workflows need of a user's own model."""

@@ -1,0 +1,49 @@
+"""The deviance information criterion, given every unknown, as JAGS and R2jags report it.
+
+DIC is the mean deviance plus a penalty. pD is the expected Kullback-Leibler divergence between the
+data's distributions at two independent draws (Plummer, 2002, JRSS B 64), as in rjags's
+`dic.samples`. pV is half the variance of the deviance (Gelman et al., Bayesian Data Analysis).
+"""
+
+from math import isfinite, nan
+
+import numpy as np
+import pandas as pd
+
+from bayescheck.core.errors import CannotSimulateError
+from bayescheck.inference.targets.forward import forward
+from bayescheck.workflow.programs.joint import Joint, afresh, simulating
+
+
+def deviance(joint: Joint, table: pd.DataFrame, rng: np.random.Generator) -> dict[str, float]:
+    deviances = -2 * joint.log_likelihood(table).sum(axis=1)
+    mean, by_variance = float(deviances.mean()), float(deviances.var(ddof=1) / 2)
+    try:
+        penalty = _divergence(joint, table, rng)
+    except CannotSimulateError:
+        penalty = nan
+    return {
+        "mean_deviance": mean,
+        "pD": penalty,
+        "DIC": mean + penalty,
+        "pV": by_variance,
+        "DIC_by_pV": mean + by_variance,
+        "draws": len(table),
+    }
+
+
+@np.errstate(invalid="ignore")
+def _divergence(joint: Joint, table: pd.DataFrame, rng: np.random.Generator) -> float:
+    """Each draw is paired with one of another chain. Censored and dummy data have no replicates."""
+    if joint.program.hints.unchecked or any(part.window is not None for part in joint.parts):
+        return nan
+    own, count = joint.assigned(table, joint.program.informed, rng), len(table)
+    other = {variable: np.roll(values, count // 2, axis=0) for variable, values in own.items()}
+    with simulating("the data"):
+        replicates = forward([afresh(part.term) for part in joint.parts], own, count, rng)
+    new = {part.term.type(): values for part, values in zip(joint.parts, replicates, strict=True)}
+    terms = [
+        joint.log_density(p.term, value).sum() for p, value in zip(joint.parts, new, strict=True)
+    ]
+    near, far = (np.sum(forward(terms, each | new, count, rng), axis=0) for each in (own, other))
+    return penalty if isfinite(penalty := float(np.mean(near - far))) else nan
