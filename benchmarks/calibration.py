@@ -6,6 +6,7 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import bayescheck as bc
-from benchmarks import default_priors
+from benchmarks import default_priors, misfits
 from benchmarks.faults import FAULTS
 from benchmarks.hard_models import HARD_MODELS
 from benchmarks.latent_models import LATENT_MODELS
@@ -60,8 +61,10 @@ RUNS = {
 FAULT_RUNS = 300
 HARD_RUNS = 1000  # of each family
 LATENT_RUNS = 200
+RIGHT_RUNS, WRONG_RUNS = 200, 50  # of each kind, for the predictive checks
+SEEDS = 3  # with which each of those fits is checked
 PRIOR_RUNS = 20  # of each kind of predictor in each family
-PARTS = ("hard", "latent", *SETTINGS, "faults", "priors")
+PARTS = ("hard", "latent", *SETTINGS, "faults", "priors", "checks")
 VERDICTS = ("verified", "converged", "inconclusive", "mismatch")
 
 # Calls a function of the seed and a run's number, for so many runs.
@@ -117,6 +120,34 @@ def prior_shift(kind: str, family: str, seed: int, number: int) -> float:
     if shift > 0.5:
         explain(f"{kind}, {family}", number, f"moved by {shift:.2f} sd")
     return shift
+
+
+def complaints(case: str, seed: int, number: int) -> list[bool]:
+    """Whether a check fails, and names the fault if there is one, under each of a few seeds."""
+    make, words = misfits.WRONG.get(case) or (misfits.RIGHT[case], "")
+    rng = generator(f"{case} checks", seed, number)
+    fit, found = bc.fit(make(rng), seed=int(rng.integers(2**31))), []
+    for other in range(SEEDS if case in misfits.WRONG else 1):
+        again = replace(fit, settings=replace(fit.settings, seed=fit.settings.seed + other))
+        failed = [check.sentence for check in again.checks if not check.passed]
+        found.append(any(words in sentence for sentence in failed))
+        if found[-1] != (case in misfits.WRONG):
+            explain(case, number, " ".join(failed) or "passed")
+    return found
+
+
+def check_tables(repeat: Repeat) -> None:
+    header("Right model", "Runs", "Failed a check")
+    for case in misfits.RIGHT:
+        runs = WRONG_RUNS if case in misfits.SLOW else RIGHT_RUNS
+        found = np.array(repeat(partial(complaints, case), runs))
+        row(case, len(found), int(found.sum()))
+    header("Planted misfit", "Runs", "Caught and named", f"The same under {SEEDS} seeds")
+    for case in misfits.WRONG:
+        found = np.array(repeat(partial(complaints, case), WRONG_RUNS))
+        row(
+            case, len(found), int(found[:, 0].sum()), int((found == found[:, :1]).all(axis=1).sum())
+        )
 
 
 def hard_table(repeat: Repeat, families: Iterable[str], runs: int) -> None:
@@ -176,6 +207,8 @@ def main() -> None:
             fault_table(repeat)
         if "priors" in arguments.only:
             prior_table(repeat)
+        if "checks" in arguments.only:
+            check_tables(repeat)
 
 
 if __name__ == "__main__":

@@ -205,7 +205,7 @@ def test_a_ratio_is_quoted_for_a_readable_step(fitted, tmp_path):
     assert ratio["odds_ratio_per_step"]["median"] == pytest.approx(
         np.exp(1e-4 * fit.mcmc["x"].median)
     )
-    assert "for 0.0001 more units of x" in out
+    assert "Each extra 0.0001 of x" in out
     assert "e+" not in out
 
 

@@ -270,7 +270,7 @@ def test_a_model_of_pymc_dims(sampler, tmp_path):
         pmd.Normal("y", mu.isel(site=site), 2, observed=y)
     fit = bc.fit(model, sampler=sampler, seed=1)
     fit.save(tmp_path)
-    assert (fit.verdict, len(fit.checks)) == ("verified", 2)
+    assert (fit.verdict, len(fit.checks)) == ("verified", 4)
     assert_mean_near(fit, "mu[b]", Y[1::2].sum() / 5)
 
 

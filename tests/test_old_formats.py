@@ -1,6 +1,7 @@
 """Runs saved in earlier formats open with the numbers and predictions that they had."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -39,4 +40,9 @@ def test_a_format_1_run_opens_whole(folder, tmp_path):
 def test_a_format_2_run_has_the_same_summary(folder):
     before = json.loads((folder / "summary.json").read_text())
     after = json.loads(json_text(summary(bc.load(folder))))
+    if folder.name == "regression":  # its sentence is made afresh, from the same numbers
+        assert (
+            re.findall(r"\d\.\d+", before.pop("answer"))
+            == re.findall(r"\d\.\d+", after["answer"])[:3]
+        )
     assert {key: after[key] for key in before} == before

@@ -108,7 +108,7 @@ print(pytensor.config.base_compiledir)
 """
     cache = python("-c", script, MPLBACKEND=backend, HOME=os.devnull, PYTENSOR_FLAGS="").strip()
     page = (tmp_path / "report.html").read_text()
-    assert page.count("data:image/png") == 2
+    assert ('alt="Traces"' in page, "could not be drawn" in page) == (True, False)
     assert not Path(cache).exists()
 
 

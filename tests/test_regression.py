@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pytest
 from helpers import assert_mean_near, regression, simulated
@@ -151,6 +153,5 @@ def test_bad_input(change, options, message):
 
 def test_the_answer_does_not_read_an_interaction_as_one_more_unit():
     answer = bc.fit(bc.Regression("y ~ x * size + z", simulated()), seed=1).answer
-    assert "one more unit of z" in answer
-    assert "one more unit of x" not in answer
-    assert "x, size, x:size act together" in answer
+    assert re.search(r"unit of z changes the mean of y by \S+ \([^)]*\)\.", answer)
+    assert re.search(r"unit of x changes the mean of y by \S+ \([^)]*\) where size is 2", answer)

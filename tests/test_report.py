@@ -13,8 +13,8 @@ from bayescheck.report.index import index_html
 from bayescheck.report.page import report_html
 
 HOSTILE = ["<script>alert(1)</script>", "$x$", "=SUM(A1)"]
-SECTIONS = ["What was read", "The posterior", "MCMC beside the reference", "Diagnostics"]
-SECTIONS += ["Does the model suit the data?", "Methods", "To reproduce"]
+SECTIONS = ["Does the model suit the data?", "The posterior", "What was read"]
+SECTIONS += ["MCMC beside the reference", "Diagnostics", "Methods", "To reproduce"]
 
 
 @pytest.mark.parametrize(

@@ -15,12 +15,13 @@ import pytest
 from helpers import run
 
 import bayescheck as bc
+from bayescheck.core import limits
 from bayescheck.core.folders import check_folder
 from bayescheck.core.layout import Layout, Variable
 from bayescheck.report import diagnostics, drawing
 from bayescheck.report.findings import questions as answering
 from bayescheck.report.pictures import PICTURES
-from bayescheck.report.tree import inference_tree
+from bayescheck.report.tree import usual_tree
 from bayescheck.workflow.checks import CHECKS
 
 FIT = ("proportion", "--successes", 3, "--out-of", 9, "--draws", 1000, "--seed", 1)
@@ -137,7 +138,9 @@ def test_a_failed_chart_leaves_a_gap_in_a_whole_page(saved, tmp_path, monkeypatc
     monkeypatch.setattr("arviz_plots.plot_trace", fail)
     fit = bc.load(saved).showing(bc.Exhibit("Aside", charts=[broken]))
     page = fit.save(tmp_path).read_text()
-    assert (page.count("<img"), page.count("could not be drawn")) == (whole.count("<img") + 1, 2)
+    images = re.findall("<img[^>]*>", page)
+    gaps = sum("could not be drawn" in image for image in images)
+    assert (len(images), gaps) == (whole.count("<img") + 1, 2)
     assert "<b>Mine" not in page
     assert "planted" in caplog.text
 
@@ -180,12 +183,13 @@ def test_long_group_ids_are_saved(capsys, tmp_path, plain_pages):
         assert tree.posterior["id"].values.tolist() == ids
 
 
-def test_each_array_keeps_its_own_labels_in_netcdf(saved, tmp_path):
+def test_each_array_keeps_its_own_labels_in_netcdf(saved, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "POINTWISE_VALUES", 0)
     labels = {"a": ["1", "2"], "b": ["2", "1", "7"], "c": ["01", "1", str(2**63)], "d": ["1", "2"]}
     layout = Layout([Variable(n, {"g": own}) for n, own in labels.items()])
     fit, values = bc.load(saved), np.random.default_rng(1).normal(size=(2, 50, 10))
     fit = replace(fit, layout=layout, draws=replace(fit.draws, values=values))
-    inference_tree(fit).to_netcdf(tmp_path / "t.nc", engine="h5netcdf")
+    usual_tree(fit).to_netcdf(tmp_path / "t.nc", engine="h5netcdf")
     with az.from_netcdf(tmp_path / "t.nc") as tree:
         means = az.summary(tree, kind="stats", round_to="none")["mean"]
     assert list(means.index) == [

@@ -146,7 +146,7 @@ def whole(tmp_path_factory):
 )
 def test_one_changed_number_is_refused(whole, array, tmp_path):
     with h5py.File(shutil.copy(whole, tmp_path), "r+") as file:
-        assert file.attrs["format"] == 3
+        assert file.attrs["format"] == 4
         file[array][(-1,) * file[array].ndim] += 1
     with pytest.raises(bc.InputError, match="damaged"):
         bc.load(tmp_path)

@@ -134,7 +134,7 @@ def test_table_flags_apply_and_the_reading_is_told(tmp_path):
     notes = " ".join(problem.description.notes)
     for words in ("site == 'a'", "decimal comma", "'-99' stood for no value", "rows, 3."):
         assert words in notes
-    assert problem.model.observations(problem.pymc_model().observed_RVs[0]).tolist() == [2.5, 1.5]
+    assert problem.outcome.y.tolist() == [2.5, 1.5]
     with pytest.raises(InputError, match=r"header_row= is for a table, and a\.json is not one"):
         command(tmp_path, LINE, ("a.json", '{"N": 1}'), "--header-row", 2)
 

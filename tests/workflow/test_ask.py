@@ -47,7 +47,7 @@ def test_a_joint_question_is_checked_against_the_reference(fits):
 def test_names_that_contain_one_another():
     values = {"x": 1, "x:z": 2, "I(x > 0)": 3, "e": 4}
     question = parse_question("x < x:z < I(x > 0) < e < 1e1", list(values))
-    assert question.holds(lambda name: np.array([values[name]])).all()
+    assert question.values(lambda name: np.array([values[name]])).all()
 
 
 @pytest.mark.parametrize(

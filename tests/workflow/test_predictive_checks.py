@@ -1,7 +1,10 @@
+import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
+from helpers import in_r, run
 from scipy import stats
 from scipy.special import expit
 
@@ -10,6 +13,7 @@ from bayescheck.inference.samplers.base import Plan
 from bayescheck.inference.samplers.gibbs import gibbs
 from bayescheck.workflow.checks import predictive_checks
 from bayescheck.workflow.checks import statistics as checks
+from benchmarks import misfits
 
 
 def complaints(problem):
@@ -107,3 +111,88 @@ def test_a_wide_family_does_not_hide_a_missing_curve():
 
 def test_clockwork_is_not_exponential():
     assert "same length" in complaints(bc.Rate(times=range(20)))
+
+
+@pytest.mark.parametrize("name", misfits.WRONG)
+def test_each_planted_misfit_is_named(name):
+    make, words = misfits.WRONG[name]
+    failed = complaints(make(np.random.default_rng(0)))
+    assert failed
+    assert words in failed
+
+
+@pytest.fixture(scope="module")
+def r_data(tmp_path_factory):
+    script = """data(roaches, package = 'rstanarm'); data(sleepstudy, package = 'lme4')
+    for (n in c('roaches', 'sleepstudy', 'hills', 'lung'))
+      write.csv(get(n), n, row.names = FALSE)"""
+    in_r("MASS survival", script, folder := tmp_path_factory.mktemp("r"))
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("data", "formula", "options", "complaint"),
+    [
+        ("sleepstudy", "Reaction ~ Days + (1|Subject)", {}, "(1 + Days | Subject)"),
+        ("hills", "time ~ dist + climb", {}, "Row 19 is an outlier: its time of 78.65"),
+        ("roaches", "y ~ roach1", {"family": "negbinomial"}, "Try log(roach1 + 1)"),
+        (
+            "roaches",
+            "y ~ roach1 + treatment + senior",
+            {"family": "negbinomial", "exposure": "exposure2"},
+            "in all, against 6,720",
+        ),
+    ],
+)
+def test_rs_wrong_models_fail_with_any_seed(r_data, data, formula, options, complaint):
+    fit = bc.fit(bc.Regression(formula, r_data / data, **options), seed=1)
+    for seed in range(20):
+        checks = replace(fit, settings=replace(fit.settings, seed=seed)).checks
+        assert complaint in " ".join(check.sentence for check in checks if not check.passed)
+
+
+def test_groups_are_checked_together(r_data, capsys):
+    words = "rate", r_data / "lung", "--waits=time", "--event=status", "--success=2", "--by=sex"
+    for seed in range(10):
+        checks = json.loads(run(capsys, *words, "--json", "--seed", seed)[1])["checks"]
+        assert any("--family weibull" in c["sentence"] and not c["passed"] for c in checks)
+
+
+def test_what_cannot_be_judged_is_not_a_pass(tmp_path):
+    fit = bc.fit(bc.Rate(waits=[3.2, 1.6, 0.4]), seed=1)
+    assert (fit.checks, len(fit.review.not_checked)) == ([], 3)
+    assert "Model: not checked" in fit.save(tmp_path).read_text()
+    assert bc.load(tmp_path).review.not_checked == fit.review.not_checked
+
+
+def test_growing_counts_drift_and_sorted_ones_are_not_checked():
+    assert "it rises" in complaints(bc.Rate(counts=[1, 2, 4, 7, 12, 20, 33, 54]))
+    counts = np.sort(np.random.default_rng(1).poisson(5, 60))
+    assert "sorted" in bc.fit(bc.Rate(counts=counts), seed=1).review.not_checked[0]
+
+
+def test_one_outlier_in_a_large_table_is_found(many_rows):
+    y = many_rows["y"] + 9 * (np.arange(len(many_rows)) == 12_344)
+    assert "Row 12,345 " in complaints(bc.Regression("y ~ x", many_rows.assign(y=y)))
+
+
+def test_a_negative_outcome_is_not_told_to_take_its_log():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=300)
+    told = complaints(bc.Regression("y ~ x", {"x": x, "y": rng.normal(x, np.exp(x))}))
+    assert ("spread" in told, "log" in told) == (True, False)
+
+
+def test_recombined_replicates_vary_as_fresh_ones_do():
+    """A new sum, less their centre, should be standard in units of their sd."""
+    rng, weights, gaps = np.random.default_rng(1), np.ones((640, 1)), []
+    for _ in range(1500):
+        sums = checks.weighted(rng.exponential(size=(8, 640)), weights, rng)
+        gaps.append((rng.exponential(size=640).sum() - sums.mean()) / sums.std())
+    assert np.std(gaps) == pytest.approx(1, abs=4 / np.sqrt(3000))
+
+
+def test_a_missing_curve_is_not_blamed_on_scatter_alone():
+    downs = Path(__file__).parents[2] / "data" / "downs.csv"
+    told = complaints(bc.Regression("r ~ age", downs, family="poisson", exposure="m"))
+    assert told.index("curve in age") < told.index("overdispersed")

@@ -74,14 +74,11 @@ def regress(arguments: Namespace) -> int:
 
 
 def run(arguments: Namespace) -> int:
-    from bayescheck.cli.model_file import model_data, read_model
+    from bayescheck.cli.model_file import read_model
 
     settings, began = _settings(arguments), perf_counter()
     with stage("Reading the model"), redirect_stdout(sys.stderr):  # a model file may print
-        monitor = arguments.monitor and re.split(r",(?![^\[]*\])", arguments.monitor)
-        names = [name.strip() for name in monitor or ()]
-        problem = read_model(arguments.model, model_data(arguments), arguments.inits, names)
-        problem.table_options = table_options(arguments)
+        problem = read_model(arguments)
     return _fit(problem, settings, began, arguments)
 
 

@@ -5,6 +5,7 @@ names. It may also define `reference`, exact posteriors by name. Running it runs
 """
 
 import inspect
+import re
 import runpy
 import sys
 import traceback
@@ -28,8 +29,16 @@ from bayescheck.problems.program import Program, Recipe
 JAGS_SUFFIXES = (".jags", ".bug", ".bugs", ".txt")
 
 
+def read_model(arguments: Namespace) -> Program:
+    monitor = re.split(r",(?![^\[]*\])", arguments.monitor) if arguments.monitor else []
+    names = [name.strip() for name in monitor]
+    problem = _read(arguments.model, _data(arguments), arguments.inits, names)
+    problem.table_options = table_options(arguments)
+    return problem
+
+
 @precision()
-def read_model(path: Path, data: Data | None, inits: str | None, names: Sequence[str]) -> Program:
+def _read(path: Path, data: Data | None, inits: str | None, names: Sequence[str]) -> Program:
     """`names` are the variables to report."""
     if path.suffix.lower() in JAGS_SUFFIXES:
         try:
@@ -57,15 +66,15 @@ def read_model(path: Path, data: Data | None, inits: str | None, names: Sequence
     return Program(model, defined.get("reference"), recipe)
 
 
-def model_again(path: Path, data: str | None, saved: Any) -> Program:
+def model_again(path: Path, data: str | None, saved: Program) -> Program:
     """The model of a `saved` problem, with its data read as they were then."""
     if path.suffix != ".py":
         raise InputError(f"{path.name}: --model takes the Python file of a PyMC model")
     with redirect_stdout(sys.stderr):
-        return read_model(path, open_data(data, **saved.table_options) if data else None, None, ())
+        return _read(path, open_data(data, **saved.table_options) if data else None, None, ())
 
 
-def model_data(arguments: Namespace) -> Data | None:
+def _data(arguments: Namespace) -> Data | None:
     options = table_options(arguments)
     if arguments.data:
         return open_data(arguments.data, **options)

@@ -89,13 +89,10 @@ def _with_models(arguments: Namespace, runs: Sequence[Path]) -> list[api.Fit]:
         return fits
     from bayescheck.cli.model_file import model_again
 
-    places = [
-        i for i, f in enumerate(fits) if isinstance(f.problem, Program) and f.problem.is_python
-    ]
-    if len(places) != len(arguments.model):
-        raise InputError(
-            f"give one --model for each run of a PyMC model, of which there are {len(places)}"
-        )
-    for place, path in zip(places, arguments.model, strict=True):
-        fits[place] = fits[place].with_model(model_again(path, arguments.data, fits[place].problem))
+    saved = {i: fit.problem for i, fit in enumerate(fits) if isinstance(fit.problem, Program)}
+    saved = {place: problem for place, problem in saved.items() if problem.is_python}
+    if len(saved) != len(arguments.model):
+        raise InputError(f"give one --model for each run of a PyMC model: here, {len(saved)}")
+    for (place, problem), path in zip(saved.items(), arguments.model, strict=True):
+        fits[place] = fits[place].with_model(model_again(path, arguments.data, problem))
     return fits

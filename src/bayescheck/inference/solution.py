@@ -34,7 +34,7 @@ from bayescheck.inference.settings import Settings
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.targets.regression import RegressionTarget
-from bayescheck.inference.unknowns import Unknowns, unknowns_of
+from bayescheck.inference.unknowns import Unreported, unknowns_of
 from bayescheck.inference.verdict.agreement import FALSE_ALARM, compare
 from bayescheck.inference.verdict.audit import Audit, audit, audit_closed_form, worst
 from bayescheck.inference.verdict.blind_spots import blind_spots, missed_landmarks
@@ -69,7 +69,7 @@ class Solution:
     expected: Mapping[str, Estimate]  # the reference's summaries
     judgement: Judgement
     log_evidence: Evidence | None = None
-    unknowns: Unknowns | None = None
+    unknowns: Unreported | None = None
     retries: Sequence[Retry] = ()  # what was tried before these draws
     seconds: Mapping[str, float]
 

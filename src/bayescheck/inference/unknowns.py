@@ -14,7 +14,7 @@ from bayescheck.models.program import ProgramModel
 
 
 @dataclass(frozen=True, eq=False)
-class Unknowns:
+class Unreported:
     """Their values (draw, label) at any of the draws `held`, which count through the chains."""
 
     labels: Sequence[str]
@@ -36,7 +36,7 @@ def worth_keeping(draws: Integers, chains: int, unknowns: int) -> Integers:
     return thinned(draws, chains, max(limits.UNKNOWN_VALUES // unknowns, limits.FEWEST_KEPT))
 
 
-def unknowns_of(attempt: Attempt, seed: int) -> Unknowns | None:
+def unknowns_of(attempt: Attempt, seed: int) -> Unreported | None:
     """From the chains; or, if any were integrated out and never drawn, all are drawn on demand."""
     model, form, draws = attempt.form.model, attempt.form, attempt.draws
     if not isinstance(model, ProgramModel):
@@ -56,11 +56,11 @@ def unknowns_of(attempt: Attempt, seed: int) -> Unknowns | None:
             whole = whole and reported.issuperset(labels)
     if not whole and draws.points is not None:
         labels = [label for v in model.informed for label in model.elements[v.name]]
-        return Unknowns(labels, every, _completer(form, draws.points, seed))
+        return Unreported(labels, every, _completer(form, draws.points, seed))
     if not columns:
         return None
     held = worth_keeping(every, len(draws.values), len(columns))
-    return Unknowns.of(list(columns), held, draws.pooled[np.ix_(held, list(columns.values()))])
+    return Unreported.of(list(columns), held, draws.pooled[np.ix_(held, list(columns.values()))])
 
 
 def _completer(form: Any, points: Floats, seed: int) -> Callable[[Integers], Floats]:

@@ -179,6 +179,7 @@ def _mean(problem: Any, check: Comparison) -> Check:
         text = f"{failed} along {along}{total}. Try {_curve(check)}."
     label = "normal score" if family.support is Support.TIMES else label
     label = "bounded residual" if family.robust else label
+    label = "scaled residual" if check.details.get("scaled") else label
     return _drawn(check, text, title, check.of or "fitted value", label)
 
 

@@ -16,7 +16,7 @@ from bayescheck.models.families.links import IDENTITY
 from bayescheck.report.digits import median_and_span, ratio_step, ratios
 from bayescheck.report.subjects import mean_of
 from bayescheck.workflow.effects import Focus, fitted_at, foci, values_of
-from bayescheck.workflow.marginal import Cells, Marginal, Setting
+from bayescheck.workflow.marginal import CodedCells, Marginal, Setting
 
 if TYPE_CHECKING:
     from bayescheck.problems.regression import Regression
@@ -62,7 +62,7 @@ class Headline:
 
     def _overall(self) -> str:
         model = self.problem.model
-        cell = Cells(model.matrix[:1], np.array([model.outcome.mean(model.offset)]))
+        cell = CodedCells(model.matrix[:1], np.array([model.outcome.mean(model.offset)]))
         ends = three_quantiles(self.marginal.means(cell, self.draws), self.level)
         where = " in a typical group" * bool(model.groups and model.family.link is not IDENTITY)
         return f"The {mean_of(self.marginal)}{where} is {median_and_span(*ends[:, 0])}."

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from bayescheck.problems.regression import Regression
     from bayescheck.problems.weibull import Weibull
 
-DRAWS = 4000
+DRAWS, MOST_QUOTED = 4000, 40_000
 MOST_CHARTS = 4
 
 type Rng = np.random.Generator
@@ -86,11 +86,13 @@ def _weibull(fit: Solved, problem: Weibull, rng: Rng) -> list[Exhibit]:
 
 def _regression(fit: Solved, problem: Regression, rng: Rng) -> list[Exhibit]:
     draws, level = spaced(fit.draws.pooled, DRAWS), fit.settings.level
+    # The same draws as the headline's, so that a cell's figures are the same in both.
+    quoted = fit.draws.pooled if len(fit.draws.pooled) <= MOST_QUOTED else draws
     exhibits = [studies_exhibit(fit, problem)] if is_meta_analysis(problem) else []
     if problem.model.family.support is Support.TIMES:
         exhibits += survival_exhibits(problem, fit.draws.pooled, level, rng)
     else:
-        exhibits += effect_exhibits(problem, draws, level, rng)
+        exhibits += effect_exhibits(problem, quoted, level, rng)
     exhibits += coefficients_exhibit(problem, draws, level), groups_exhibit(problem, draws, level)
     return [e for e in exhibits if e.charts or e.table or not e.title] or _program(
         fit, problem, rng

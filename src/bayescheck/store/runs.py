@@ -24,7 +24,7 @@ from bayescheck.core.priors import parse_prior
 from bayescheck.data import read_table
 from bayescheck.inference.references.base import Reference
 from bayescheck.inference.samplers.base import Draws
-from bayescheck.inference.unknowns import Unknowns, worth_keeping
+from bayescheck.inference.unknowns import Unreported, worth_keeping
 from bayescheck.inference.verdict.causes import Cause, Symptom
 from bayescheck.inference.verdict.judgement import Judgement
 from bayescheck.problems.base import Problem
@@ -190,7 +190,7 @@ def _result(manifest: Manifest, problem: Problem, values: np.ndarray, tree: xr.D
     unknowns = None
     if manifest.unknowns:
         held, drawn = (np.asarray(tree["unknowns"][name]) for name in ("held", "values"))
-        unknowns = Unknowns.of(manifest.unknowns, held, drawn)
+        unknowns = Unreported.of(manifest.unknowns, held, drawn)
     # An inconclusive fit always has a cause, so these are enough to give its verdict again.
     symptoms = [Symptom(Cause(cause)) for cause in manifest.words.causes]
     return Result(

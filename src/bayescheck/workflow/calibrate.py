@@ -128,7 +128,7 @@ class ProgramTrial(Trial[Any]):
             return super().__call__(seeds)
 
     def _values(self, rng: np.random.Generator) -> Floats | None:
-        from bayescheck.workflow.programs.joint import Joint
+        from bayescheck.workflow.programs.joint import JointDensity
         from bayescheck.workflow.programs.simulation import from_the_priors, twin
 
         truth, data = from_the_priors(self.model, 1, rng)
@@ -139,7 +139,7 @@ class ProgramTrial(Trial[Any]):
             return None
         unknowns = unknowns_of(attempt, int(rng.integers(2**62)))
         draws = spaced(unknowns.held if unknowns else np.arange(attempt.size), RANKS - 1)
-        joint = Joint(with_plain_rows(other))
+        joint = JointDensity(with_plain_rows(other))
         table = unknowns_table(other.layout.names, attempt.draws.pooled, unknowns, draws)
         both = pd.concat([truth, joint.completed(table, rng)], join="inner", ignore_index=True)
         return np.column_stack([both[list(self.ranked)], joint.log_likelihood(both).sum(axis=1)])

@@ -14,10 +14,15 @@ from bayescheck.workflow.runs import Solved, require_sound
 type Fits = Mapping[str, Solved] | Sequence[Solved]
 
 
+def _named(fits: Fits) -> Mapping[str, Solved]:
+    if isinstance(fits, Mapping):
+        return fits
+    return {f"model {number}": fit for number, fit in enumerate(fits, start=1)}
+
+
 def rivals(fits: Fits) -> Mapping[str, Solved]:
     """By name, once they are seen to be sound fits to the same outcomes."""
-    if not isinstance(fits, Mapping):
-        fits = {f"model {number}": fit for number, fit in enumerate(fits, start=1)}
+    fits = _named(fits)
     if len(fits) < 2:
         raise InputError("compare needs two or more different runs")
     (first, fit), *others = fits.items()
@@ -48,11 +53,10 @@ def _difference(problem: Problem, rival: Problem) -> str:
 
 def compare(fits: Fits) -> tuple[pd.DataFrame, dict[str, Loo]]:
     """Rank fits, given by name or in a list, by their expected log predictive density (elpd)."""
-    fits = rivals(fits)
-    for name, fit in fits.items():
+    for name, fit in (fits := _named(fits)).items():
         if len(fit.problem.outcome.y) < 2 or fit.problem.outcome.correlation_root is not None:
             raise InputError(f"{name} has no independent rows to leave out")
-    scores = {name: loo(fit) for name, fit in fits.items()}
+    scores = {name: loo(fit) for name, fit in rivals(fits).items()}
     scores = dict(sorted(scores.items(), key=lambda pair: -pair[1].total(pair[1].elpd)))
     best = next(iter(scores.values()))
     table = pd.DataFrame(

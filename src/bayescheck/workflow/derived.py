@@ -30,22 +30,22 @@ class Derived(ChainEstimate):
     verdict: Verdict
 
 
-class Values(NamedTuple):
+class BothSides(NamedTuple):
     """Of one quantity: in the chains (chain, draw), and at the reference's points."""
 
     drawn: Floats
     points: Floats | None
 
-    def combined(self, function: Callable[[Floats, Floats], Floats], other: Values) -> Values:
+    def combined(self, function: Callable[[Floats, Floats], Floats], other: BothSides) -> BothSides:
         with np.errstate(all="ignore"):
             both = self.points is not None and other.points is not None
             points = function(self.points, other.points) if both else None  # type: ignore[arg-type]
-            return Values(function(self.drawn, other.drawn), points)
+            return BothSides(function(self.drawn, other.drawn), points)
 
 
 def values_of(
     fit: Solution, names: Sequence[str], function: Callable[[Floats], Floats]
-) -> list[Values]:
+) -> list[BothSides]:
     """`function` takes an array (point, name) to one (point, quantity)."""
 
     def at(column: Callable[[str], Floats]) -> list[Floats]:
@@ -56,16 +56,16 @@ def values_of(
 
     drawn, reference = at(fit.chains), fit.reference
     if reference and set(names) <= set(reference.names) and (reference.joint or len(names) == 1):
-        return list(map(Values, drawn, at(reference.column), strict=True))
-    return [Values(chains, None) for chains in drawn]
+        return list(map(BothSides, drawn, at(reference.column), strict=True))
+    return [BothSides(chains, None) for chains in drawn]
 
 
-def derive(fit: Solution, named: Sequence[tuple[str, Values]]) -> list[Derived]:
+def derive(fit: Solution, named: Sequence[tuple[str, BothSides]]) -> list[Derived]:
     """They share one chance of a false mismatch."""
     return threaded(lambda pair: _derived(fit, *pair, FALSE_ALARM / len(named)), named)
 
 
-def _derived(fit: Solution, name: str, values: Values, alarm: float) -> Derived:
+def _derived(fit: Solution, name: str, values: BothSides, alarm: float) -> Derived:
     if undefined := np.isnan(values.drawn).mean():
         raise InputError(
             f"{name} is undefined in {significant(100 * undefined, 2)}% of the draws, so it has "

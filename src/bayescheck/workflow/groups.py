@@ -170,7 +170,10 @@ def _checks(
     largest = [c for c in np.argsort(-sizes, kind="stable").tolist() if groups[c] in draws]
     by_aspect: dict[Aspect, list[GroupCheck]] = {}
     for code in sorted(largest[:MOST_CHECKED]):
-        problem = whole.of_rows(np.flatnonzero(codes == code))
+        try:
+            problem = whole.of_rows(np.flatnonzero(codes == code))
+        except InputError:  # it has no row with any time at risk
+            continue
         for each in predictive_checks(problem, draws[groups[code]], rng):
             by_aspect.setdefault(each.aspect, []).append(GroupCheck(groups[code], problem, each))
     return list(map(_worst, by_aspect.values()))

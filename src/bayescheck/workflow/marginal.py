@@ -47,7 +47,7 @@ class Setting(NamedTuple):
         return cls(f"{number:.{digits}g}", float(number))
 
 
-class Cells(NamedTuple):
+class CodedCells(NamedTuple):
     """The linear predictor of each is `offset + matrix @ beta`."""
 
     matrix: Floats
@@ -123,7 +123,7 @@ class Marginal:
         values = ([setting.value for setting in self.settings[name]] for name in names)
         return pd.DataFrame(list(product(*values)), columns=list(names))
 
-    def cells(self, given: pd.DataFrame) -> Cells:
+    def cells(self, given: pd.DataFrame) -> CodedCells:
         """At these values of some predictors. A column needs only its own factors crossed."""
         design, varying = self.problem.design, {n for n, s in self.settings.items() if len(s) > 1}
         offsets = set(design.covariates) - set(design.predictors)
@@ -136,7 +136,7 @@ class Marginal:
             rows = given if differs else given[:1]
             grid = self._coded(rows.merge(self.crossed(sorted(free)), how="cross"))
             both[:, columns] = grid[:, columns].reshape(len(rows), -1, len(columns)).mean(axis=1)
-        return Cells(both[:, :-1], both[:, -1])
+        return CodedCells(both[:, :-1], both[:, -1])
 
     def _coded(self, rows: pd.DataFrame) -> Floats:
         """The design matrix, and then the offset. Predictors that are left out do not matter."""
@@ -156,7 +156,7 @@ class Marginal:
         return unseen <= 1e-5 * np.linalg.norm(matrix / sizes, axis=1)
 
     @np.errstate(all="ignore")
-    def means(self, cells: Cells, draws: Floats) -> Floats:
+    def means(self, cells: CodedCells, draws: Floats) -> Floats:
         """An array (draw, cell), for one trial or one unit of exposure. Of a life, the median."""
         model = self.problem.model
         eta, scales = (
@@ -188,7 +188,7 @@ class Marginal:
         x, sd = frame[name].to_numpy(float), self.frame[name].std()
         steps = STEP * np.where(x == 0, sd, np.minimum(abs(x), sd))  # to stay on its side of 0
         ends = [self._coded(frame.assign(**{name: end})) for end in (x, x + steps)]
-        lower, upper = (Cells(end[:, :-1], end[:, -1]) for end in ends)
+        lower, upper = (CodedCells(end[:, :-1], end[:, -1]) for end in ends)
 
         def slope(draws: Floats) -> Floats:
             pieces = (draws[s] for s in blocks(len(draws), limits.BLOCK_VALUES // len(rows)))

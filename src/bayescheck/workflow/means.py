@@ -17,7 +17,7 @@ from bayescheck.data.words import find, fold
 from bayescheck.models.families.base import Support
 from bayescheck.models.families.links import IDENTITY
 from bayescheck.problems.regression import Regression
-from bayescheck.workflow.derived import Derived, Values, derive, values_of
+from bayescheck.workflow.derived import BothSides, Derived, derive, values_of
 from bayescheck.workflow.marginal import Marginal, Setting
 from bayescheck.workflow.runs import Solved, require_sound
 
@@ -84,12 +84,14 @@ def means(fit: Solved, factor: str, by: str | None, at: Mapping[str, object]) ->
     return Means(marginal, factor, by, by_place, [p for p in places if p not in by_place])
 
 
-type Entry = tuple[Place, Values, Floats]  # and the combination of coefficients that it needs
+type Contrasted = tuple[
+    Place, BothSides, Floats
+]  # and the combination of coefficients that it needs
 
 
 def _means(
     fit: Solved, marginal: Marginal, factor: str, by: str | None, head: Sequence[str]
-) -> Iterator[Entry]:
+) -> Iterator[Contrasted]:
     cells = marginal.cells(marginal.crossed([by, factor] if by else [factor]))
     labels = product(_labels(marginal, by), _labels(marginal, factor))
     places = (Place(Measure.MEAN, *pair) for pair in labels)
@@ -99,7 +101,7 @@ def _means(
 
 def _slopes(
     fit: Solved, marginal: Marginal, name: str, by: str | None, head: Sequence[str]
-) -> Iterator[Entry]:
+) -> Iterator[Contrasted]:
     """Over the rows of each level of `by`; or, at the values given for it, over all the rows."""
     if several := [n for n, each in marginal.at.items() if len(each) > 1 and n != by]:
         raise InputError(f"a slope takes one value of {several[0]}, or several with {option('by')}")
@@ -115,12 +117,12 @@ def _slopes(
         yield Place(Measure.SLOPE, "", setting.label), values, direction
 
 
-def _contrasts(marginal: Marginal, rows: Sequence[Entry]) -> list[Entry]:
+def _contrasts(marginal: Marginal, rows: Sequence[Contrasted]) -> list[Contrasted]:
     family, measures = marginal.problem.model.family, [Measure.DIFFERENCE]
     if rows[0][0].measure is Measure.MEAN and family.support is not Support.RANKS:
         measures += [Measure.RATIO] * (family.link is not IDENTITY or bool(marginal.inverse))
         measures += [Measure.ODDS_RATIO] * (family.ratio == "odds ratio")
-    within: dict[str, list[Entry]] = {}
+    within: dict[str, list[Contrasted]] = {}
     for row in rows:
         within.setdefault(row[0].by, []).append(row)
     pairs = [

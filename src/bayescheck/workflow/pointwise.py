@@ -15,7 +15,7 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Floats, Integers
 from bayescheck.core.errors import InputError
 from bayescheck.inference.solution import generator
-from bayescheck.inference.unknowns import Unknowns, thinned
+from bayescheck.inference.unknowns import Unreported, thinned
 from bayescheck.problems.base import BuiltIn
 from bayescheck.problems.program import Program
 from bayescheck.workflow.checks import predictive_checks
@@ -23,7 +23,7 @@ from bayescheck.workflow.checks.statistics import ROW_REPLICATES, Comparison
 from bayescheck.workflow.runs import Solved
 
 if TYPE_CHECKING:
-    from bayescheck.workflow.programs.joint import Joint
+    from bayescheck.workflow.programs.joint import JointDensity
 
 DEVIANCE_DRAWS = 4000
 
@@ -88,12 +88,12 @@ class OfProgram(Pointwise):
         self.problem, self._tables = problem, {}  # type: ignore[var-annotated]
 
     @cached_property
-    def joint(self) -> Joint:
-        from bayescheck.workflow.programs.joint import Joint
+    def joint(self) -> JointDensity:
+        from bayescheck.workflow.programs.joint import JointDensity
 
         if not (program := self.problem.plain).observations:
             raise InputError("the model has no observed variable")
-        return Joint(program)
+        return JointDensity(program)
 
     def table(self, draws: Integers) -> pd.DataFrame:
         """Of every unknown that the data depend on."""
@@ -140,7 +140,7 @@ class OfProgram(Pointwise):
 
 
 def unknowns_table(
-    names: tuple[str, ...], pooled: Floats, unknowns: Unknowns | None, draws: Integers
+    names: tuple[str, ...], pooled: Floats, unknowns: Unreported | None, draws: Integers
 ) -> pd.DataFrame:
     """Those that were drawn afresh belong together, and so take the place of any reported."""
     labels, values = pd.Index(names), pooled[draws, : len(names)]

@@ -29,7 +29,7 @@ def forward(
         batched = {v: pt.constant(values) for v, values in parents.items()}
         batched |= {v: change_dist_size(v, count, expand=True) for v in orphans}
         results = pm.compile([], vectorize_graph(list(outputs), batched), **options)()
-    except NotImplementedError, TypeError, ValueError:
+    except AttributeError, NotImplementedError, TypeError, ValueError:  # the first, by pymc.dims
         one = pm.compile(list(parents), list(outputs), **options)
         rows = [one(*(values[draw] for values in parents.values())) for draw in range(count)]
         return list(map(np.array, zip(*rows, strict=True)))

@@ -108,7 +108,7 @@ class Axes:
         shown = [owner == name for owner in owners]
         drawn = Curves(self.bins[name].places, curve[shown], curves[:, shown])
         x = self.values[name]
-        details = {"factor": name in self.levels, "least": x.min()}
+        details: dict[str, object] = {"factor": name in self.levels, "least": x.min()}
         details["skewed"] = x.min() >= 0 and np.mean((x - x.mean()) ** 3) > x.std() ** 3
         return [Comparison(aspect, p, side, drawn, name, details)]
 

@@ -22,8 +22,8 @@ from bayescheck.workflow.checks.statistics import (
     Aspect,
     Comparison,
     Curves,
+    Departure,
     Hindrance,
-    Test,
     dispersion_check,
     distribution_check,
     rarest,
@@ -133,13 +133,13 @@ def drift_check(
     return Comparison(Aspect.DRIFT, test.p, test.side, Curves(elapsed, observed, replicated))
 
 
-def _ahead(observed: Floats, replicated: Floats) -> Test:
+def _ahead(observed: Floats, replicated: Floats) -> Departure:
     """Whether a running total strays at one place, or on the whole, as under a steady trend."""
     on_the_whole = two_sided(observed.sum(), replicated.sum(axis=1))
     return rarest(worst_gap(observed, replicated), on_the_whole)
 
 
-def _crowded(observed: NDArray[Any], at_risk: Floats, rng: np.random.Generator) -> Test:
+def _crowded(observed: NDArray[Any], at_risk: Floats, rng: np.random.Generator) -> Departure:
     """On the side of +1 if the running number of events is ahead of the time at risk.
 
     These stretches end at events rather than at fixed times, so the test is on their lengths:
@@ -149,7 +149,9 @@ def _crowded(observed: NDArray[Any], at_risk: Floats, rng: np.random.Generator) 
     closing[-1] = len(observed) - 1
     lengths = rng.dirichlet(np.diff(observed[closing], prepend=0), REPLICATES)
     shares = at_risk.cumsum()[closing] / at_risk.sum()
-    return _ahead(-shares[:-1], -lengths.cumsum(axis=1)[:, :-1]) if len(closing) > 1 else Test(1)
+    return (
+        _ahead(-shares[:-1], -lengths.cumsum(axis=1)[:, :-1]) if len(closing) > 1 else Departure(1)
+    )
 
 
 def shape_check(

@@ -20,7 +20,7 @@ from bayescheck.workflow.checks.statistics import (
     Hindrance,
     distribution_check,
 )
-from bayescheck.workflow.programs.joint import Joint
+from bayescheck.workflow.programs.joint import JointDensity
 
 FEWEST_VALUES = 5  # of an observed array that is checked
 MOST_VALUES = 5000  # that are looked at; these need not be independent, so all replicates are made
@@ -28,7 +28,7 @@ MOST_ARRAYS = 3
 
 
 def program_checks(
-    problem: Program, joint: Joint, table: pd.DataFrame, rng: np.random.Generator
+    problem: Program, joint: JointDensity, table: pd.DataFrame, rng: np.random.Generator
 ) -> list[Comparison]:
     """Of the largest observed arrays: their distributions, and their course along the data."""
     program, checks = joint.program, []
@@ -48,7 +48,7 @@ def program_checks(
 
 
 def _checks(
-    joint: Joint,
+    joint: JointDensity,
     parts: Sequence[Observation],
     table: pd.DataFrame,
     vectors: dict[str, Floats],

@@ -1,5 +1,6 @@
 """Predictive checks of a regression. Which suit it follows from the family's support."""
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -45,15 +46,28 @@ def regression_checks(
     if model.outcome.correlation_root is not None:
         return [Comparison.not_made(Aspect.RESIDUALS, Hindrance.CORRELATED)]
     some, rows = replicated_rows(model, draws, rng)
-    checks, residuals = _by_support(model, some, rows, _axes(problem, some, rows, rng), rng)
-    checks += interaction_checks(problem, rows, residuals, rng)
-    checks += slope_checks(problem, rows, residuals)
+    axes = _axes(problem, some, rows, rng)
+    checks, residuals = _by_support(model, some, rows, axes, rng)
+    if checks and checks[0].aspect is Aspect.DISPERSION and not checks[0].passed:
+        # Too much scatter would fail every check. Scaled down, it may still show a missing term.
+        residuals = residuals[0] / max(checks[0].details["ratio"], 1) ** 0.5, residuals[1]
+        means = (
+            replace(c, details=c.details | {"scaled": True})
+            for c in axes.check(Aspect.MEAN, residuals, residuals)
+        )
+        return [*means, *_terms(problem, rows, residuals, rng), checks[0]]
+    checks += _terms(problem, rows, residuals, rng)
     if model.family.support is not Support.RANKS and model.outcome.count > 1:
         checks.append(outlier_check(model, draws))
-    if checks and checks[0].aspect is Aspect.DISPERSION and not checks[0].passed:
-        # Too much scatter would fail the rest too, for the wrong reason.
-        return [checks[0], *(check for check in checks if check.passed)]
     return checks
+
+
+def _terms(
+    problem: Regression, rows: Integers, residuals: Pair, rng: np.random.Generator
+) -> list[Comparison]:
+    return interaction_checks(problem, rows, residuals, rng) + slope_checks(
+        problem, rows, residuals
+    )
 
 
 def _axes(problem: Regression, draws: Floats, rows: Integers, rng: np.random.Generator) -> Axes:

@@ -10,7 +10,7 @@ import numpy as np
 
 from bayescheck.core.arrays import Floats
 
-ALARM = 0.005  # the chance that a check fails a model that is right
+ALARM = 0.005  # the chance that a check fails a model that is right, unless ALARMS has it
 REPLICATES = 1000  # of a total, or of a curve that is quick to simulate
 ROW_REPLICATES, FEWEST_REPLICATES = 400, 8  # of every row
 REPLICATED_VALUES = 800_000  # replicates × rows, which the fewest replicates may exceed
@@ -37,6 +37,10 @@ class Aspect(Enum):
     STANDARDISED = auto()
 
 
+# A regression has up to six checks, which together may fail 2 right models in 100.
+ALARMS = {Aspect.OUTLIER: 0.001, Aspect.INTERACTION: 0.002, Aspect.SLOPES: 0.002}
+
+
 class Hindrance(Enum):
     FEW_EVENTS = auto()
     SORTED = auto()  # so the order of the rows says nothing
@@ -46,7 +50,7 @@ class Hindrance(Enum):
     NO_SIMULATION = auto()
 
 
-class Test(NamedTuple):
+class Departure(NamedTuple):
     p: float
     side: int = 0  # on which the data stray: 1 or -1
     place: int = 0  # where they stray most
@@ -76,7 +80,7 @@ class Comparison:
 
     @property
     def passed(self) -> bool | None:
-        return None if isnan(self.p) else bool(self.p > ALARM)
+        return None if isnan(self.p) else bool(self.p > ALARMS.get(self.aspect, ALARM))
 
 
 def some_draws(draws: Floats, rng: np.random.Generator, count: int = REPLICATES) -> Floats:
@@ -101,20 +105,20 @@ def rarity(observed: Floats | float, replicated: Floats) -> float:
     return max(float(share), excesses.size / len(gaps) * exp(edge / excesses.mean()))
 
 
-def two_sided(observed: Floats | float, replicated: Floats) -> Test:
+def two_sided(observed: Floats | float, replicated: Floats) -> Departure:
     high, low = rarity(observed, replicated), rarity(-observed, -replicated)
-    return Test(2 * min(high, low), 1 if high < low else -1)
+    return Departure(2 * min(high, low), 1 if high < low else -1)
 
 
-def worst_gap(observed: Floats, replicated: Floats) -> Test:
+def worst_gap(observed: Floats, replicated: Floats) -> Departure:
     """Whether a curve leaves its replicates anywhere, in units of their sd there."""
     curves = np.vstack([observed, replicated])
     gaps = (curves - curves.mean(axis=0)) / np.maximum(curves.std(axis=0), 1e-150)
     widest, place = np.abs(gaps).max(axis=1), int(np.abs(gaps[0]).argmax())
-    return Test(rarity(widest[0], widest[1:]), int(np.sign(gaps[0, place])), place)
+    return Departure(rarity(widest[0], widest[1:]), int(np.sign(gaps[0, place])), place)
 
 
-def rarest(*tests: Test) -> Test:
+def rarest(*tests: Departure) -> Departure:
     """With Bonferroni's correction."""
     worst = min(tests)
     return worst._replace(p=worst.p * len(tests))
@@ -171,7 +175,12 @@ def distribution_check(
     # The body has a test of its own, since a stray value in the tails can outweigh it.
     body = np.abs(others.mean(axis=0) - 0.5) < 0.48
     parts = [part for part in (np.ones_like(body), body) if part.any()]
-    p, side, _ = rarest(*(worst_gap(curve[part], others[:, part]) for part in parts))
+    tests = [worst_gap(curve[part], others[:, part]) for part in parts]
+    if aspect is Aspect.COUNTS and (edges := np.flatnonzero(body)).size > 1:
+        # A wide family can match the zeros, but then expects many small counts beside them.
+        small = edges[1 : 1 + max(len(edges) // 5, 1)][-1]
+        tests.append(two_sided(*(2 * each[..., 0] - each[..., small] for each in (curve, others))))
+    p, side, _ = rarest(*tests)
     return Comparison(aspect, p, side, curves)
 
 

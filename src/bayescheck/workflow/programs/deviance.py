@@ -12,10 +12,12 @@ import pandas as pd
 
 from bayescheck.core.errors import CannotSimulateError
 from bayescheck.inference.targets.forward import forward
-from bayescheck.workflow.programs.joint import Joint, afresh, simulating
+from bayescheck.workflow.programs.joint import JointDensity, afresh, simulating
 
 
-def deviance(joint: Joint, table: pd.DataFrame, rng: np.random.Generator) -> dict[str, float]:
+def deviance(
+    joint: JointDensity, table: pd.DataFrame, rng: np.random.Generator
+) -> dict[str, float]:
     deviances = -2 * joint.log_likelihood(table).sum(axis=1)
     mean, by_variance = float(deviances.mean()), float(deviances.var(ddof=1) / 2)
     try:
@@ -33,7 +35,7 @@ def deviance(joint: Joint, table: pd.DataFrame, rng: np.random.Generator) -> dic
 
 
 @np.errstate(invalid="ignore")
-def _divergence(joint: Joint, table: pd.DataFrame, rng: np.random.Generator) -> float:
+def _divergence(joint: JointDensity, table: pd.DataFrame, rng: np.random.Generator) -> float:
     """Each draw is paired with one of another chain. Censored and dummy data have no replicates."""
     if joint.program.hints.unchecked or any(part.window is not None for part in joint.parts):
         return nan

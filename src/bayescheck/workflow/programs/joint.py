@@ -46,7 +46,7 @@ def afresh(variable: Any) -> Any:
     return variable.owner.clone().outputs[variable.index]
 
 
-class Joint:
+class JointDensity:
     """`program` has no labels summed out of its likelihood."""
 
     def __init__(self, program: ProgramModel) -> None:

@@ -21,7 +21,7 @@ from bayescheck.jags.data import Columns
 from bayescheck.jags.extension import Extension
 from bayescheck.models.program import ProgramModel, plain
 from bayescheck.problems.program import Program
-from bayescheck.workflow.programs.joint import Assigned, Joint, afresh, simulating
+from bayescheck.workflow.programs.joint import Assigned, JointDensity, afresh, simulating
 
 TRIED = 5  # draws at which the longer model must score the old rows as the fitted one does
 
@@ -35,7 +35,7 @@ class Predicted(NamedTuple):
 
 
 def fitted_rows(
-    joint: Joint, draws: pd.DataFrame, rng: np.random.Generator
+    joint: JointDensity, draws: pd.DataFrame, rng: np.random.Generator
 ) -> tuple[pd.DataFrame, list[Predicted]]:
     assigned, frames, found = joint.assigned(draws, joint.program.informed, rng), [], []
     for array, parts in joint.program.arrays.items():
@@ -54,7 +54,7 @@ def fitted_rows(
 
 
 def new_rows(
-    problem: Program, joint: Joint, draws: pd.DataFrame, new: Table, rng: np.random.Generator
+    problem: Program, joint: JointDensity, draws: pd.DataFrame, new: Table, rng: np.random.Generator
 ) -> list[Predicted]:
     if len(new) > limits.PROGRAM_ROWS:
         raise InputError(f"a model of your own predicts up to {limits.PROGRAM_ROWS:,} rows at once")
@@ -101,14 +101,14 @@ def _require_alike(old: Floats, again: Floats) -> None:
 
 
 def _by_listing(
-    _: Program, joint: Joint, draws: pd.DataFrame, new: Columns, rng: np.random.Generator
+    _: Program, joint: JointDensity, draws: pd.DataFrame, new: Columns, rng: np.random.Generator
 ) -> Iterator[Predicted]:
     listing, count = joint.program.hints.listing, len(new.table)
     assert listing
     extension = Extension(listing, joint.program.arrays, new.match(listing.data))
     given = {name: new.numbers(key) for name, key in _columns(new, extension.inputs).items()}
     try:
-        longer = Joint(program := ProgramModel(extension.model(given, count)))
+        longer = JointDensity(program := ProgramModel(extension.model(given, count)))
     except InputError as error:
         where = f"as rows {extension.rows + 1:,} onwards, {new.name} does not suit the model"
         raise InputError(
@@ -133,7 +133,7 @@ def _by_listing(
 
 
 def _longer(
-    values: Mapping[str, Any], joint: Joint, new: Columns
+    values: Mapping[str, Any], joint: JointDensity, new: Columns
 ) -> tuple[int, dict[str, np.ndarray]]:
     """The fitted rows, and the columns with the new ones. An outcome's first value stands in."""
     rows, count = max(part.values.size for part in joint.parts), len(new.table)
@@ -152,11 +152,15 @@ def _longer(
 
 @precision()
 def _by_recipe(
-    problem: Program, joint: Joint, draws: pd.DataFrame, new: Columns, rng: np.random.Generator
+    problem: Program,
+    joint: JointDensity,
+    draws: pd.DataFrame,
+    new: Columns,
+    rng: np.random.Generator,
 ) -> list[Predicted]:
     assert problem.recipe
     rows, columns = _longer(problem.recipe.values, joint, new)
-    longer = Joint(ProgramModel(problem.recipe.make(**{**problem.recipe.values, **columns})))
+    longer = JointDensity(ProgramModel(problem.recipe.make(**{**problem.recipe.values, **columns})))
     assigned = longer.assigned(draws, longer.program.informed, rng)
     return _beyond(
         joint, [part.term for part in longer.parts], assigned, draws, rows, len(new.table), rng
@@ -165,7 +169,7 @@ def _by_recipe(
 
 @precision()
 def _by_data(
-    _: Program, joint: Joint, draws: pd.DataFrame, new: Columns, rng: np.random.Generator
+    _: Program, joint: JointDensity, draws: pd.DataFrame, new: Columns, rng: np.random.Generator
 ) -> list[Predicted]:
     read = set(ancestors([part.term for part in joint.parts]))
     shared = {v.name: v for v in joint.program.given.data_vars if v in read}
@@ -182,7 +186,7 @@ def _by_data(
 
 
 def _beyond(
-    joint: Joint,
+    joint: JointDensity,
     terms: Sequence[Any],
     assigned: Assigned,
     draws: pd.DataFrame,
