@@ -10,6 +10,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 from helpers import STANDARD_ERRORS, in_r
+from jags.examples import EXAMPLES
 from pytest import approx
 from scipy import stats
 
@@ -301,3 +302,26 @@ def test_pymc_scores_our_draws_as_we_do(rows):
         compile_kwargs={"mode": "FAST_COMPILE"},
     )
     assert theirs["y"].values == approx(tree["log_likelihood"]["y"].values)
+
+
+def test_scoring_a_row_leaves_the_model_as_it_was():
+    """A Weibull variable is a graph of other generators, which a rewrite could put in its place."""
+    text = "model { r ~ dgamma(2, 2); t ~ dweib(1.5, r); for (i in 1:30) { y[i] ~ dnorm(t, 1) } }"
+    fit = bc.fit(bc.from_jags(text, {"y": Y}), seed=1)
+    exact = stats.norm.logpdf(Y, fit.chains("t")[..., None])
+    assert fit.review.dic
+    assert fit.idata["log_likelihood"]["y"].values == approx(exact)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    ["var and data blocks", "ragged loops and ranges", "autoregression with gaps", "censoring"],
+)
+def test_odd_constructs_go_through_the_workflows(name, tmp_path):
+    fit = bc.fit(bc.from_jags(*EXAMPLES[name]), seed=1)
+    fit.save(tmp_path)
+    table = bc.compare([fit, saved := bc.load(tmp_path)]).table
+    assert table["difference"].abs().max() < 0.2
+    assert len(saved.predict().table) == len(fit.problem.outcome.y)
+    assert saved.sensitivity().table["prior"].notna().all()

@@ -10,6 +10,7 @@ from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import InputError
 from bayescheck.jags.syntax import Call, Expr, Name, Relation, Script, parse, walk
 from bayescheck.jags.translate import from_listing
+from bayescheck.jags.unroll import unroll
 from bayescheck.models.hints import Listing
 
 FROZEN = ("mean", "sd")  # of a column, which new rows must not move
@@ -25,9 +26,17 @@ def observed_arrays(listing: Listing) -> list[str]:
 
 def unobserved(listing: Listing) -> pm.Model:
     """The model before any data were seen, which reports every stochastic node."""
-    drawn = (relation.target.name for relation in parse(listing.text).model if relation.stochastic)
-    blank = {name: np.nan * listing.data[name] for name in observed_arrays(listing)}
-    before = Listing(listing.text, {**listing.data, **blank}, {}, list(dict.fromkeys(drawn)))
+    script, data = (
+        parse(listing.text),
+        {name: x.astype(float, order="C") for name, x in listing.data.items()},
+    )
+    for block in unroll(script, listing.data)[1]:
+        if block.observed and block.array.name not in data:
+            raise InputError(f"{block.array.name} is computed from the data")
+        if block.observed:
+            data[block.array.name].flat[block.positions] = np.nan
+    drawn = (relation.target.name for relation in script.model if relation.stochastic)
+    before = Listing(listing.text, data, {}, list(dict.fromkeys(drawn)))
     return from_listing(before, plain=True)
 
 
@@ -37,7 +46,8 @@ class Extension:
     def __init__(self, listing: Listing, observed: Collection[str], given: Collection[str]) -> None:
         """An array that is observed, is `given` for the new rows and is read, is an input."""
         self.listing, self.script = listing, parse(listing.text)
-        self.rows = max(listing.data[name].size for name in observed)
+        observed = [name for name in observed if name in listing.data]
+        self.rows = max((listing.data[name].size for name in observed), default=0)
         self.columns = [name for name, x in listing.data.items() if x.shape[:1] == (self.rows,)]
         vectors = [n for n in observed if n in self.columns and listing.data[n].ndim == 1]
         covariates = self.script.read_by(vectors) & set(given)

@@ -138,7 +138,8 @@ class Program(Problem):
             from bayescheck.jags.syntax import parse
 
             data, read = self.listing.data, parse(self.listing.text).read_by([array]) - {array}
-            alike = (n for n in data if n in read and data[n].shape == (data[array].size,))
+            length = data[array].size if array in data else None  # a data block may make it
+            alike = (n for n in data if n in read and data[n].shape == (length,))
             return {name: data[name] for name in alike}
         (part,), arguments = self.plain.arrays[array], self.recipe.values if self.recipe else {}
         return _vectors_read(part, arguments)

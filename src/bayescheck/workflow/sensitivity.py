@@ -21,6 +21,7 @@ from bayescheck.workflow.runs import Solved, require_sound
 
 POWERS = (0.99, 1.01)
 THRESHOLD = 0.05  # ArviZ's
+TAILS = 0.05  # whose effective draws decide how many weights are smoothed
 DRAWS = 4000
 MOST_LOWER = 12  # elements of arrays, where nothing else is reported
 SHOWN_POWERS = (0.8, 0.9, 1, 1.11, 1.25)
@@ -64,7 +65,8 @@ def _weights(logps: Floats, power: float) -> Floats:
     if power == 1 or np.ptp(logps) < 1e-9:  # a flat prior has no tail to smooth
         return np.full(len(logps), 1 / len(logps))
     try:
-        return np.exp(array_stats.power_scale_lw(logps[None], power, axis=(0, 1)).ravel())
+        smoothed, _ = array_stats.power_scale_lw(logps[None], power, axis=(0, 1), prob=TAILS)
+        return np.exp(smoothed.ravel())
     except ValueError:  # nor have draws that pile up at a bound
         return special.softmax((power - 1) * logps)
 

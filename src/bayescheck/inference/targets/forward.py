@@ -1,16 +1,21 @@
 """Graphs of a model's variables, evaluated or drawn for many values of their parents."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 import pymc as pm
+import pytensor
 import pytensor.tensor as pt
 from pymc.distributions.shape_utils import change_dist_size
-from pytensor.graph import ancestors, vectorize_graph
+from pytensor.compile.builders import OpFromGraph
+from pytensor.graph import ancestors, clone_replace, vectorize_graph
+from pytensor.graph.rewriting.utils import rewrite_graph
 from pytensor.tensor.random.op import RNGConsumerOp
 
 from bayescheck.core.precision import precision
+from bayescheck.inference.targets.batch import has_loop, in_numpy
 
 
 @precision()
@@ -18,21 +23,41 @@ from bayescheck.core.precision import precision
 def forward(
     outputs: Sequence[Any], given: Mapping[Any, np.ndarray], count: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """Arrays (draw, ...), all at once; or one at a time, if a distribution cannot be resized."""
-    read = list(ancestors(outputs, blockers=list(given)))
+    """Arrays (draw, ...), all at once.
+
+    They are made one at a time if the graph has a loop, which repays compiling; or if it cannot be
+    vectorised, as with `pymc.dims` or a distribution that draws by rejection.
+    """
+    read = ancestors(outputs, blockers=list(given))
     parents = {v: np.asarray(given[v], v.dtype) for v in read if v in given}
-    drawn = [v for v in read if v not in given and _is_random(v)]
-    # These have no random parent, from which to inherit a batch of draws.
-    orphans = [v for v in drawn if {*parents, *drawn}.isdisjoint(ancestors(v.owner.inputs))]
-    options = {"mode": "FAST_COMPILE", "random_seed": int(rng.integers(2**63))}
-    try:
-        batched = {v: pt.constant(values) for v, values in parents.items()}
-        batched |= {v: change_dist_size(v, count, expand=True) for v in orphans}
-        results = pm.compile([], vectorize_graph(list(outputs), batched), **options)()
-    except AttributeError, NotImplementedError, TypeError, ValueError:  # the first, by pymc.dims
-        one = pm.compile(list(parents), list(outputs), **options)
+    seed, loops = int(rng.integers(2**63)), any(map(has_loop, outputs))
+    if not loops:
+        with suppress(AttributeError, NotImplementedError, TypeError, ValueError):
+            return _at_once(outputs, parents, count, seed)
+    with pytensor.config.change_flags(numba__fastmath=False):
+        one = pm.compile(list(parents), list(outputs), seed, mode=None if loops else "FAST_COMPILE")
         rows = [one(*(values[draw] for values in parents.values())) for draw in range(count)]
-        return list(map(np.array, zip(*rows, strict=True)))
+    return list(map(np.array, zip(*rows, strict=True)))
+
+
+def _at_once(
+    outputs: Sequence[Any], parents: Mapping[Any, np.ndarray], count: int, seed: int
+) -> list[np.ndarray]:
+    # Rewriting works in place, so it gets a copy that is cut off from the model.
+    inputs = {v: v.type.clone(shape=values.shape[1:])() for v, values in parents.items()}
+    graphs = clone_replace(list(outputs), inputs, rebuild_strict=False)
+    if any(isinstance(v.owner_op, OpFromGraph) and _is_random(v) for v in ancestors(graphs)):
+        # Down to the plain generators inside it, with their sizes as numbers.
+        steps = ("ShapeOpt", "canonicalize")
+        graphs = rewrite_graph(in_numpy(graphs), steps, exclude=["local_greedy_distributor"])
+    graphs = in_numpy(graphs)
+    batched = {inputs[v]: pt.constant(values) for v, values in parents.items()}
+    drawn = list(filter(_is_random, ancestors(graphs)))
+    varying = {*batched, *drawn}
+    # One with no parent that varies has no batch of draws to inherit.
+    orphans = (v for v in drawn if varying.isdisjoint(ancestors(v.owner.inputs)))
+    batched |= {v: change_dist_size(v, count, expand=True) for v in orphans}
+    results = pm.compile([], vectorize_graph(graphs, batched), seed, mode="FAST_COMPILE")()
     return [  # one that reads no parent is the same in every draw
         np.broadcast_to(result, (count, *result.shape[result.ndim - output.ndim :]))
         for output, result in zip(outputs, results, strict=True)

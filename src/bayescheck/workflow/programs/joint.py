@@ -21,7 +21,6 @@ from bayescheck.core.errors import CannotSimulateError, InputError
 from bayescheck.core.parallel import blocks
 from bayescheck.core.precision import precision
 from bayescheck.inference.obstacles import DeclinedError
-from bayescheck.inference.targets.batch import in_numpy
 from bayescheck.inference.targets.forward import forward
 from bayescheck.models.hints import Observation
 from bayescheck.models.program import ProgramModel, plain
@@ -98,13 +97,12 @@ class JointDensity:
     @precision()
     def log_density(self, variable: Any, value: Any) -> Any:
         """A graph of the variable's parents."""
-        return in_numpy(plain(pm.logp(afresh(variable), value, warn_rvs=False)))
+        return plain(pm.logp(afresh(variable), value, warn_rvs=False))
 
     @cached_property
     def _terms(self) -> list[Any]:
         return [
-            self.log_density(p.term, p.term) if p.window is None else in_numpy(p.term)
-            for p in self.parts
+            self.log_density(p.term, p.term) if p.window is None else p.term for p in self.parts
         ]
 
     def log_likelihood(self, table: pd.DataFrame) -> Floats:

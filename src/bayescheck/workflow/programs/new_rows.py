@@ -8,6 +8,7 @@ import pandas as pd
 import pytensor.tensor as pt
 from pymc.distributions.moments.means import mean
 from pymc.distributions.shape_utils import change_dist_size
+from pymc.exceptions import UndefinedMomentException
 from pytensor.graph import ancestors, graph_replace
 
 from bayescheck.core import limits
@@ -88,7 +89,7 @@ def _predicted(
         return Predicted(
             array, new, chosen(forward(list(map(mean, variables)), assigned, count, rng))
         )
-    except NotImplementedError:
+    except NotImplementedError, UndefinedMomentException:
         return Predicted(array, new, None)
 
 
