@@ -416,3 +416,28 @@ def test_a_negative_binomials_second_regime(seed):
     reference = numerical_reference(target, generator(seed, "reference"))
     share = np.vdot(reference.weights, reference.column("shape") > 1)
     assert abs(share - 0.0363) < STANDARD_ERRORS * 0.0024
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("seed", range(1, 7))
+def test_the_reference_reaches_the_far_end_of_a_vague_precision(seed):
+    """Under gamma(0.001, 0.001), the log of a small group variance has a long, thin plateau."""
+    batches = [1505, 1528, 1564, 1498, 1600, 1470]
+    y = np.add.outer(batches, [-63, -31, 0, 31, 63])
+    text = """model { for (i in 1:6) { mu[i] ~ dnorm(theta, between)
+    for (j in 1:5) { y[i, j] ~ dnorm(mu[i], within) } }
+    theta ~ dnorm(0, 1.0E-10); within ~ dgamma(0.001, 0.001); between ~ dgamma(0.001, 0.001) }"""
+    start = {"theta": 1500, "within": 1, "between": 1}
+    fit = bc.fit(bc.from_jags(text, {"y": y}, inits=start, monitor="between"), seed=seed)
+    within, between = np.meshgrid(np.geomspace(2e-5, 7e-3, 200), np.geomspace(1e-8, 1e5, 2000))
+    variance = 1 / between + 1 / within / 5  # of a batch's mean
+    logps = 0.001 * (np.log(within * between) - within - between) + 12 * np.log(within)
+    logps -= (
+        15 * y.var(axis=1).mean() * within + 2.5 * np.log(variance) + 3 * np.var(batches) / variance
+    )
+    exact = np.exp(logps - logps.max())
+    found = fit.reference.weights[fit.reference.column("between") > 1].sum()
+    assert (fit.verdict, found) == (
+        "verified",
+        pytest.approx(exact[between > 1].sum() / exact.sum(), abs=0.005),
+    )

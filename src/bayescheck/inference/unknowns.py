@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, Self
 
 import numpy as np
@@ -70,8 +70,9 @@ def _completer(form: Any, points: Floats, seed: int) -> Callable[[Integers], Flo
     def in_users_units() -> Callable[[Floats], Floats]:
         return core.batch(core.pymc.replace_rvs_by_values(core.model.informed))
 
-    def at(draws: Integers) -> Floats:
-        some, rng = points[draws], np.random.default_rng(seed)
+    @lru_cache(1)  # a run that is saved asks twice
+    def at(draws: tuple[int, ...]) -> Floats:
+        some, rng = points[list(draws)], np.random.default_rng(seed)
         return in_users_units()(some if core is form else form.completed(some, rng).points)
 
-    return at
+    return lambda draws: at(tuple(draws.tolist()))

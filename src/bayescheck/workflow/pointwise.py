@@ -25,7 +25,7 @@ from bayescheck.workflow.runs import Solved
 if TYPE_CHECKING:
     from bayescheck.workflow.programs.joint import JointDensity
 
-DEVIANCE_DRAWS = 4000
+DEVIANCE_DRAWS = 2000
 
 
 class Pointwise(ABC):
