@@ -15,6 +15,9 @@ from benchmarks.running import ONE_THREAD, PEER_PYTHON, Finished, R, execute, he
 from benchmarks.workloads import Workload
 
 BAYESCHECK = Path(sys.executable).with_name("bayescheck")
+LOGISTIC = """model { for (i in 1:N) { y[i] ~ dbern(ilogit(a[k[i]] + b * x[i])) }
+for (j in 1:3) { a[j] ~ dnorm(0, 0.25) }
+b ~ dnorm(0, 0.25) }"""
 
 
 def typical(command: list[object], **environment: str) -> Finished:
@@ -98,4 +101,47 @@ def features(workloads: Mapping[str, Workload], folder: Path) -> None:
     measure("`calibrate`, of that last run", [BAYESCHECK, "calibrate", run])
 
 
-PARTS = {"scripts": scripts, "features": features}
+def answers(_: Mapping[str, Workload], folder: Path) -> None:
+    """The commands that follow a fit, on a logistic regression and on the same model in JAGS."""
+    sizes, rng = (300, 100_000), np.random.default_rng(0)
+    data, new, seconds = folder / "data.csv", folder / "new.csv", dict[str, list[str]]()
+    (folder / "model.jags").write_text(LOGISTIC)
+    for rows in sizes:
+        x, f = rng.normal(size=rows), rng.integers(3, size=rows)
+        y = 1 * (rng.logistic(size=rows) < x + f / 2)
+        table = pa.table({"x": x, "f": np.array(list("abc"))[f], "k": f + 1, "y": y})
+        csv.write_csv(table, data)
+        csv.write_csv(table[:100], new)
+        one, other, own = (folder / name for name in ("one", "other", "own"))
+        flags = ["--family=logistic", "--prior=coefficients=normal(0, 2)", "--seed=1"]
+        execute([BAYESCHECK, "regress", data, "y ~ x", *flags, "--out", other])
+        fit = ["regress", data, "y ~ x + f", *flags]
+        commands: dict[str, list[object]] = {
+            "`regress`": fit,
+            "`regress --estimate`": [*fit, "--estimate=-Intercept / x"],
+            "`regress --out`": [*fit, "--out", one],
+            "`means`, of the factor": ["means", one, "f"],
+            "`means`, of the number": ["means", one, "x"],
+            "`predict --draws 1000`, 100 rows": ["predict", one, new, "--draws=1000", "--csv"],
+            "`compare --bayes-factor`": ["compare", one, other, "--bayes-factor"],
+            "JAGS: `run --out`": [
+                "run",
+                folder / "model.jags",
+                "--data",
+                data,
+                "--seed=1",
+                "--out",
+                own,
+            ],
+            "JAGS: `compare`, with the regression": ["compare", one, own],
+            "JAGS: `predict`, 100 rows": ["predict", own, new],
+            "JAGS: `priors`": ["priors", own],
+        }
+        for title, words in commands.items():
+            seconds.setdefault(title, []).append(f"{typical([BAYESCHECK, *words]).seconds:.1f}")
+    header("Seconds", *(f"{rows:,} rows" for rows in sizes))
+    for title, cells in seconds.items():
+        row(title, *cells)
+
+
+PARTS = {"scripts": scripts, "features": features, "answers": answers}

@@ -35,9 +35,9 @@ def test_a_format_1_run_opens_whole(folder, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "folder", sorted(Path("tests/runs/format-2").iterdir()), ids=lambda f: f.name
+    "folder", sorted(Path("tests/runs").glob("format-[23]/*")), ids=lambda f: f.name
 )
-def test_a_format_2_run_has_the_same_summary(folder):
+def test_a_run_of_a_later_format_has_the_same_summary(folder):
     before = json.loads((folder / "summary.json").read_text())
     after = json.loads(json_text(summary(bc.load(folder))))
     if folder.name == "regression":  # its sentence is made afresh, from the same numbers

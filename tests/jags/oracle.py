@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from bayescheck.jags import from_jags
-from bayescheck.models.program import hints_of, view
+from bayescheck.models.program import hints_of
+from bayescheck.models.views import view
 from benchmarks.real_jags import run_jags
 
 needs_jags = pytest.mark.skipif(

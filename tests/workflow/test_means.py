@@ -1,5 +1,7 @@
 """Marginal means and slopes, against R's emmeans and against plain arithmetic."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -130,3 +132,24 @@ def test_the_headline_speaks_of_groups_and_curves_and_not_of_bases(rows):
     assert "Going from treated = 0 to 1" in answer
     assert "Along a curve in x" in answer
     assert "bs(" not in answer
+
+
+def test_a_headline_describes_a_typical_row_and_says_so(rows):
+    rare = np.arange(len(rows)) < 6
+    table = rows.assign(rare=rare * 1, y=rows["y"] - 2 * rows["x"] + 20 * rare)
+    fit = bc.fit(bc.Regression("y ~ poly(x, 2) + rare", table), seed=1)
+    middle = float(re.findall(r"(\S+) \([^)]*\) at x", fit.answer)[1])
+    assert middle == approx(table["y"].mean(), abs=0.4)
+    assert "rare in the data's proportions" in fit.answer
+
+
+def test_a_cloglog_slope_multiplies_the_hazard(rows):
+    problem = bc.Regression("yes ~ x", rows, family="binomial", link="cloglog")
+    assert "multiplies the hazard of" in bc.fit(problem, seed=1).answer
+
+
+def test_going_beyond_the_data_is_said(fits):
+    fit = fits["logistic"]
+    for x, warned in (0.5, False), (40, True):
+        for found in fit.means("x", at={"x": x}), fit.predict({"x": [x]}):
+            assert ("beyond the data" in " ".join(repr(found).split())) == warned

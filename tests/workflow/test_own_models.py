@@ -325,3 +325,10 @@ def test_odd_constructs_go_through_the_workflows(name, tmp_path):
     assert table["difference"].abs().max() < 0.2
     assert len(saved.predict().table) == len(fit.problem.outcome.y)
     assert saved.sensitivity().table["prior"].notna().all()
+
+
+def test_a_jags_regression_is_drawn_over_its_data():
+    fit = bc.fit(bc.from_jags(LINE, {"x": X, "y": Y, "N": 30}), seed=1)
+    points, _, line = fit.exhibits[0].charts[0].layers
+    assert (points.x, points.y) == (approx(X), approx(Y))
+    assert line.y == approx(exact_prediction(X)[0], abs=0.1)

@@ -196,3 +196,11 @@ def test_a_missing_curve_is_not_blamed_on_scatter_alone():
     downs = Path(__file__).parents[2] / "data" / "downs.csv"
     told = complaints(bc.Regression("r ~ age", downs, family="poisson", exposure="m"))
     assert told.index("curve in age") < told.index("overdispersed")
+
+
+def test_curves_that_differ_between_groups_are_found():
+    rng = np.random.default_rng(1)
+    g, t = np.divmod(np.arange(300), 10)
+    y = t + rng.normal(0, 0.2, 30)[g] * (t - 4.5) ** 2 + rng.normal(size=300)
+    problem = bc.Regression("y ~ poly(t, 2) + (t | g)", {"g": g, "t": t, "y": y})
+    assert "(1 + poly(t, 2) | g)" in complaints(problem)

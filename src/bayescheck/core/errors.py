@@ -6,6 +6,7 @@ from contextvars import ContextVar
 from difflib import get_close_matches
 
 KEYWORDS = {"from": "start", "out": "folder"}  # where Python's name is not the flag's
+MOST_LISTED = 24  # names to choose from
 _as_flags = ContextVar("as_flags", default=False)
 
 
@@ -41,8 +42,8 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     spellings = {spelling.casefold(): spelling for spelling in known}
     if nearest := get_close_matches(name.casefold(), spellings, n=1):
         return InputError(f"no {kind} named {name!r}; did you mean {spellings[nearest[0]]!r}?")
-    listed = ", ".join(map(repr, list(spellings.values())[:12]))
-    more = ", ..." if len(spellings) > 12 else ""
+    listed = ", ".join(map(repr, list(spellings.values())[:MOST_LISTED]))
+    more = ", ..." if len(spellings) > MOST_LISTED else ""
     return InputError(f"no {kind} named {name!r}; choose from {listed}{more}")
 
 

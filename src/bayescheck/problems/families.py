@@ -70,6 +70,9 @@ def suiting(table: Table, column: str, refused: Family) -> str:
         return ""
     if refused.support is Support.SHARES and name == "normal":
         return f"; for shares with 0 or 1, use {option('family', 'binomial')} on their counts"
+    if refused.support is Support.SUCCESSES and FAMILIES[name].support is Support.COUNTS:
+        trials = f"for successes out of several trials give {option('trials')}"
+        return f"; {trials}, or else {option('family', name)} would suit this outcome"
     return f"; {option('family', name)} would suit this outcome"
 
 

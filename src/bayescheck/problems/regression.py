@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import MultivariateNormal
 from bayescheck.core.errors import InputError
 from bayescheck.core.parallel import serial_blas
@@ -42,6 +43,7 @@ from bayescheck.problems.outcomes import (
 )
 
 COLUMNS = (*SIZES, "event", "censored", "entry", "weights")  # in which every row needs a value
+MOST_CODES = 6
 
 
 class Regression(BuiltIn):
@@ -180,6 +182,12 @@ class Regression(BuiltIn):
         sentence += f", with normally distributed group {kinds}." if model.groups else "."
         facts = [*table.notes, *self._facts, *self.design.notes]
         facts += [f"{g.name} has {counted(len(g.levels), 'group')}." for g in model.groups]
+        facts += [
+            f"{name} is taken as a number; write C({name}) if it labels groups."
+            for name in self.design.predictors
+            if name in self.design.names
+            and _may_be_codes(model.matrix[:, self.design.names.index(name)])
+        ]
         if wider := listed(self.widened):
             facts.append(f"The default prior of {wider} was widened, to give way to the data.")
         ratio = family.ratio
@@ -266,3 +274,9 @@ class Regression(BuiltIn):
             priors["coefficients"] = MultivariateNormal(*joint)
         coding = specification["coding"]
         return cls(table=table, priors=priors, coding=coding, **specification["arguments"])
+
+
+def _may_be_codes(x: Floats) -> bool:
+    """Whether its values are 1, 2, 3 and so on, up to a few, and often repeated."""
+    few = x.min() == 1 and 3 <= x.max() <= min(MOST_CODES, len(x) / 5)
+    return bool(few and np.array_equal(np.unique(x), np.arange(x.max()) + 1))

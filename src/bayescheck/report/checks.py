@@ -13,6 +13,7 @@ from bayescheck.report.exhibits import Chart, Check, Layer, Review
 from bayescheck.report.subjects import mean_label
 from bayescheck.workflow.checks.statistics import Aspect, Comparison, Hindrance
 
+SMALL_COUNT = 5  # whole numbers that never come this low are more likely measurements
 SUBJECTS = {
     Aspect.TOTAL: "The total",
     Aspect.DISPERSION: "The scatter of the counts",
@@ -21,6 +22,7 @@ SUBJECTS = {
     Aspect.RESIDUALS: "The residuals",
     Aspect.VALUES: "The distribution of {array}",
 }
+BY_ROW = "a term (1|id), where a column id numbers the rows"
 HINDRANCES = {
     Hindrance.FEW_EVENTS: "there are too few events or rows to judge",
     Hindrance.SORTED: "the rows seem to be sorted by size",
@@ -84,9 +86,10 @@ def _other_family(problem: Any, aspect: Aspect) -> str:
     if aspect is Aspect.SCORES:
         return "Try another family of times."
     if aspect is Aspect.COUNTS:
-        zeros = f"for surplus zeros, which {option('zero_inflated')} allows, "
-        zeros *= "zero_inflated" in family.options
-        return f"Look {zeros}for outliers, or for groups that need a (1|group) term."
+        zeros = "zero_inflated" in family.options and problem.outcome.y.min() == 0
+        causes = [f"surplus zeros, which {option('zero_inflated')} allows"] * bool(zeros)
+        causes += ["groups that need a (1|group) term"] * (not problem.model.groups)
+        return f"Look for {', or for '.join([*causes, 'a term that is missing'])}."
     logged = ", or the log of the outcome" * (
         family.support is Support.REAL and _may_be_logged(problem)
     )
@@ -125,9 +128,9 @@ def _dispersion(problem: Any, check: Comparison) -> Check:
         advice = {
             ("Rate", Support.COUNTS): f"Try a regression with {negbinomial}.",
             ("Regression", Support.COUNTS): f"Try {negbinomial}.",
-            ("Regression", Support.SUCCESSES): "Try a (1|row) term, with one group a row.",
+            ("Regression", Support.SUCCESSES): f"Try another {option('link')}, or {BY_ROW}.",
             ("Proportion", Support.SUCCESSES): "The rows differ: try a logistic regression with "
-            "(1|row), or fit them by group.",
+            f"{BY_ROW}, or fit them by group.",
         }[problem.kind, problem.model.family.support]
         text = f"The counts are overdispersed: {vary} allows, "
         text += f"so its intervals are too narrow. {advice}"
@@ -206,7 +209,7 @@ def _evener(problem: Any) -> str:
     support, y = problem.model.family.support, problem.model.outcome.y
     if support is Support.RANKS:
         return "One slope does not serve every cut: try another link."
-    if support is Support.REAL and y.min() >= 0 and not (y % 1).any():
+    if support is Support.REAL and 0 <= y.min() <= SMALL_COUNT and not (y % 1).any():
         counts = option("family", "negbinomial")
         return f"Try {'the log of the outcome, or ' * _may_be_logged(problem)}{counts} for counts."
     if support is Support.REAL and _may_be_logged(problem):

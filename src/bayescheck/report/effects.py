@@ -8,7 +8,6 @@ import numpy as np
 from bayescheck.core.arrays import Floats
 from bayescheck.core.estimates import three_quantiles
 from bayescheck.core.text import percent, significant
-from bayescheck.models.families.base import Support
 from bayescheck.report.digits import median_and_span
 from bayescheck.report.exhibits import Chart, Exhibit, Layer
 from bayescheck.report.forest import MOST_NAMED, forest, in_order
@@ -25,7 +24,7 @@ MOST_EFFECTS = 8
 def effect_exhibits(
     problem: Regression, draws: Floats, level: float, rng: np.random.Generator
 ) -> list[Exhibit]:
-    marginal, exhibits = Marginal(problem, untransformed=False), []
+    marginal, exhibits = Marginal(problem, untransformed=False, proportional=True), []
     for focus in (every := foci(marginal))[:MOST_EFFECTS]:
         found = effects(marginal, focus, draws, level, rng)
         title = " by ".join(filter(None, focus))
@@ -34,7 +33,6 @@ def effect_exhibits(
             text += f" {where} The data are moved to the same conditions."
         if focus.by and len(values_of(marginal, focus.by)) > MOST_SERIES:
             text += f" These are the first {MOST_SERIES} levels of {focus.by}."
-        text += " The lowest level has rank 0." * (problem.model.family.support is Support.RANKS)
         draw = _by_level if found[0].x is None else _by_number
         chart = Chart(title, *draw(focus, found, mean_label(problem)))
         exhibits.append(Exhibit(title, text, [chart], _cell_means(focus, found)))

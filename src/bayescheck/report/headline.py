@@ -10,11 +10,11 @@ import pandas as pd
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.estimates import Estimate, three_quantiles
-from bayescheck.core.text import counted, listed, percent, significant
+from bayescheck.core.text import listed, percent, significant
 from bayescheck.models.families.base import Support
 from bayescheck.models.families.links import IDENTITY
 from bayescheck.report.digits import median_and_span, ratio_step, ratios
-from bayescheck.report.subjects import mean_of
+from bayescheck.report.subjects import conditions, mean_of
 from bayescheck.workflow.effects import Focus, fitted_at, foci, values_of
 from bayescheck.workflow.marginal import CodedCells, Marginal, Setting
 
@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from bayescheck.problems.regression import Regression
 
 MOST_SAID = 3  # predictors, or pairs that interact
-MOST_LEVELS, MOST_CELLS = 4, 8
+MOST_LEVELS, MOST_CELLS = 4, 12
+REST = " The command `means` gives the rest."
 ALONG_A_CURVE = (0.05, 0.5, 0.95)
 
 
@@ -35,7 +36,7 @@ class Headline:
 
     @cached_property
     def marginal(self) -> Marginal:
-        return Marginal(self.problem)
+        return Marginal(self.problem, proportional=True)
 
     def __str__(self) -> str:
         every = foci(self.marginal)
@@ -75,7 +76,8 @@ class Headline:
                 column, _, group = effect.rpartition("|")
                 of = "" if column == "1" else f" in the slope of {column}"
                 parts.append(f"{_said(self.estimates[sd.name])} by {group}{of}")
-        scale = "" if model.family.link is IDENTITY else f", on the {model.family.link.name} scale,"
+        function, _ = self.problem.design.response_function or (model.family.link.name, "")
+        scale = f", on the {function} scale," * (function != IDENTITY.name)
         return [f"The sd between groups{scale} is {listed(parts, MOST_SAID)}."] * bool(parts)
 
     @property
@@ -86,6 +88,8 @@ class Headline:
             return f"odds of a higher {subject}" if family.ratio else f"latent score of {subject}"
         if family.ratio == "odds ratio":
             return f"odds of {subject}"
+        if family.ratio == "hazard ratio":
+            return f"hazard of {subject}"
         if family.ratio or family.link is IDENTITY:
             return mean_of(Marginal(self.problem, untransformed=False))
         return f"{family.link.name} of {subject}"
@@ -132,26 +136,26 @@ class Headline:
         if len(levels) == 1:
             cause = f"Going from {name}{is_}{baseline.label} to {levels[0].label}"
             return f"{cause} {self._verb} the {self._changed} by {changes[0].rstrip(',')}."
-        parts = [
-            f"{change} for {level.label}" for change, level in zip(changes, levels, strict=False)
-        ]
-        parts += [f"others for {counted(len(levels) - len(parts), 'more level')}"] * (
-            len(levels) > len(parts)
-        )
+        parts = [f"{c} for {level.label}" for c, level in zip(changes, levels, strict=False)]
+        rest = REST * (len(levels) > len(parts))
         verb = "is multiplied" if self.problem.model.family.ratio else "differs"
-        return f"Against {name} {baseline.label}, the {self._changed} {verb} by {listed(parts)}."
+        return (
+            f"Against {name} {baseline.label}, the {self._changed} {verb} by {listed(parts)}.{rest}"
+        )
 
     def _slopes(self, along: str, by: str) -> str:
-        settings = values_of(self.marginal, by)[:MOST_LEVELS]
+        settings = (every := values_of(self.marginal, by))[:MOST_LEVELS]
         step = self.problem.description.steps.get(along, 1.0)
         given = pd.DataFrame({by: [setting.value for setting in settings]})
         changes = self._contrasts(given.assign(**{along: step}), given.assign(**{along: 0.0}))
         parts = [f"{c} where {by} is {s.label}" for c, s in zip(changes, settings, strict=True)]
         cause = f"Each extra {'unit' if step == 1 else significant(step)} of {along}"
-        return f"{cause} {self._verb} the {self._changed} by {listed(parts)}."
+        rest = REST * (len(every) > len(settings))
+        return f"{cause} {self._verb} the {self._changed} by {listed(parts)}.{rest}"
 
     def _means(self, along: str, settings: list[Setting], by: str | None) -> str:
         """At each setting, for each value of `by`."""
+        count, settings = len(settings), settings[:MOST_CELLS]
         given, clauses = pd.DataFrame({along: [setting.value for setting in settings]}), []
         values = values_of(self.marginal, by) if by else [Setting("", None)]
         for value in values[: max(MOST_CELLS // len(settings), 1)]:
@@ -164,11 +168,12 @@ class Headline:
                 f"{cell} at {along} {s.label}" for cell, s in zip(cells, settings, strict=True)
             ]
             clauses.append(f"with {by} {value.label}, " * bool(by) + listed(parts, MOST_CELLS))
-        more = " The report has the rest." * (len(clauses) < len(values))
-        return f"The {mean_of(self.marginal)} is{':' * bool(by)} {'; '.join(clauses)}.{more}"
+        where = f" {conditions(self.marginal, [along, by or ''])}".rstrip()
+        more = REST * (len(clauses) < len(values) or len(settings) < count)
+        return f"The {mean_of(self.marginal)} is{':' * bool(by)} {'; '.join(clauses)}.{where}{more}"
 
     def _cells(self, focus: Focus) -> str:
-        return self._means(focus.along, self.marginal.factors[focus.along][:MOST_CELLS], focus.by)
+        return self._means(focus.along, self.marginal.factors[focus.along], focus.by)
 
     def _curve(self, focus: Focus) -> str:
         values = self.marginal.frame[focus.along].quantile(ALONG_A_CURVE, interpolation="nearest")

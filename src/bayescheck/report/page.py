@@ -31,9 +31,8 @@ def _chart_uri(chart: Chart) -> str:
 def _csv_uri(cells: Sequence[Sequence[str]]) -> str:
     """With the mark by which a spreadsheet knows UTF-8."""
     csv.writer(text := StringIO()).writerows(map(inert, row) for row in cells)
-    return (
-        f"data:text/csv;base64,{b64encode(text.getvalue().encode('utf-8-sig', 'replace')).decode()}"
-    )
+    content = text.getvalue().encode("utf-8-sig", "replace")
+    return f"data:text/csv;base64,{b64encode(content).decode()}"
 
 
 def _file_name(title: str) -> str:
@@ -85,13 +84,13 @@ def report_html(result: Result) -> str:
     )
 
 
-def _leading(result: Result) -> tuple[Chart | None, list[Exhibit]]:
-    """The chart that shows the result, and the exhibits that follow it."""
-    own = list(result.exhibits)
-    picture = own[0].charts[0] if own and own[0].charts else None
-    if picture and not own[0].text:  # else it stays beside its words too
-        own[0] = replace(own[0], charts=own[0].charts[1:])
-    return picture, [*own[:1], *result.extras, *own[1:]]
+def _leading(result: Result) -> tuple[Exhibit, list[Exhibit]]:
+    """The chart that shows the result, with its caption; and the exhibits that follow it."""
+    first, *others = result.exhibits or [Exhibit("")]
+    if not first.charts:
+        return Exhibit(""), [first, *result.extras, *others]
+    left = [replace(first, charts=first.charts[1:])] * bool(first.table or first.charts[1:])
+    return replace(first, charts=first.charts[:1]), [*left, *result.extras, *others]
 
 
 def notebook_html(result: Result) -> str:

@@ -12,6 +12,7 @@ from bayescheck.problems.scalar import ScalarProblem
 from bayescheck.report.effects import coefficients_exhibit, effect_exhibits, groups_exhibit
 from bayescheck.report.exhibits import Chart, Exhibit, Layer
 from bayescheck.report.forest import forest, in_order, interval_histogram
+from bayescheck.report.own_fit import fit_exhibits
 from bayescheck.report.studies import studies_exhibit
 from bayescheck.report.survival import survival_exhibits, waiting_chart
 from bayescheck.workflow.runs import Solved
@@ -113,7 +114,8 @@ def _program(fit: Solved, problem: Problem, rng: Rng) -> list[Exhibit]:
         ends = np.array([(e.lower, e.median, e.upper) for e in map(fit.mcmc.get, elements) if e]).T
         forests.append(forest(title, title, *in_order(elements, ends)))
     text = f"Medians and {percent(level)} intervals, in order."
-    return [Exhibit("", charts=charts), *[Exhibit("The arrays", text, forests)] * bool(forests)]
+    shown = [*fit_exhibits(fit, problem, rng), Exhibit("", charts=charts)]
+    return [*shown, *[Exhibit("The arrays", text, forests)] * bool(forests)]
 
 
 PICTURES: dict[str, Any] = {

@@ -1,9 +1,12 @@
 """What a model is called, what it asks, and what its means are of."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from bayescheck.core.text import listed
+import numpy as np
+
+from bayescheck.core.arrays import Floats
+from bayescheck.core.text import listed, significant
 from bayescheck.models.families.base import Support
 from bayescheck.problems.base import BuiltIn, Problem
 from bayescheck.workflow.marginal import Marginal
@@ -13,7 +16,6 @@ if TYPE_CHECKING:
 
 NOUNS = {
     Support.SUCCESSES: "chance",
-    Support.RANKS: "mean rank",
     Support.TIMES: "median",
 }
 
@@ -33,7 +35,8 @@ def mean_of(marginal: Marginal) -> str:
         return f"median of {response[1]}"
     if exposure := problem.arguments["exposure"]:
         return f"rate of {problem.subject} per unit of {exposure}"
-    family = problem.model.family
+    if (family := problem.model.family).support is Support.RANKS:
+        return f"mean rank of {problem.subject} (the lowest level is 0)"
     return (
         f"{'centre' if family.robust else NOUNS.get(family.support, 'mean')} of {problem.subject}"
     )
@@ -46,8 +49,19 @@ def conditions(marginal: Marginal, shown: Collection[str]) -> str:
     parts = [f"at {listed(held)}"] * bool(held)
     if averaged := [name for name, each in others.items() if len(each) > 1]:
         parts.append(f"averaged over the levels of {listed(averaged)}")
+        parts[-1] += " in the data's proportions" if marginal.proportional else ", weighted alike"
     parts += ["in a typical group"] * bool(marginal.problem.model.groups)
     return f"That is {', '.join(parts)}." if parts else ""
+
+
+def extrapolation(marginal: Marginal, asked: Mapping[str, Floats]) -> str:
+    """A warning for each number that is asked about beyond the range of the data."""
+    parts = []
+    for name, values in asked.items():
+        if (beyond := marginal.outside(name, values)).any():
+            least, most = (significant(end(marginal.frame[name]), 4) for end in (np.min, np.max))
+            parts.append(f"{name} = {values[beyond][0]:g} (the data run from {least} to {most})")
+    return f"This goes beyond the data, where no check can tell, at {listed(parts)}." * bool(parts)
 
 
 def question(problem: Problem) -> str:

@@ -125,19 +125,25 @@ def model_verdict(review: Review) -> str:
 def dic(review: Review) -> str:
     if not (found := review.dic) or not isfinite(found["DIC_by_pV"]):
         return ""
+    error = f" (Monte Carlo error about {significant(found['error'], 1)})"
     text = f"The mean deviance is {found['mean_deviance']:,.1f}. "
     if isfinite(found["pD"]):
         text += f"DIC is {found['DIC']:,.1f} with pD = {found['pD']:,.1f} as in rjags, or "
     else:
         text += "DIC is "
-    return text + f"{found['DIC_by_pV']:,.1f} with pD = var/2 = {found['pV']:,.1f} as in R2jags."
+    return (
+        text
+        + f"{found['DIC_by_pV']:,.1f} with pD = var/2 = {found['pV']:,.1f} as in R2jags{error}."
+    )
 
 
 def methods(result: Result) -> str:
     """A paragraph for a paper."""
     description, versions = result.problem.description, result.versions
     stated = [f"{prior.name} ~ {prior.text}" for prior in description.priors]
-    listed = "; ".join(stated[:12]) + (f"; and {len(stated) - 12} more" if len(stated) > 12 else "")
+    if len(stated) > 20:  # the scales come last
+        stated[10:-10] = [f"those of {counted(len(stated) - 20, 'more parameter')}"]
+    listed = "; ".join(stated)
     parts = [
         description.model,
         f"The priors were {listed}." if len(stated) > 1 else f"The prior was {listed}.",

@@ -93,7 +93,7 @@ def ask(fit: Solution, text: str) -> Probability:
         sizes = [fit.mcmc[name].ess_tail for name in names if name in fit.mcmc]
         mcse = 1 / float(np.nanmin([*sizes, true.size])) / share
     exact = expected = nan
-    if reference and names <= set(reference.names) and (reference.joint or len(names) == 1):
+    if reference and reference.holds(names):
         if names <= set(reference.exact):
             exact = _exactly(question, reference.exact[names.pop()])
         expected = _by_reference(question, reference) if isnan(exact) else exact

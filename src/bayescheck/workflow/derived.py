@@ -55,7 +55,7 @@ def values_of(
         return list(found.T.reshape(-1, *given.shape[:2]))
 
     drawn, reference = at(fit.chains), fit.reference
-    if reference and set(names) <= set(reference.names) and (reference.joint or len(names) == 1):
+    if reference and reference.holds(names):
         return list(map(BothSides, drawn, at(reference.column), strict=True))
     return [BothSides(chains, None) for chains in drawn]
 

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayescheck.core.arrays import Floats, Integers, some_rows
+from bayescheck.core.errors import InputError
 from bayescheck.core.estimates import three_quantiles
 from bayescheck.models.families.base import Support
 from bayescheck.models.families.links import IDENTITY
@@ -69,7 +70,6 @@ def fitted_at(marginal: Marginal, given: pd.DataFrame, draws: Floats, level: flo
 def effects(
     marginal: Marginal, focus: Focus, draws: Floats, level: float, rng: np.random.Generator
 ) -> list[Effect]:
-    """Every value tried is one that the data hold, so any transform in the formula accepts it."""
     rows, (along, by) = marginal.problem.model.outcome.some_rows(rng, MOST_ROWS), focus
     if by is None:
         return [_effect(marginal, along, rows, {}, draws, level, rng)]
@@ -108,19 +108,23 @@ def _effect(
         fitted = fitted_at(marginal, marginal.crossed([along]).assign(**fixed), draws, level)
         seen = averages(marginal.codes(along)[rows], len(levels))
         return Effect(label, [each.label for each in levels], fitted, seen)
-    distinct, first = np.unique(x := given[along].to_numpy(), return_index=True)
-    wanted = np.append(np.linspace(x.min(), x.max(), GRID), np.quantile(x, np.linspace(0, 1)))
-    shown = first[np.unique(np.searchsorted(distinct, wanted).clip(max=len(first) - 1))]
-    fitted = fitted_at(marginal, given.iloc[shown], draws, level)
+    x = given[along].to_numpy(float)
+    # The quantiles keep a curve smooth where a skewed predictor is crowded.
+    grid = np.union1d(np.linspace(x.min(), x.max(), GRID), np.quantile(x, np.linspace(0, 1)))
+    try:
+        fitted = fitted_at(marginal, pd.DataFrame({along: grid}).assign(**fixed), draws, level)
+    except InputError:  # a transform is undefined between the data's own values
+        grid = np.unique(np.quantile(x, np.linspace(0, 1), method="nearest"))
+        fitted = fitted_at(marginal, pd.DataFrame({along: grid}).assign(**fixed), draws, level)
     few_values = model.family.support is Support.RANKS or np.isin(outcome.y, (0, 1)).all()
     if few_values and len(y) > 20:  # zeros and ones would show nothing
         edges = np.quantile(x, np.linspace(0, 1, min(len(y) // 10 + 2, 20)))
         bins = np.unique(np.searchsorted(edges, x).clip(1), return_inverse=True)[1]
         centres = np.bincount(bins, x) / np.bincount(bins)
-        return Effect(label, x[shown], fitted, averages(bins), centres, True)
+        return Effect(label, grid, fitted, averages(bins), centres, True)
     few = some_rows(len(y), rng, MOST_POINTS)
     few = few[amounts[few] > 0]
-    return Effect(label, x[shown], fitted, y[few] / amounts[few], x[few])
+    return Effect(label, grid, fitted, y[few] / amounts[few], x[few])
 
 
 @np.errstate(all="ignore")

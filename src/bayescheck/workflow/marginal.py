@@ -7,7 +7,7 @@ weighted alike, with numbers at their means and group effects at 0, and then tak
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import product
 from math import log
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -61,6 +61,7 @@ class Marginal:
     problem: Regression
     at: Mapping[str, Sequence[Setting]] = field(default_factory=dict)
     untransformed: bool = True  # whether a response such as log(y) is taken back to y
+    proportional: bool = False  # whether levels are weighted by their shares of the data
 
     @cached_property
     def labelled(self) -> list[str]:
@@ -135,8 +136,19 @@ class Marginal:
         for (free, differs), columns in alike.items():
             rows = given if differs else given[:1]
             grid = self._coded(rows.merge(self.crossed(sorted(free)), how="cross"))
-            both[:, columns] = grid[:, columns].reshape(len(rows), -1, len(columns)).mean(axis=1)
+            weights = reduce(np.multiply.outer, map(self._shares, sorted(free)), np.ones(1)).ravel()
+            both[:, columns] = weights @ grid[:, columns].reshape(len(rows), -1, len(columns))
         return CodedCells(both[:, :-1], both[:, -1])
+
+    def _shares(self, name: str) -> Floats:
+        counts = np.ones(len(self.settings[name]))
+        if self.proportional and name not in self.at:
+            counts = np.bincount(self.codes(name), self.problem.outcome.weights).astype(float)
+        return counts / counts.sum()
+
+    def outside(self, name: str, values: Floats) -> Booleans:
+        """Which values of a number lie beyond those that were fitted."""
+        return (values < self.frame[name].min()) | (values > self.frame[name].max())
 
     def _coded(self, rows: pd.DataFrame) -> Floats:
         """The design matrix, and then the offset. Predictors that are left out do not matter."""

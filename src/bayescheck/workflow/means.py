@@ -69,7 +69,7 @@ def means(fit: Solved, factor: str, by: str | None, at: Mapping[str, object]) ->
     marginal = Marginal(problem, {n: _settings(usual, n, values) for n, values in given.items()})
     levelled = {*marginal.factors, *given}
     if by and by not in levelled:
-        raise InputError(f"{by} is a number: give its values, as in {option('at')} {by}=1,2")
+        raise InputError(f"{by} is a number: also give its values, as in {option('at')} {by}=1,2")
     shown = [name for name in (by, factor) if name and name in levelled]
     if (count := prod(len(marginal.settings[name]) for name in shown)) > limits.MEANS:
         raise InputError(f"that is {count:,} means, and the limit is {limits.MEANS:,}")

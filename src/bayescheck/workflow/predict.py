@@ -65,11 +65,8 @@ def predict(fit: Solved, new: TableLike | None, wanted: Wanted) -> Predictions:
     """The new rows, each with its expected value, its interval, and one for a new observation."""
     problem, table = fit.problem, None if new is None else read_table(new)
     require_sound(fit)
-    level = (
-        replace(fit.settings, level=wanted.level).level
-        if wanted.level is not None
-        else fit.settings.level
-    )
+    settings = fit.settings if wanted.level is None else replace(fit.settings, level=wanted.level)
+    level, keep = settings.level, wanted.draws is not None
     if table is not None and not len(table):
         raise InputError(f"{table.name} has no rows of data")
     rng = generator(fit.settings.seed, "workflow")
@@ -80,9 +77,7 @@ def predict(fit: Solved, new: TableLike | None, wanted: Wanted) -> Predictions:
     draws = spaced(fit.draws.pooled, _count(wanted, len(table), len(fit.draws.pooled)))
     lives = _lives(problem, table, wanted.times, wanted.quantiles)
     quantities = partial(_quantities, forecast, lives, draws)
-    summaries, drawn = _summaries(
-        quantities, lives, (len(draws), len(table)), level, rng, bool(wanted.draws)
-    )
+    summaries, drawn = _summaries(quantities, lives, (len(draws), len(table)), level, rng, keep)
     reference = None
     if (points := _reference_points(fit, forecast)) is not None:
         shape = len(points), min(len(table), MOST_COMPARED)
@@ -106,14 +101,9 @@ def _count(wanted: Wanted, rows: int, held: int) -> int:
 def _reference_points(fit: Solved, forecast: Forecast) -> Floats | None:
     """Of equal weight, by systematic resampling; if they hold all that these rows depend on."""
     reference, model = fit.reference, forecast.model
-    names = (
-        model.layout.names
-        if isinstance(model, RegressionModel)
-        else [p.name for p in model.bounded]
-    )
-    if not (
-        reference and set(names) <= set(reference.names) and (reference.joint or len(names) == 1)
-    ):
+    own = [parameter.name for parameter in model.bounded]
+    names = model.layout.names if isinstance(model, RegressionModel) else own
+    if reference is None or not reference.holds(names):
         return None
     count = min(REFERENCE_POINTS, limits.DRAWN_VALUES // len(names))
     shares = reference.weights.cumsum() / reference.weights.sum()
@@ -124,7 +114,7 @@ def _reference_points(fit: Solved, forecast: Forecast) -> Floats | None:
 def _of_program(
     scorer: OfProgram, new: Table | None, wanted: Wanted, level: float, rng: np.random.Generator
 ) -> Predictions:
-    from bayescheck.workflow.programs.new_rows import fitted_rows, new_rows
+    from bayescheck.workflow.programs.new_rows import Predictor
 
     problem, others = scorer.problem, {"times": wanted.times, "quantiles": wanted.quantiles}
     refuse("goes with a regression", population=wanted.population or None, **others)
@@ -132,9 +122,9 @@ def _of_program(
     count = _count(wanted, rows * (1 if wanted.draws else 4), len(scorer.held))
     draws = scorer.table(spaced(scorer.held, count))
     if new is None:
-        inputs, found = fitted_rows(scorer.joint, draws, rng)
+        inputs, found = Predictor(scorer.joint, draws, rng).fitted_rows()
     else:
-        found = new_rows(problem, scorer.joint, draws, new, rng)
+        found = Predictor(scorer.joint, draws, rng).new_rows(new, problem.recipe)
         frames = [
             new.frame().assign(**{"node": each.array} if len(found) > 1 else {}) for each in found
         ]

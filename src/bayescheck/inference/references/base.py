@@ -72,6 +72,10 @@ class Reference:
         exact = {name: each for name, each in self.exact.items() if name in names}
         return replace(self, names=names, points=self.points[..., kept], exact=exact)
 
+    def holds(self, names: Collection[str]) -> bool:
+        """Whether it has their joint distribution."""
+        return set(names) <= set(self.names) and (self.joint or len(names) == 1)
+
     def column(self, name: str) -> Floats:
         return np.ascontiguousarray(self.points[..., self.names.index(name)])
 

@@ -19,7 +19,7 @@ from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.models.hints import Hints
 from bayescheck.models.model import Generative
-from bayescheck.models.program import view
+from bayescheck.models.views import view
 
 if TYPE_CHECKING:
     import pymc as pm

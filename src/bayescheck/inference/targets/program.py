@@ -12,7 +12,8 @@ from bayescheck.core.errors import InputError, option
 from bayescheck.core.precision import precision
 from bayescheck.inference.density import Opaque
 from bayescheck.inference.targets.base import Target
-from bayescheck.models.program import ProgramModel, plain, view
+from bayescheck.models.program import ProgramModel, plain
+from bayescheck.models.views import view
 
 if TYPE_CHECKING:
     from bayescheck.inference.targets.batch import Batch

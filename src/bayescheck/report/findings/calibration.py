@@ -22,7 +22,8 @@ def calibration_finding(ranks: Calibration) -> Finding:
         "inconclusive": "That is too many failures to vouch for the procedure. Wide priors can "
         "simulate absurd data: give narrower ones, or try another sampler.",
         "calibrated": (
-            f"The ranks of all {counted(len(table), 'quantity', 'quantities')} are uniform."
+            f"The ranks of all {counted(len(table), 'quantity', 'quantities')} look uniform."
+            + " So few simulations show only a gross fault." * (ranks.fitted < 100)
         ),
     }[ranks.verdict]
     worst = (

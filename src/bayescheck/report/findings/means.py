@@ -13,7 +13,7 @@ from bayescheck.report.exhibits import Exhibit
 from bayescheck.report.findings.base import Finding
 from bayescheck.report.findings.estimates import DOUBTS
 from bayescheck.report.forest import forest
-from bayescheck.report.subjects import conditions, mean_of
+from bayescheck.report.subjects import conditions, extrapolation, mean_of
 from bayescheck.workflow.derived import Derived
 from bayescheck.workflow.means import MOST_PAIRED, Means, Measure, Place
 
@@ -36,6 +36,14 @@ def means_finding(means: Means, level: float) -> Finding:
     if unseen:
         text = f"Left out, since a cell is empty or predictors are collinear: {unseen}."
         exhibits.append(Exhibit("", text))
+    marginal = means.marginal
+    numbers = {
+        n: np.array([s.value for s in each])
+        for n, each in marginal.at.items()
+        if n not in marginal.labelled
+    }
+    if warning := extrapolation(marginal, numbers):
+        exhibits.append(Exhibit("", warning))
     table = pd.DataFrame([_row(place, each) for place, each in means.found.items()])
     details = {"factor": means.factor, "by": means.by, "level": level}
     title = exhibits[0].title

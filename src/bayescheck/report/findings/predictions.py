@@ -2,14 +2,19 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from bayescheck.core.text import counted, percent, rounded, significant
+from bayescheck.data.words import fold
 from bayescheck.models.families.base import Support
-from bayescheck.problems.base import Forecast
+from bayescheck.problems.base import Forecast, Problem
+from bayescheck.problems.regression import Regression
 from bayescheck.report.exhibits import Chart, Exhibit, Layer, Role
 from bayescheck.report.findings.base import Finding
 from bayescheck.report.forest import evenly
+from bayescheck.report.subjects import extrapolation
+from bayescheck.workflow.marginal import Marginal
 from bayescheck.workflow.predict import Predictions
 
 MOST_SHOWN = 30
@@ -21,16 +26,34 @@ def predictions_finding(predictions: Predictions) -> Finding:
         columns={name: f"{name} (given)" for name in inputs if name in summaries}
     )
     text = f"{_meaning(problem, forecast)} Intervals hold {percent(level)}."
-    if drawn is not None:
-        text += f" These summarise the {counted(draws, 'draw')} of each row that the CSV holds."
-    if len(inputs) > MOST_SHOWN:
-        text += f" These are the first {MOST_SHOWN} of {len(inputs):,} rows; the CSV has all."
-    cells = _cells(inputs[:MOST_SHOWN], summaries[:MOST_SHOWN], reference)
-    exhibit = Exhibit("Predictions", text, [_chart(summaries)], cells)
+    warning = _extrapolation(problem, predictions.inputs)
     table = pd.concat([inputs, summaries], axis=1) if drawn is None else drawn
+    if drawn is not None:
+        text = f"{_meaning(problem, forecast)} Each row has {counted(draws, 'draw')}."
+    if len(table) > MOST_SHOWN:
+        text += f" These are the first {MOST_SHOWN} of {len(table):,} rows; the CSV has all."
+    text = f"{text} {warning}".rstrip()
+    if drawn is None:
+        cells = _cells(inputs[:MOST_SHOWN], summaries[:MOST_SHOWN], reference)
+        exhibit = Exhibit("Predictions", text, [_chart(inputs, summaries)], cells)
+    else:
+        exhibit = Exhibit.of_frame("Predictions", text, drawn[:MOST_SHOWN].set_index("row"), 4)
     details = {"level": level, "draws": draws}
     details["reference"] = None if reference is None else reference.to_dict("records")  # type: ignore[assignment]
     return Finding("Predictions", table, [exhibit], details=details)
+
+
+def _extrapolation(problem: Problem, inputs: pd.DataFrame) -> str:
+    if not isinstance(problem, Regression):
+        return ""
+    marginal, given = (
+        Marginal(problem),
+        {fold(str(name)): name for name in inputs.select_dtypes("number")},
+    )
+    numbers = (
+        n for n in problem.design.predictors if n not in marginal.labelled and fold(n) in given
+    )
+    return extrapolation(marginal, {n: inputs[given[fold(n)]].to_numpy(float) for n in numbers})
 
 
 def _meaning(problem: Any, forecast: Forecast | None) -> str:
@@ -61,21 +84,23 @@ def _meaning(problem: Any, forecast: Forecast | None) -> str:
     )
 
 
+def _cell(value: object) -> str:
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
 def _cells(
     inputs: pd.DataFrame, summaries: pd.DataFrame, reference: pd.DataFrame | None
 ) -> list[list[str]]:
     """Each number to a small part of its interval's width."""
-    columns = {
-        str(name): [f"{cell:.10g}" if isinstance(cell, float) else str(cell) for cell in column]
-        for name, column in inputs.iloc[:, :6].items()
-    }
+    columns = {str(name): list(map(_cell, column)) for name, column in inputs.iloc[:, :6].items()}
     if "expected" in summaries and "expected_lower" not in summaries:
         columns["expected"] = list(map(significant, summaries["expected"]))
     for name in (
         name.removesuffix("_lower") for name in summaries.columns if name.endswith("_lower")
     ):
         lower, upper = summaries[f"{name}_lower"], summaries[f"{name}_upper"]
-        errors = (upper - lower) / 30
+        centre = summaries.get(name, lower)  # a mean may lie outside its interval
+        errors = (np.maximum(upper, centre) - np.minimum(lower, centre)) / 30
 
         def shown(values: pd.Series, errors: pd.Series = errors) -> list[str]:
             whole = (values == values.round()).all()
@@ -96,12 +121,15 @@ def _cells(
     return [list(columns), *map(list, zip(*columns.values(), strict=True))]
 
 
-def _chart(summaries: pd.DataFrame) -> Chart:
+def _chart(inputs: pd.DataFrame, summaries: pd.DataFrame) -> Chart:
     name = str(summaries.columns[0])
     ranks = evenly(len(summaries))
     few = len(summaries) <= MOST_SHOWN
     shown = summaries if few else summaries.sort_values(name).iloc[ranks]
-    rows = [f"row {number}" for number in ranks + 1]
+    firsts = inputs.iloc[ranks, :2].itertuples(index=False)
+    rows = [
+        f"{n}: {', '.join(map(_cell, cells))}" for n, cells in zip(ranks + 1, firsts, strict=True)
+    ]
 
     def span(of: str, role: Role, label: str) -> Layer:
         lower, upper = shown[f"{of}_lower"].to_numpy(), shown[f"{of}_upper"].to_numpy()

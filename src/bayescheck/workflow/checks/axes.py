@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -52,14 +53,10 @@ class Axes:
                 places = edges.searchsorted(axis) + edges.searchsorted(axis, "right")
             used = np.bincount(places) > 0
             codes = (used.cumsum() - 1)[places]
-            if used.sum() > 1:
-                centres = np.bincount(codes, axis) / np.bincount(codes)
-                labels = (
-                    [self.levels[name][i] for i in np.flatnonzero(used).tolist()]
-                    if name in self.levels
-                    else None
-                )
-                bins[name] = Bins(codes, labels or centres)
+            if used.sum() > 1 and name in self.levels:
+                bins[name] = Bins(codes, list(compress(self.levels[name], used)))
+            elif used.sum() > 1:
+                bins[name] = Bins(codes, np.bincount(codes, axis) / np.bincount(codes))
         return bins
 
     @cached_property

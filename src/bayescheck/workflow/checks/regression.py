@@ -74,7 +74,11 @@ def _axes(problem: Regression, draws: Floats, rows: Integers, rng: np.random.Gen
     model, design = problem.model, problem.design
     # Without the group effects: sorted by those, a right model's shrinkage looks like a trend.
     eta = model.typical_eta(draws.mean(axis=0)[None], rows)[0]
-    values: dict[str | None, Floats] = {None: model.family.link.inverse(eta).clip(max=1e150)}
+    fitted = model.family.link.inverse(eta)
+    if model.family.support is Support.RANKS:
+        scales = model.scales_of(draws.mean(axis=0)[None])
+        fitted = model.family.expected(eta[None], np.ones(len(rows)), **scales)[0]
+    values: dict[str | None, Floats] = {None: fitted.clip(max=1e150)}
     levels: dict[str | None, tuple[str, ...]] = {}
     for name in design.predictors[:MOST_AXES]:
         if design.table.is_numeric(name) and name not in design.baselines:

@@ -59,7 +59,7 @@ def slope_checks(problem: Regression, rows: Integers, residuals: Pair) -> list[C
     for group in problem.model.groups:
         for column, term in _main_effects(problem).items():
             name = problem.design.names[column]
-            if name not in problem.basis and f"{name}|{group.name}" not in group.effects:
+            if f"{name}|{group.name}" not in group.effects:
                 slopes = _within(problem.model.matrix[rows, column], group.codes[rows]) @ by_row
                 if len(slopes) >= FEWEST_GROUPS:
                     tests.append((_scatter(slopes.T), term, group.name))

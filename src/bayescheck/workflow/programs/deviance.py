@@ -9,7 +9,9 @@ from math import isfinite, nan
 
 import numpy as np
 import pandas as pd
+from arviz_stats.base import array_stats
 
+from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import CannotSimulateError
 from bayescheck.inference.targets.forward import forward
 from bayescheck.workflow.programs.joint import JointDensity, afresh, simulating
@@ -21,24 +23,29 @@ def deviance(
     deviances = -2 * joint.log_likelihood(table).sum(axis=1)
     mean, by_variance = float(deviances.mean()), float(deviances.var(ddof=1) / 2)
     try:
-        penalty = _divergence(joint, table, rng)
+        divergences = _divergences(joint, table, rng)
     except CannotSimulateError:
-        penalty = nan
+        divergences = np.full(len(table), nan)
+    penalty = float(divergences.mean()) if np.isfinite(divergences).all() else nan
+    totals = (
+        deviances + divergences if isfinite(penalty) else deviances + (deviances - mean) ** 2 / 2
+    )
     return {
         "mean_deviance": mean,
         "pD": penalty,
         "DIC": mean + penalty,
         "pV": by_variance,
         "DIC_by_pV": mean + by_variance,
+        "error": float(array_stats.mcse(totals[None])),
         "draws": len(table),
     }
 
 
 @np.errstate(invalid="ignore")
-def _divergence(joint: JointDensity, table: pd.DataFrame, rng: np.random.Generator) -> float:
+def _divergences(joint: JointDensity, table: pd.DataFrame, rng: np.random.Generator) -> Floats:
     """Each draw is paired with one of another chain. Censored and dummy data have no replicates."""
     if joint.program.hints.unchecked or any(part.window is not None for part in joint.parts):
-        return nan
+        raise CannotSimulateError("the data have no replicates")
     own, count = joint.assigned(table, joint.program.informed, rng), len(table)
     other = {variable: np.roll(values, count // 2, axis=0) for variable, values in own.items()}
     with simulating("the data"):
@@ -48,4 +55,4 @@ def _divergence(joint: JointDensity, table: pd.DataFrame, rng: np.random.Generat
         joint.log_density(p.term, value).sum() for p, value in zip(joint.parts, new, strict=True)
     ]
     near, far = (np.sum(forward(terms, each | new, count, rng), axis=0) for each in (own, other))
-    return penalty if isfinite(penalty := float(np.mean(near - far))) else nan
+    return near - far

@@ -13,7 +13,8 @@ from bayescheck.inference.targets.forward import forward
 from bayescheck.jags.extension import observed_arrays, unobserved
 from bayescheck.jags.translate import from_listing
 from bayescheck.models.hints import Listing, hints_of
-from bayescheck.models.program import ProgramModel, observing, plain
+from bayescheck.models.program import ProgramModel, plain
+from bayescheck.models.views import observing
 from bayescheck.workflow.programs.joint import simulating
 
 

@@ -12,7 +12,8 @@ from bayescheck.core.parallel import blocks
 from bayescheck.inference.structure.summing import Summation
 from bayescheck.inference.structure.terms import TermGraph, Terms, Treatment
 from bayescheck.inference.targets.program import ProgramTarget
-from bayescheck.models.program import ProgramModel, untransformed
+from bayescheck.models.program import ProgramModel
+from bayescheck.models.views import untransformed
 
 
 class States:
