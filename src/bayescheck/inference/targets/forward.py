@@ -29,7 +29,7 @@ def forward(
     vectorised, as with `pymc.dims` or a distribution that draws by rejection.
     """
     read = ancestors(outputs, blockers=list(given))
-    parents = {v: np.asarray(given[v], v.dtype) for v in read if v in given}
+    parents = {v: _typed(given[v], v.dtype) for v in read if v in given}
     seed, loops = int(rng.integers(2**63)), any(map(has_loop, outputs))
     if not loops:
         with suppress(AttributeError, NotImplementedError, TypeError, ValueError):
@@ -40,18 +40,25 @@ def forward(
     return list(map(np.array, zip(*rows, strict=True)))
 
 
+def _typed(values: np.ndarray, dtype: str) -> np.ndarray:
+    """Data are broadcast over the draws, and stay so."""
+    distinct = values if values.strides[0] else values[:1]
+    return np.broadcast_to(np.asarray(distinct, dtype), values.shape)
+
+
 def _at_once(
     outputs: Sequence[Any], parents: Mapping[Any, np.ndarray], count: int, seed: int
 ) -> list[np.ndarray]:
     # Rewriting works in place, so it gets a copy that is cut off from the model.
-    inputs = {v: v.type.clone(shape=values.shape[1:])() for v, values in parents.items()}
-    graphs = clone_replace(list(outputs), inputs, rebuild_strict=False)
+    alike = {v: pt.constant(values[0]) for v, values in parents.items() if not values.strides[0]}
+    inputs = {v: v.type.clone(shape=x.shape[1:])() for v, x in parents.items() if v not in alike}
+    graphs = clone_replace(list(outputs), inputs | alike, rebuild_strict=False)
     if any(isinstance(v.owner_op, OpFromGraph) and _is_random(v) for v in ancestors(graphs)):
         # Down to the plain generators inside it, with their sizes as numbers.
         steps = ("ShapeOpt", "canonicalize")
         graphs = rewrite_graph(in_numpy(graphs), steps, exclude=["local_greedy_distributor"])
     graphs = in_numpy(graphs)
-    batched = {inputs[v]: pt.constant(values) for v, values in parents.items()}
+    batched = {variable: pt.constant(parents[v]) for v, variable in inputs.items()}
     drawn = list(filter(_is_random, ancestors(graphs)))
     varying = {*batched, *drawn}
     # One with no parent that varies has no batch of draws to inherit.

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from arviz_stats.base import array_stats
 
+from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.errors import CannotSimulateError
 from bayescheck.inference.targets.forward import forward
@@ -46,6 +47,8 @@ def _divergences(joint: JointDensity, table: pd.DataFrame, rng: np.random.Genera
     """Each draw is paired with one of another chain. Censored and dummy data have no replicates."""
     if joint.program.hints.unchecked or any(part.window is not None for part in joint.parts):
         raise CannotSimulateError("the data have no replicates")
+    if len(table) * sum(part.values.size for part in joint.parts) > limits.DRAWN_VALUES:
+        raise CannotSimulateError("the data are too many to replicate")
     own, count = joint.assigned(table, joint.program.informed, rng), len(table)
     other = {variable: np.roll(values, count // 2, axis=0) for variable, values in own.items()}
     with simulating("the data"):
