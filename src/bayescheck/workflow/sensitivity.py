@@ -21,7 +21,7 @@ from bayescheck.workflow.runs import Solved, require_sound
 
 POWERS = (0.99, 1.01)
 THRESHOLD = 0.05  # ArviZ's
-TAILS = 0.05  # whose effective draws decide how many weights are smoothed
+TAILS = 0.055  # ArviZ's default; their effective draws decide how many weights are smoothed
 DRAWS = 4000
 MOST_LOWER = 12  # elements of arrays, where nothing else is reported
 SHOWN_POWERS = (0.8, 0.9, 1, 1.11, 1.25)
