@@ -48,6 +48,7 @@ def test_the_data_decide(fitted, file, formula, flags, name, estimate, error):
 
 @pytest.mark.parametrize("family", default_priors.FAMILIES)
 @pytest.mark.parametrize("kind", default_priors.PREDICTORS)
+@pytest.mark.slow
 def test_random_designs_against_very_wide_priors(kind, family):
     assert default_priors.shift(kind, family, np.random.default_rng(0)) < 0.5
 

@@ -175,6 +175,7 @@ def test_a_count_tied_to_a_weight(fitted):
     assert_mean_near(fit, "N", np.average(n, weights=mass))
 
 
+@pytest.mark.slow
 def test_discrete_unknowns_that_never_move_must_be_provably_fixed():
     def causes(seen):
         with pm.Model() as model:
@@ -192,6 +193,7 @@ def test_discrete_unknowns_that_never_move_must_be_provably_fixed():
     assert causes([1, 1, 0, 0]) == []
 
 
+@pytest.mark.slow
 def test_a_mode_that_nuts_misses_is_found_without_a_reference():
     with pm.Model() as model:
         x = pm.Normal("x", 0, 100)
@@ -215,6 +217,7 @@ def test_a_quantity_that_is_sometimes_undefined(fitted, tmp_path):
     assert "same in every draw" not in out
 
 
+@pytest.mark.slow
 def test_thinning_hides_no_divergence():
     with pm.Model() as funnel:
         pm.Normal("x", 0, pm.math.exp(pm.Normal("v", 0, 3)), shape=4)
@@ -275,6 +278,7 @@ def test_a_model_of_pymc_dims(sampler, tmp_path):
 
 
 @pytest.mark.parametrize("sampler", ["auto", "nuts"])
+@pytest.mark.slow
 def test_single_precision_in_pytensor(sampler, tmp_path):
     with pytensor.config.change_flags(floatX="float32"):
         with pm.Model() as own:
@@ -290,6 +294,7 @@ def test_single_precision_in_pytensor(sampler, tmp_path):
 
 
 @pytest.mark.parametrize("family", HARD_MODELS)
+@pytest.mark.slow
 def test_random_hard_models_agree_with_a_grid(family):
     assert {calibration.judged(family, 0, number) for number in range(4)} == {("verified", True)}
 

@@ -42,6 +42,7 @@ print(sample_model(started, ["s"], model.bayescheck, Plan(1, 20, 60), rng).value
     assert cold == warm
 
 
+@pytest.mark.slow
 def test_a_script_without_a_main_guard_runs_once_under_spawn(tmp_path):
     (tmp_path / "script.py").write_text("""
 import multiprocessing

@@ -86,6 +86,7 @@ write.csv(cbind(sd = sqrt(diag(vcov(m))), estimates), 'fit.csv')"""
 
 
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.slow
 def test_the_posterior_is_about_rs_estimate(name, tmp_path, capsys):
     """They differ by the posterior's skewness, which at these sizes is up to a third of an sd."""
     script, words = CASES[name]

@@ -69,6 +69,7 @@ RIGHT = {
 
 
 @pytest.mark.parametrize("name", RIGHT)
+@pytest.mark.slow
 def test_a_model_at_an_edge_gets_its_right_values(fitted, name):
     fit, _ = fitted(*case(name), "--monitor", ",".join(RIGHT[name]))
     assert fit.verdict == "verified"
@@ -79,6 +80,7 @@ def test_a_model_at_an_edge_gets_its_right_values(fitted, name):
     assert fit.checks or name != "binomial_rows"
 
 
+@pytest.mark.slow
 def test_nuts_needs_no_gradient_at_a_dose_of_zero(fitted):
     with pytensor.config.change_flags(mode="NUMBA"):
         fit, _ = fitted(*case("hill_zero_dose"), "--sampler", "nuts", "--draws", 1000)

@@ -36,6 +36,7 @@ def test_labels_and_predictions_drawn_afterwards_agree_with_real_jags():
     assert_same_posterior({label: fit.chains(label) for label in theirs}, theirs)
 
 
+@pytest.mark.slow
 def test_a_centred_funnel_is_sampled_exactly_and_alike_on_any_number_of_cores(monkeypatch):
     # The data says next to nothing, so log(sd) keeps its normal prior.
     text = """model { log.sd ~ dnorm(0, 1 / 1.5^2)

@@ -49,6 +49,7 @@ def test_the_names():
         ),
     ],
 )
+@pytest.mark.slow
 def test_every_kind_of_term_is_verified_with_its_effects(name, family):
     fit = bc.fit(problem(TERMS[name], family), seed=1)
     assert (fit.verdict, fit.judgement.unchecked) == ("verified", []), fit.explanation

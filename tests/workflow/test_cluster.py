@@ -48,6 +48,7 @@ def test_dask_gives_the_same_groups(dask, rows):
     assert by_site(rows, scheduler=dask.scheduler.address) == by_site(rows)
 
 
+@pytest.mark.slow
 def test_dask_gives_the_same_calibration_though_a_worker_is_killed(dask, fits):
     fit = fits["proportion"]
 

@@ -319,7 +319,8 @@ def test_scoring_a_row_leaves_the_model_as_it_was():
     ["var and data blocks", "ragged loops and ranges", "autoregression with gaps", "censoring"],
 )
 def test_odd_constructs_go_through_the_workflows(name, tmp_path):
-    fit = bc.fit(bc.from_jags(*EXAMPLES[name]), seed=1)
+    text, data, *inits = EXAMPLES[name]
+    fit = bc.fit(bc.from_jags(text, data, inits=next(iter(inits), None)), seed=1)
     fit.save(tmp_path)
     table = bc.compare([fit, saved := bc.load(tmp_path)]).table
     assert table["difference"].abs().max() < 0.2

@@ -144,6 +144,7 @@ def r_data(tmp_path_factory):
         ),
     ],
 )
+@pytest.mark.slow
 def test_rs_wrong_models_fail_with_any_seed(r_data, data, formula, options, complaint):
     fit = bc.fit(bc.Regression(formula, r_data / data, **options), seed=1)
     for seed in range(20):
