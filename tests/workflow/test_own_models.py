@@ -333,3 +333,14 @@ def test_a_jags_regression_is_drawn_over_its_data():
     points, _, line = fit.exhibits[0].charts[0].layers
     assert (points.x, points.y) == (approx(X), approx(Y))
     assert line.y == approx(exact_prediction(X)[0], abs=0.1)
+
+
+def test_a_density_that_pymc_derives_is_scored_at_the_draws():
+    rng = np.random.default_rng(1)
+    waits, limits = rng.exponential(size=80), rng.uniform(0.5, 3, 80)
+    time = np.minimum(waits, limits)
+    with pm.Model() as model:
+        pm.Censored("t", pm.Exponential.dist(pm.Gamma("rate", 3, 3)), None, limits, observed=time)
+    rates = (fit := bc.fit(model, seed=1)).chains("rate")[..., None]
+    exact = (waits <= limits) * np.log(rates) - rates * time
+    np.testing.assert_allclose(fit.idata["log_likelihood"]["t"], exact)

@@ -14,6 +14,8 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 from pymc.exceptions import TruncationError
+from pymc.logprob.abstract import MeasurableOp
+from pytensor.graph import ancestors, clone_replace, graph_replace
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
@@ -96,8 +98,17 @@ class JointDensity:
 
     @precision()
     def log_density(self, variable: Any, value: Any) -> Any:
-        """A graph of the variable's parents."""
-        return plain(pm.logp(afresh(variable), value, warn_rvs=False))
+        """A graph of the variable's parents.
+
+        Where PyMC must derive a density, as for a censored variable, it copies the graph. Copies of
+        the parents would be drawn from their priors, so placeholders stand in for them meanwhile.
+        """
+        read = ancestors(variable.owner.inputs)
+        inputs = {v: v.type() for v in read if v.name and isinstance(v.owner_op, MeasurableOp)}
+        alone, own = clone_replace(afresh(variable), inputs), variable.type()
+        back = {stand_in: v for v, stand_in in inputs.items()}
+        back[own] = own.type.filter_variable(value)
+        return graph_replace(plain(pm.logp(alone, own, warn_rvs=False)), back, strict=False)
 
     @cached_property
     def _terms(self) -> list[Any]:
