@@ -90,6 +90,15 @@ def test_an_audit_that_rounding_defeats_says_so():
     assert "could not be audited" in fit.explanation
 
 
+def test_a_shared_density_that_could_not_be_audited_verifies_nothing(monkeypatch, tmp_path):
+    monkeypatch.setattr("bayescheck.inference.verdict.audit.ROUNDING", 1.0)
+    fit = bc.fit(regression("logistic"), seed=1)
+    assert (fit.verdict, fit.reference) == ("converged", None)
+    assert "could not be audited" in fit.explanation
+    fit.save(tmp_path)
+    assert bc.load(tmp_path).verdict == "converged"
+
+
 @pytest.mark.parametrize("seed", range(3))
 def test_a_fault_that_both_sides_share_is_a_mismatch_that_says_so(seed, tmp_path):
     with faults.wrong_conditional(np.random.default_rng(seed)):

@@ -26,6 +26,7 @@ class Obstacle(Enum):
     FUNNEL = auto()
     PARETO_K = auto()  # too high: its value
     INACCURATE = auto()  # its own error, in posterior sds
+    UNAUDITED = auto()  # is a density that it shares with the sampler
 
 
 class Decline(NamedTuple):

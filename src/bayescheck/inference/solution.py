@@ -16,6 +16,7 @@ from bayescheck.core.estimates import ChainEstimate, Estimate
 from bayescheck.core.layout import Layout
 from bayescheck.core.parallel import meanwhile, serial_blas
 from bayescheck.core.progress import stage
+from bayescheck.inference.density import Opaque
 from bayescheck.inference.methods import (
     integrand,
     reference_of,
@@ -41,6 +42,7 @@ from bayescheck.inference.verdict.blind_spots import blind_spots, missed_landmar
 from bayescheck.inference.verdict.causes import Remedy, causes
 from bayescheck.inference.verdict.clumps import first_clumps
 from bayescheck.inference.verdict.conflicts import conflicts
+from bayescheck.inference.verdict.cut_tails import tails_cut_short
 from bayescheck.inference.verdict.judgement import Judgement
 from bayescheck.inference.verdict.mixing import MIN_ESS, TEST_ESS
 from bayescheck.inference.verdict.propriety import improprieties
@@ -137,6 +139,9 @@ def solve(
             form, auditing = check.form(target), generator(settings.seed, "audit")
             audits, evidence = _audits(target, attempt, check.reference, form, auditing)
             judgement = _judged(attempt, check, form, audits, alarm)
+            if judgement.verdict == "verified" and judgement.shares_unaudited:
+                judgement = Judgement(audit=judgement.audit, decline=Decline(Obstacle.UNAUDITED))
+                check = check._replace(reference=None)
             judgement = _with_caveats(target, attempt, check.reference, judgement, probing)
             judgement = replace(judgement, remedy=_remedy(target, settings))
             mcmc, reference, expected = _summaries(target, attempt, check.reference)
@@ -256,6 +261,10 @@ def _with_caveats(
         covered = set(reference.names if reference else ())
         if symptoms := blind_spots(target.model, attempt.named, covered, rng):
             judgement = Judgement(symptoms=symptoms)
+    form, points = attempt.form, attempt.draws.points
+    if judgement.sound and isinstance(form, Opaque) and points is not None:
+        symptoms = tails_cut_short(form, form.outer, points)
+        judgement = Judgement(symptoms=symptoms) if symptoms else judgement
     regression = judgement.sound and isinstance(target, RegressionTarget)
     if regression and (
         symptoms := missed_landmarks(cast("RegressionTarget", target), attempt.named)

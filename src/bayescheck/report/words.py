@@ -62,6 +62,7 @@ OBSTACLES = {
         f"importance sampling was unreliable (Pareto k is {{:.2f}}, above {MAX_PARETO_K})"
     ),
     Obstacle.INACCURATE: "the integral was not accurate enough (its own error is {:.2g} sd)",
+    Obstacle.UNAUDITED: "it would rest on the same density as they do",
 }
 SPLIT = "check for a prior in conflict with the data, or for clusters of rows that differ."
 UNAUDITED = "A fast density could not be audited, since rounding error hides too much."
@@ -223,6 +224,13 @@ def _advice(symptom: Symptom, remedy: Remedy) -> str:
             )
         case Cause.TOO_FEW_DRAWS:
             return f"Enough draws would be too many: {built_in or 'try another sampler'}."
+        case Cause.CUT_SHORT:
+            return (
+                f"The prior of {names[0]} is so vague that about {values[0]:.0%} of the posterior "
+                "lies at values too extreme for floating point, and is missing from the draws. "
+                "Give it a prior that rules those out, such as a half-normal on a standard "
+                "deviation."
+            )
         case Cause.IMPROPER:
             ways = " or as ".join(
                 f"{n} {'grows' if sign > 0 else 'falls'}" for n, sign in pairs[:3]

@@ -19,7 +19,8 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.approximations.mixture import Mixture, StudentT
 from bayescheck.inference.approximations.pilot import HEAVIEST, fit_student
-from bayescheck.inference.approximations.search import ridge, shares, shoulders
+from bayescheck.inference.approximations.search import shares, shoulders
+from bayescheck.inference.approximations.walks import ridge
 from bayescheck.inference.approximations.warp import Warp
 from bayescheck.inference.density import LogDensity, Mode, Opaque
 

@@ -7,7 +7,6 @@ which one of them misses shows as a disagreement.
 from collections.abc import Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
 
 import numpy as np
 from scipy import special
@@ -25,7 +24,8 @@ from bayescheck.inference.approximations.climbing import (
     widen,
     within_basin,
 )
-from bayescheck.inference.density import Held, LogDensity, Mode, Opaque, find_mode
+from bayescheck.inference.approximations.walks import as_they_are, plateaus
+from bayescheck.inference.density import LogDensity, Mode, Opaque, find_mode
 from bayescheck.inference.obstacles import DeclinedError, NoModeError, Obstacle
 
 NEGLIGIBLE = 10.0  # a mode whose log mass is this far below the greatest is dropped
@@ -42,8 +42,6 @@ DECADES = (-2, 6)  # of the distances at which points are scattered
 STRETCHES = (1, 1, 1, 1, 1, 2, 2, 3)  # of a prior's draws about their median, equally likely
 REACH = 10.0  # of the search along a log scale
 MOVED = 3  # scales at a time, on average
-RIDGE_STEPS = 24  # each way
-PINNED = 0.2  # the sd of a log scale, along which scouts reach all that there is
 
 
 def find_modes(
@@ -52,24 +50,23 @@ def find_modes(
     """The peaks that hold any probability, weightiest first. A `complete` search may decline."""
     if isinstance(density, Opaque):
         with stage("Searching for modes"):
-            return _search(density.smooth, rng, complete)
+            peaks = _search(density.smooth, rng, complete)
+        if not density.dear:  # the others have their shoulders sought
+            return peaks
+        scales = np.flatnonzero(density.transformed)
+        return weighty([*peaks, *plateaus(density.smooth, peaks[0], scales)])
     if density.guide:
         modes = distinct(density.above(find_modes(density.guide, rng)))
     elif density.scale_count:
-        modes = _as_they_are(density, _along_scales(density.smooth, rng))
+        peaks = _along_scales(density.smooth, rng)
+        modes = as_they_are(
+            density, [*peaks, *plateaus(density.smooth, peaks[0], range(-density.scale_count, 0))]
+        )
     else:
         modes = [density.mode]
     if not modes:
         raise NoModeError(Obstacle.NO_MODE)
     return weighty(modes if density.plain_priors else _with_far_modes(density, modes, rng))
-
-
-def _as_they_are(density: LogDensity, places: Sequence[Mode]) -> list[Mode]:
-    """With the density's own heights, where they were found on a smooth stand-in."""
-    if density.smooth is density:
-        return list(places)
-    true = (replace(place, logp=density(place.point[None]).item()) for place in places)
-    return [place for place in true if np.isfinite(place.logp)]
 
 
 def _with_far_modes(
@@ -119,29 +116,6 @@ def shoulders(density: Opaque, sample: Floats, rng: np.random.Generator) -> list
     roots = _fuller(density, points, np.hstack([rows, square[along][:, None]]), square)
     places = map(Mode, points, _with_steps(density, roots), logps.tolist(), strict=True)
     return [mode for mode in places if np.isfinite(mode.log_mass)]
-
-
-def ridge(density: LogDensity) -> list[Mode]:
-    """Steps from the mode along each scale, with the other coordinates at their peak given it.
-
-    A negative binomial with few events has two regimes: a tiny shape that frees the coefficients,
-    and a large one that pins them. No draw about the first will hit the second.
-    """
-    mode, places, size = density.smooth.mode, [], len(density.start)
-    loose = np.flatnonzero(np.linalg.norm(mode.root, axis=0) > PINNED)
-    for axis, sign in product(loose[loose >= size - density.scale_count], (-1, 1)):
-        point, step = mode.point, sign * min(2 * np.linalg.norm(mode.root[:, axis]), 1)
-        with suppress(NoModeError):
-            for _ in range(RIDGE_STEPS):
-                held = Held(density.smooth, point + step * np.eye(size)[axis], axis)
-                peak = find_mode(held, held.start, steps=30)
-                before, point = point, held.whole(peak.point)
-                along = (point - before) / np.sqrt(2 * np.pi)  # so that its mass is one step's
-                root = np.vstack([np.insert(peak.root, axis, 0, axis=1), along])
-                places.append(Mode(point, root, peak.logp))
-                if places[-1].log_mass < mode.log_mass - 1.5 * NEGLIGIBLE:
-                    break
-    return _as_they_are(density, places)
 
 
 def _climbers(density: Opaque, effort: int = 1) -> int:

@@ -17,7 +17,7 @@ from bayescheck.inference.references.stocking import Stocking
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.regression import RegressionTarget
 
-SCOUTS, FAR, FAR_SHARE = 2048, 6.0, 0.002  # draws; sds from the mode; and the mass beyond
+FAR_DRAWS, FAR, FAR_SHARE = 2048, 6.0, 0.002  # draws; sds from the mode; and the mass beyond
 
 
 def numerical_reference(target: Target, rng: np.random.Generator, level: float = 0.95) -> Reference:
@@ -47,7 +47,7 @@ def numerical_reference(target: Target, rng: np.random.Generator, level: float =
 @np.errstate(all="ignore")
 def _reaches_far(target: Target, proposal: Proposal, mode: Mode, rng: np.random.Generator) -> bool:
     """Whether a tail holds mass so far out that the cells there would be wider than it is."""
-    points = proposal.draw(SCOUTS, rng.spawn(1)[0])
+    points = proposal.draw(FAR_DRAWS, rng.spawn(1)[0])
     weights = special.softmax(
         np.nan_to_num(target(points) - proposal.log_density(points), nan=-np.inf)
     )

@@ -5,7 +5,7 @@ until none holds much of the probability. Sobol nodes are then shared among the 
 proportion to their mass, and each is weighted by the true density.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 
 import numpy as np
@@ -40,8 +40,21 @@ class Partition:
 def quadrature(
     target: Target, mode: Mode, rng: np.random.Generator, level: float = 0.95
 ) -> Reference:
-    nodes = integrate(target, _adapt(target, mode).place, rng)
+    nodes = integrate(target, _adapt(target, _along_scales(target, mode)).place, rng)
     return nodes.reference(target, Integration.QUADRATURE, rng, level)
+
+
+def _along_scales(density: LogDensity, mode: Mode) -> Mode:
+    """The same peak, with an axis for each scale that moves that scale alone.
+
+    Once a group sd is as good as 0, the rest stay put, and under a vague prior that plateau runs
+    on for hundreds of units. Cells widen far out, and would step over it if it lay aslant.
+    """
+    if not (count := density.scale_count):
+        return mode
+    root = np.linalg.qr(mode.root, mode="r")
+    root[-count:, -count:] = np.diag(np.linalg.norm(root[-count:, -count:], axis=0))
+    return replace(mode, root=root)
 
 
 def _unfold(mode: Mode, cube: Floats) -> tuple[Floats, Floats]:

@@ -25,6 +25,7 @@ from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.plates import ByPlate
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.models.constant import ConstantModel
+from bayescheck.models.effects import FURTHEST
 from bayescheck.models.model import Generative
 
 if TYPE_CHECKING:
@@ -65,6 +66,9 @@ def audit(target: Target, points: Floats, rng: np.random.Generator) -> Audit:
         return _audit_plates(target, points, rng)
     if not isinstance(model, Generative):
         return _audit_collapsed(cast("Collapsed", target), _affordable(points, target.cost), rng)
+    # Under a vague prior a scale goes beyond what its square can hold, where all values act alike.
+    is_scale = np.arange(len(target.start)) >= len(target.start) - target.scale_count
+    points = np.where(is_scale, points.clip(1 - FURTHEST, FURTHEST - 1), points)
     dense = len(target.start) + len(_dense_variates(target))
     points = _affordable(points, len(model.outcome.y) + dense * (dense + target.latent), each)
     variates = rng.standard_normal((len(points), each, target.latent))

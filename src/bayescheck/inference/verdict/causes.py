@@ -29,6 +29,7 @@ class Cause(StrEnum):
     IMPROPER = "improper"
     DISCRETE_STUCK = "discrete unknown stuck"
     MISSED_MODE = "missed mode"
+    CUT_SHORT = "tail cut short"
 
 
 class Remedy(Enum):

@@ -48,5 +48,10 @@ class Judgement:
         return self.verdict in ("verified", "converged")
 
     @property
+    def shares_unaudited(self) -> bool:
+        """Whether the two sides share a density that rounding error kept from the audit."""
+        return self.shared is not Shared.NOTHING and not (self.audit and self.audit.draws)
+
+    @property
     def improper(self) -> bool:
         return any(symptom.cause is Cause.IMPROPER for symptom in self.symptoms)

@@ -45,7 +45,7 @@ class StudentFamily(Family):
 
     def total(self, eta: Floats, y: Floats, size: Floats, sigma: Floats, nu: Floats) -> Floats:
         ratios = np.square(y - eta)
-        ratios /= nu * sigma**2
+        ratios *= 1 / nu / sigma**2  # their product may overflow
         logs = summed_logs(ratios + 1)
         if (lost := ~np.isfinite(logs) | (nu[:, 0] > 1e6)).any():
             logs[lost] = np.log1p(ratios[lost]).sum(axis=1)
