@@ -83,10 +83,8 @@ def conjugate_groups(rng: Generator) -> Hard:
 def other_groups(rng: Generator) -> Hard:
     """Normal or Student-t effects on the log odds, or on the log rate."""
     count, df, binomial = int(spread(rng, 5, 25)), rng.choice([4, np.inf]), rng.random() < 0.5
-    n, eta = (
-        rng.integers(1, spread(rng, 3, 30), count),
-        rng.normal(-0.5, spread(rng, 0.05, 1), count),
-    )
+    n = rng.integers(1, spread(rng, 3, 30), count)
+    eta = rng.normal(-0.5, spread(rng, 0.05, 1), count)
     y = rng.binomial(n, special.expit(eta)) if binomial else rng.poisson(n * np.exp(eta))
     with pm.Model() as model:
         given = {"mu": pm.Normal("mu", 0, 1), "sigma": pm.HalfNormal("tau", 1), "shape": count}

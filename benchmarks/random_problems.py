@@ -15,10 +15,8 @@ from benchmarks.outcomes import OUTCOMES, spread
 
 def rate(rng: Generator) -> Problem:
     scale, rows = spread(rng, 1e-3, 1e3), int(spread(rng, 1, 300))
-    waits, limits = (
-        rng.exponential(scale, rows),
-        rng.exponential(scale * spread(rng, 0.02, 50), rows),
-    )
+    waits = rng.exponential(scale, rows)
+    limits = rng.exponential(scale * spread(rng, 0.02, 50), rows)
     shape = spread(rng, 0.3, 30)
     priors = [None, bc.Gamma(shape=shape, rate=shape * scale), bc.HalfCauchy(1 / scale)]
     prior = priors[rng.choice(3, p=[0.4, 0.4, 0.2])]

@@ -231,10 +231,8 @@ def test_a_conflict_with_a_given_prior_is_beside_the_answer(make, conflict, tmp_
 
 def test_a_conflict_that_makes_two_modes():
     """Either the data's mean is right, or the prior's is and sigma is large."""
-    y, priors = (
-        10 + np.linspace(-1, 1, 12),
-        {"Intercept": "normal(0, 1.25)", "sigma": "halfcauchy(5)"},
-    )
+    y = 10 + np.linspace(-1, 1, 12)
+    priors = {"Intercept": "normal(0, 1.25)", "sigma": "halfcauchy(5)"}
     mean, sigma = np.meshgrid(np.linspace(-8, 14, 2000), np.geomspace(0.1, 100, 500))
     logp = -((y.var() + (mean - 10) ** 2) * 6) / sigma**2 - 11 * np.log(sigma)
     mass = special.softmax(logp - (mean / 1.25) ** 2 / 2 - np.log1p((sigma / 5) ** 2))

@@ -26,10 +26,8 @@ def test_derivatives(family):
 
 
 def test_merged_rows_and_extreme_predictors():
-    table, rng = (
-        simulated("logistic", rows=500).assign(x=lambda t: t["x"] > 3),
-        np.random.default_rng(0),
-    )
+    table = simulated("logistic", rows=500).assign(x=lambda t: t["x"] > 3)
+    rng = np.random.default_rng(0)
     for formula, rows in (("y ~ x", 2), ("y ~ z", 500)):
         whitened = bc.Regression(formula, table, family="logistic").target.whitened
         assert len(whitened.merged.z) == rows

@@ -87,11 +87,9 @@ def test_poisson_groups():
 
 
 def test_censored_weibull_waits():
-    waits, log_rates, log_shapes = (
-        np.array([1, 2, 4.0]),
-        np.linspace(-16, 4, 900),
-        np.linspace(-6, 4, 400),
-    )
+    waits = np.array([1, 2, 4.0])
+    log_rates = np.linspace(-16, 4, 900)
+    log_shapes = np.linspace(-6, 4, 400)
     rate, shape = np.meshgrid(np.exp(log_rates), np.exp(log_shapes))
     with np.errstate(all="ignore"):
         logps = sum(stats.weibull_min.logpdf(t, shape, scale=1 / rate) for t in waits)

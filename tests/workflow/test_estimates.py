@@ -41,10 +41,8 @@ def test_a_contrast_has_its_normal_posterior(line):
 
 def test_a_ratio_has_the_quantiles_of_independent_draws(line):
     a, b = np.random.default_rng(0).multivariate_normal(*exact_line(), 10**6).T
-    found, exact = (
-        line.estimate("-Intercept / x").reference,
-        np.quantile(-a / b, [0.025, 0.5, 0.975]),
-    )
+    found = line.estimate("-Intercept / x").reference
+    exact = np.quantile(-a / b, [0.025, 0.5, 0.975])
     assert (found.lower, found.median, found.upper) == approx(exact, abs=0.03 * np.ptp(exact) / 4)
 
 

@@ -42,11 +42,9 @@ def unknowns_of(attempt: Attempt, seed: int) -> Unreported | None:
     if not isinstance(model, ProgramModel):
         return None
     every, reported = np.arange(attempt.size), set(model.layout.names)
-    places, columns, whole = (
-        {name: place for place, name in enumerate(form.names)},
-        dict[str, int](),
-        True,
-    )
+    places = {name: place for place, name in enumerate(form.names)}
+    columns = dict[str, int]()
+    whole = True
     for name in (v.name for v in model.informed):
         labels, sampled = model.elements[name], model.labels.get(name, ())
         if sampled and sampled[0] in places:

@@ -26,10 +26,8 @@ def observed_arrays(listing: Listing) -> list[str]:
 
 def unobserved(listing: Listing) -> pm.Model:
     """The model before any data were seen, which reports every stochastic node."""
-    script, data = (
-        parse(listing.text),
-        {name: x.astype(float, order="C") for name, x in listing.data.items()},
-    )
+    script = parse(listing.text)
+    data = {name: x.astype(float, order="C") for name, x in listing.data.items()}
     for block in unroll(script, listing.data)[1]:
         if block.observed and block.array.name not in data:
             raise InputError(f"{block.array.name} is computed from the data")

@@ -41,10 +41,8 @@ def _proportion(problem: BuiltIn, estimates: Estimates, level: float) -> str:
 
 
 def _program(problem: Problem, estimates: Estimates, level: float) -> str:
-    shown, units = (
-        [n for n in problem.model.layout.ranked if n in estimates][:MOST_SAID],
-        problem.description.units,
-    )
+    shown = [n for n in problem.model.layout.ranked if n in estimates][:MOST_SAID]
+    units = problem.description.units
     text = "; ".join(f"{n} is {sentence(estimates[n], level, units.get(n, ''))}" for n in shown)
     rest = len(estimates) - len(shown)
     return text + (f". The table has {counted(rest, 'more parameter')}." if rest else ".")

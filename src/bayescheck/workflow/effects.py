@@ -131,11 +131,9 @@ def _effect(
 def _moved(marginal: Marginal, rows: Integers, given: pd.DataFrame, draws: Floats) -> Floats:
     """Partial residuals: the mean that is drawn, plus the row's residual taken through the link."""
     model, draw, cells = marginal.problem.model, draws.mean(axis=0)[None], marginal.cells(given)
-    outcome, scales, steps = (
-        model.outcome[rows],
-        model.scales_of(draw),
-        np.array([[0], [1e-4], [-1e-4]]),
-    )
+    outcome = model.outcome[rows]
+    scales = model.scales_of(draw)
+    steps = np.array([[0], [1e-4], [-1e-4]])
     etas = model.eta(draw, rows), cells.offset + model.coefficients(draw) @ cells.matrix.T
     fitted, drawn = (model.family.expected(eta + steps, outcome.size, **scales) for eta in etas)
     slopes, drawn_slopes = fitted[1] - fitted[2], drawn[1] - drawn[2]

@@ -171,10 +171,8 @@ class Marginal:
     def means(self, cells: CodedCells, draws: Floats) -> Floats:
         """An array (draw, cell), for one trial or one unit of exposure. Of a life, the median."""
         model = self.problem.model
-        eta, scales = (
-            cells.offset + model.coefficients(draws) @ cells.matrix.T,
-            model.scales_of(draws),
-        )
+        eta = cells.offset + model.coefficients(draws) @ cells.matrix.T
+        scales = model.scales_of(draws)
         if isinstance(model.family, Lifetime):
             return model.family.age(eta, np.array(-log(2)), **scales)
         means = model.family.expected(eta, np.ones(eta.shape[1]), **scales)

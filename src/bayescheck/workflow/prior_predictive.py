@@ -36,11 +36,9 @@ def prior_predictive(problem: Problem, seed: int) -> PriorPredictive:
     else:
         assert isinstance(problem, BuiltIn)
         rows = problem.outcome.some_rows(rng, MOST_ROWS)
-        subject, seen, fewer = (
-            problem.subject,
-            problem.outcome.y[rows],
-            problem.model.for_rows(rows),
-        )
+        subject = problem.subject
+        seen = problem.outcome.y[rows]
+        fewer = problem.model.for_rows(rows)
         simulated = fewer.simulate(fewer.draw_prior(REPLICATES, rng), rows, rng)
     both = np.nan_to_num(np.vstack([seen, simulated])).clip(-1e100, 1e100)
     table = pd.DataFrame({"mean": both.mean(axis=1), "sd": both.std(axis=1)}).iloc[:, : len(seen)]

@@ -46,10 +46,8 @@ def predictions_finding(predictions: Predictions) -> Finding:
 def _extrapolation(problem: Problem, inputs: pd.DataFrame) -> str:
     if not isinstance(problem, Regression):
         return ""
-    marginal, given = (
-        Marginal(problem),
-        {fold(str(name)): name for name in inputs.select_dtypes("number")},
-    )
+    marginal = Marginal(problem)
+    given = {fold(str(name)): name for name in inputs.select_dtypes("number")}
     numbers = (
         n for n in problem.design.predictors if n not in marginal.labelled and fold(n) in given
     )

@@ -49,9 +49,7 @@ def fitted_curves(scorer: OfProgram, rng: np.random.Generator) -> FittedCurves |
     if by_group:
         by = vectors[others[0]][rows]
         groups = {f"{others[0]} {value:g}": rows[by == value] for value in np.unique(by)}
-    ends, seen = (
-        three_quantiles(found.expected, scorer.fit.settings.level),
-        inputs["observed"].to_numpy(),
-    )
+    ends = three_quantiles(found.expected, scorer.fit.settings.level)
+    seen = inputs["observed"].to_numpy()
     series = [(label, vectors[along][r], seen[r], ends[:, r]) for label, r in groups.items()]
     return FittedCurves(array, along, series, by_group or not others)
