@@ -1,4 +1,4 @@
-"""The commands of the README's first screen and of the tutorial, and the lines that they show."""
+"""The examples of the README and the manual, and the lines that they show."""
 
 import re
 import shlex
@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 from helpers import run
+
+import bayescheck as bc
 
 ROOT = Path(__file__).parents[1]
 
@@ -43,8 +45,19 @@ def test_a_page_shows_what_its_commands_print(page, beside_the_data, capsys):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["docs/answers.md", "docs/own-models.md"])
+@pytest.mark.parametrize(
+    "page",
+    ["README.md", "docs/answers.md", "docs/own-models.md", "docs/runs.md", "docs/workflow.md"],
+)
 def test_a_pages_examples_run(page, beside_the_data, capsys):
-    for line in blocks(page, "sh").splitlines():
-        seed = ["--seed=1"] * (line.split()[1] in ("regress", "run"))
-        assert run(capsys, *shlex.split(line)[1:], *seed)[0] == 0, line
+    for line in re.findall("^bayescheck .*", blocks(page, "sh"), re.MULTILINE):
+        fits = line.split()[1] in ("rate", "proportion", "regress", "run")
+        assert run(capsys, *shlex.split(line)[1:], *["--seed=1"] * fits)[0] == 0, line
+
+
+@pytest.mark.slow
+def test_the_python_examples_run(beside_the_data):
+    bc.fit(bc.Regression("y ~ 1", "data/cloth.csv", family="poisson"), seed=1).save("runs/b")
+    names = {}
+    exec(blocks("README.md", "python") + blocks("docs/python.md", "python"), names)
+    assert names["fit"].verdict == "verified"

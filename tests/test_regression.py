@@ -155,3 +155,14 @@ def test_the_answer_does_not_read_an_interaction_as_one_more_unit():
     answer = bc.fit(bc.Regression("y ~ x * size + z", simulated()), seed=1).answer
     assert re.search(r"unit of z changes the mean of y by \S+ \([^)]*\)\.", answer)
     assert re.search(r"unit of x changes the mean of y by \S+ \([^)]*\) where size is 2", answer)
+
+
+def test_numbers_that_may_be_codes_are_remarked_on():
+    table = simulated().assign(site=np.arange(60) % 4 + 1)
+    facts = " ".join(bc.Regression("y ~ x + site", table).description.facts)
+    assert "write C(site)" in facts and "C(x)" not in facts
+
+
+def test_counts_given_as_a_logistic_outcome_point_to_trials():
+    with pytest.raises(bc.InputError, match="out of several trials give trials"):
+        bc.Regression("y ~ x", simulated("binomial"), family="logistic")

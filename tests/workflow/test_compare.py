@@ -1,6 +1,7 @@
 import tracemalloc
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
@@ -81,3 +82,12 @@ def test_memory_does_not_grow_with_draws_times_rows(monkeypatch):
         tracemalloc.stop()
     assert peak < 60e6  # the whole log likelihood would take 800 MB
     assert abs(found.penalty.sum() - 3) < 4 * (2 * 3 / 1000) ** 0.5
+
+
+def test_a_swaying_row_has_the_number_that_the_outlier_check_gives_it(tmp_path):
+    x = np.r_[np.linspace(0, 1, 29), 1.5]
+    y = np.r_[np.nan, np.sin(40 * x[1:-1]), 30]
+    pd.DataFrame({"x": x, "y": y}).to_csv(path := tmp_path / "t.csv", index=False)
+    fits = {text: bc.fit(bc.Regression(text, path), seed=1) for text in ("y ~ x", "y ~ 1")}
+    assert "the worst is row 31" in bc.compare(fits).explanation
+    assert any("Row 31 is an outlier" in check.sentence for check in fits["y ~ 1"].checks)

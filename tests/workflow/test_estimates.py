@@ -56,6 +56,15 @@ def test_an_estimate_that_the_reference_contradicts_is_a_mismatch(line):
     assert not broken.estimating("Intercept + 2 * x").sound
 
 
+def test_an_estimate_that_has_not_mixed_is_inconclusive(line):
+    """Each chain keeps to its own side of 0, which a square would not show."""
+    values = line.draws.values.copy()
+    values[::2, :, 1] *= -1
+    apart = replace(line, draws=replace(line.draws, values=values))
+    assert apart.estimate("x^2").verdict == "verified"
+    assert apart.estimate("2 * x").verdict == "inconclusive"
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

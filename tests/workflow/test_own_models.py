@@ -15,6 +15,7 @@ from pytest import approx
 from scipy import stats
 
 import bayescheck as bc
+from bayescheck.inference.targets.forward import forward
 from bayescheck.workflow.pointwise import pointwise
 
 X = np.linspace(0, 4, 30)
@@ -344,3 +345,87 @@ def test_a_density_that_pymc_derives_is_scored_at_the_draws():
     rates = (fit := bc.fit(model, seed=1)).chains("rate")[..., None]
     exact = (waits <= limits) * np.log(rates) - rates * time
     np.testing.assert_allclose(fit.idata["log_likelihood"]["t"], exact)
+
+
+def test_a_fit_that_reads_a_matrix_too_is_not_joined_up():
+    text = LINE.replace("mean(x[]))", "2) + inprod(z[i, ], c[])")
+    text = text.replace("a ~", "for (j in 1:2) { c[j] ~ dnorm(0, 1) }\na ~")
+    z = np.random.default_rng(0).normal(size=(30, 2))
+    fit = bc.fit(bc.from_jags(text, {"x": X, "z": z, "y": Y + z[:, 0], "N": 30}), seed=1)
+    assert [layer.kind for layer in fit.exhibits[0].charts[0].layers] == ["points", "uprights"]
+
+
+def test_a_censored_outcome_is_not_drawn_as_if_it_were_whole():
+    text = """model { for (i in 1:30) { y[i] ~ dnorm(a + b * x[i], 1)
+    over[i] ~ dinterval(y[i], 2) }
+    a ~ dnorm(0, 0.25); b ~ dnorm(0, 1) }"""
+    data = {"x": X, "y": np.where(Y > 2, np.nan, Y), "over": 1 * (Y > 2)}
+    fit = bc.fit(bc.from_jags(text, data), seed=1)
+    assert not any("expected value" in exhibit.text for exhibit in fit.exhibits)
+
+
+def test_the_zeros_of_a_trick_are_not_predicted():
+    text = """model { for (i in 1:30) { zeros[i] ~ dpois(10 + (y[i] - a)^2 / 2) }
+    a ~ dnorm(0, 0.25) }"""
+    fit = bc.fit(bc.from_jags(text, {"y": Y, "zeros": np.zeros(30)}), seed=1)
+    with pytest.raises(bc.InputError, match="zeros or ones of a trick"):
+        fit.predict()
+
+
+def test_labels_for_jags_get_a_hint():
+    with pytest.raises(bc.InputError, match="code its labels as 1, 2, 3"):
+        bc.from_jags(GROUPS, pd.DataFrame({"y": Y, "g": np.array(list("abcdef"))[G - 1]}))
+
+
+def two_normals(value, m):
+    return np.log(0.3 * stats.norm.pdf(value, m) + 0.7 * stats.norm.pdf(value, 2))
+
+
+def with_labels(m):
+    mean = pm.math.switch(pm.Bernoulli("label", 0.3, shape=30), m, 2)
+    pm.Normal("y", mean, observed=Y)
+
+
+# The likelihood of one parameter in PyMC, and its log density by SciPy.
+CONSTRUCTS = {
+    "mixture": (
+        lambda m: pm.NormalMixture("y", [0.3, 0.7], pm.math.stack([m, 2]), 1, observed=Y),
+        two_normals,
+    ),
+    "labels": (with_labels, two_normals),
+    "custom": (
+        lambda m: pm.CustomDist(
+            "y", m, dist=lambda m, size: m + pm.Normal.dist(size=size), observed=Y
+        ),
+        stats.norm.logpdf,
+    ),
+    "truncated": (
+        lambda m: pm.Truncated("y", pm.Logistic.dist(m, 0.7), lower=-3, observed=Y),
+        lambda y, m: stats.logistic.logpdf(y, m, 0.7) - stats.logistic.logsf(-3, m, 0.7),
+    ),
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", CONSTRUCTS)
+def test_pymc_constructs_are_scored_checked_and_predicted(name):
+    likelihood, logpdf = CONSTRUCTS[name]
+    with pm.Model() as model:
+        likelihood(pm.Normal("m", 0, 3))
+    fit = bc.fit(model, seed=1)
+    exact = logpdf(Y, fit.chains("m")[..., None])
+    np.testing.assert_allclose(fit.idata["log_likelihood"]["y"], exact)
+    assert fit.checks and not fit.review.not_checked
+    assert fit.predict().table["expected"].mean() == approx(Y.mean(), abs=0.3)
+    assert "m" in str(fit.sensitivity()) and len(fit.prior_predictive().table)
+
+
+def test_a_truncated_variable_is_drawn_by_the_seed():
+    centre = pm.Normal.dist()
+    cut = pm.Truncated.dist(pm.Logistic.dist(centre, 0.7), lower=0)
+    given = {centre: np.linspace(0, 1e-9, 4000)}
+    first, again, other = (
+        forward([cut], given, 4000, np.random.default_rng(seed))[0] for seed in (1, 1, 2)
+    )
+    assert (first == again).all() and (first != other).all()
+    assert stats.kstest(first, lambda x: np.tanh(x / 1.4)).pvalue > 1e-4

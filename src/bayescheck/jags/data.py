@@ -153,7 +153,11 @@ class Columns:
         cells, values = self._cells(key), np.full(len(self.table), np.nan)
         rows = cells.index.to_numpy(int)
         typed = pd.api.types.is_numeric_dtype(cells)
-        values[rows] = cells.to_numpy(float) if typed else self.table.take(rows).numbers(key)
+        try:
+            values[rows] = cells.to_numpy(float) if typed else self.table.take(rows).numbers(key)
+        except InputError as error:
+            advice = "; JAGS takes only numbers, so code its labels as 1, 2, 3 and so on"
+            raise InputError(f"{error}{'' if self.table.is_numeric(key) else advice}") from None
         return values
 
     def value(self, key: str) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.parallel import blocks, serial_blas, threaded
+from bayescheck.problems.regression import Regression
 from bayescheck.workflow.pointwise import pointwise
 from bayescheck.workflow.runs import Solved
 
@@ -23,6 +24,7 @@ class Loo:
     pareto_k: Floats  # 0 where the weights were too even to need smoothing
     limit: float  # above this k, the row's estimate is unreliable
     weights: Floats
+    worst_row: int | None  # that of the highest k, by its number in a regression's table
 
     def total(self, values: Floats) -> float:
         return float(self.weights @ values)
@@ -61,4 +63,13 @@ def loo(fit: Solved) -> Loo:
             threaded(piece, blocks(count, limits.BLOCK_VALUES // len(draws)))
         )
     weights = np.ones(count) if outcome.weights is None else outcome.weights
-    return Loo(elpd, penalty, k, min(1 - 1 / np.log10(len(draws)), 0.7), weights)
+    problem, limit = fit.problem, min(1 - 1 / np.log10(len(draws)), 0.7)
+    table = problem.design.table if isinstance(problem, Regression) else None
+    return Loo(
+        elpd,
+        penalty,
+        k,
+        limit,
+        weights,
+        None if table is None else table.row_number(int(k.argmax())),
+    )

@@ -12,7 +12,7 @@ from pymc.distributions.shape_utils import change_dist_size
 from pytensor.compile.builders import OpFromGraph
 from pytensor.graph import ancestors, clone_replace, vectorize_graph
 from pytensor.graph.rewriting.utils import rewrite_graph
-from pytensor.tensor.random.op import RNGConsumerOp
+from pytensor.tensor.random.op import RandomVariable, RNGConsumerOp
 
 from bayescheck.core.precision import precision
 from bayescheck.inference.targets.batch import has_loop, in_numpy
@@ -60,6 +60,9 @@ def _at_once(
     graphs = in_numpy(graphs)
     batched = {variable: pt.constant(parents[v]) for v, variable in inputs.items()}
     drawn = list(filter(_is_random, ancestors(graphs)))
+    # PyMC seeds no generator that two variables share, as those inside a truncation do.
+    for node in (v.owner for v in drawn if isinstance(v.owner_op, RandomVariable)):
+        node.inputs[0] = pytensor.shared(np.random.default_rng())
     varying = {*batched, *drawn}
     # One with no parent that varies has no batch of draws to inherit.
     orphans = (v for v in drawn if varying.isdisjoint(ancestors(v.owner.inputs)))

@@ -24,7 +24,7 @@ SHIFT = 0.02  # the error that is let pass in the probability of the body
 def tails_cut_short(density: Opaque, names: Sequence[str], points: Floats) -> list[Symptom]:
     """From the draws (draw, coordinate), with the share of the posterior that each has lost."""
     symptoms = []
-    for axis, sign in product(np.flatnonzero(density.transformed), (-1, 1)):
+    for axis, sign in product(np.flatnonzero(density.transformed).tolist(), (-1, 1)):
         depths = sign * points[:, axis] - (sign * points[:, axis]).min() - BODY
         if (share := np.mean(depths > 0)) > 0:
             way = sign * np.eye(points.shape[1])[axis]

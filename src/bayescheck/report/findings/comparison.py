@@ -52,11 +52,17 @@ def _ranking(table: pd.DataFrame) -> str:
 def _warnings(scores: Mapping[str, Loo]) -> list[str]:
     return [
         f"In {name}, Pareto k is above {score.limit:.2g} for {counted(score.unreliable, 'row')} "
-        f"(the worst is number {np.argmax(score.pareto_k) + 1:,} of those used). Such a row sways "
-        "the fit too much to be left out by reweighting, so this elpd is probably too high."
+        f"(the worst is {_worst(score)}). Such a row sways the fit too much to be left out by "
+        "reweighting, so this elpd is probably too high."
         for name, score in scores.items()
         if score.unreliable
     ]
+
+
+def _worst(score: Loo) -> str:
+    if score.worst_row is None:
+        return f"number {np.argmax(score.pareto_k) + 1:,} of those used"
+    return f"row {score.worst_row:,}"
 
 
 def _by_row(scores: Mapping[str, Loo]) -> Chart:

@@ -25,14 +25,15 @@ def predictions_finding(predictions: Predictions) -> Finding:
     inputs = inputs.rename(
         columns={name: f"{name} (given)" for name in inputs if name in summaries}
     )
-    text = f"{_meaning(problem, forecast)} Intervals hold {percent(level)}."
-    warning = _extrapolation(problem, predictions.inputs)
     table = pd.concat([inputs, summaries], axis=1) if drawn is None else drawn
-    if drawn is not None:
-        text = f"{_meaning(problem, forecast)} Each row has {counted(draws, 'draw')}."
+    text = _meaning(problem, forecast)
+    if drawn is None:
+        text += f" Intervals hold {percent(level)}."
+    else:
+        text += f" Each row has {counted(draws, 'draw')}."
     if len(table) > MOST_SHOWN:
         text += f" These are the first {MOST_SHOWN} of {len(table):,} rows; the CSV has all."
-    text = f"{text} {warning}".rstrip()
+    text = f"{text} {_extrapolation(problem, predictions.inputs)}".rstrip()
     if drawn is None:
         cells = _cells(inputs[:MOST_SHOWN], summaries[:MOST_SHOWN], reference)
         exhibit = Exhibit("Predictions", text, [_chart(inputs, summaries)], cells)

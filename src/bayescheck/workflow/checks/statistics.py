@@ -177,7 +177,8 @@ def distribution_check(
     parts = [part for part in (np.ones_like(body), body) if part.any()]
     tests = [worst_gap(curve[part], others[:, part]) for part in parts]
     if aspect is Aspect.COUNTS and (edges := np.flatnonzero(body)).size > 1:
-        # A wide family can match the zeros, but then expects many small counts beside them.
+        # A wide family can match a heap of zeros, or of whatever count is least, but then expects
+        # many small counts beside it.
         small = edges[1 : 1 + max(len(edges) // 5, 1)][-1]
         tests.append(two_sided(*(2 * each[..., 0] - each[..., small] for each in (curve, others))))
     p, side, _ = rarest(*tests)

@@ -23,11 +23,13 @@ class FittedCurves(NamedTuple):
 
 
 def fitted_curves(scorer: OfProgram, rng: np.random.Generator) -> FittedCurves | None:
-    """None unless one vector is observed, in full, and reads such a predictor."""
+    """None unless one vector is observed, with no censoring, and reads such a predictor."""
     problem = scorer.problem
     if len(problem.plain.arrays) != 1 or len(problem.outcome.y) > MOST_ROWS:
         return None
-    (array,) = problem.plain.arrays
+    ((array, parts),) = problem.plain.arrays.items()
+    if any(part.upper is not None for part in parts):  # the rest would be a biased sample
+        return None
     vectors = {
         n: x for n, x in problem.predictors(array).items() if len(x) == len(problem.outcome.y)
     }
@@ -52,4 +54,13 @@ def fitted_curves(scorer: OfProgram, rng: np.random.Generator) -> FittedCurves |
     ends = three_quantiles(found.expected, scorer.fit.settings.level)
     seen = inputs["observed"].to_numpy()
     series = [(label, vectors[along][r], seen[r], ends[:, r]) for label, r in groups.items()]
-    return FittedCurves(array, along, series, by_group or not others)
+    smooth = all(_follows(x, median) for _, x, _, (_, median, _) in series)
+    return FittedCurves(array, along, series, smooth and (by_group or not others))
+
+
+def _follows(x: Floats, fitted: Floats) -> bool:
+    """Whether it is one curve of the sorted x. A matrix or a row's own effect makes it zigzag."""
+    steps, moved = np.diff(fitted), np.diff(x) > 0
+    turns = np.count_nonzero(np.diff(np.sign(steps[moved])))
+    tied = np.allclose(steps[~moved], 0, atol=np.ptp(fitted) / 1000)
+    return bool(tied and turns <= 1 + moved.sum() / 5)

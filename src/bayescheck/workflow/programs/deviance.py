@@ -5,6 +5,7 @@ data's distributions at two independent draws (Plummer, 2002, JRSS B 64), as in 
 `dic.samples`. pV is half the variance of the deviance (Gelman et al., Bayesian Data Analysis).
 """
 
+from contextlib import suppress
 from math import isfinite, nan
 
 import numpy as np
@@ -23,10 +24,10 @@ def deviance(
 ) -> dict[str, float]:
     deviances = -2 * joint.log_likelihood(table).sum(axis=1)
     mean, by_variance = float(deviances.mean()), float(deviances.var(ddof=1) / 2)
-    try:
-        divergences = _divergences(joint, table, rng)
-    except CannotSimulateError:
-        divergences = np.full(len(table), nan)
+    divergences = np.full(len(table), nan)
+    if _replicable(joint, len(table)):
+        with suppress(CannotSimulateError):
+            divergences = _divergences(joint, table, rng)
     penalty = float(divergences.mean()) if np.isfinite(divergences).all() else nan
     totals = (
         deviances + divergences if isfinite(penalty) else deviances + (deviances - mean) ** 2 / 2
@@ -42,13 +43,16 @@ def deviance(
     }
 
 
+def _replicable(joint: JointDensity, draws: int) -> bool:
+    """Censored and dummy data have no replicates, and some data are too many."""
+    censored = any(part.window is not None for part in joint.parts)
+    values = draws * sum(part.values.size for part in joint.parts)
+    return not (censored or joint.program.hints.unchecked) and values <= limits.DRAWN_VALUES
+
+
 @np.errstate(invalid="ignore")
 def _divergences(joint: JointDensity, table: pd.DataFrame, rng: np.random.Generator) -> Floats:
-    """Each draw is paired with one of another chain. Censored and dummy data have no replicates."""
-    if joint.program.hints.unchecked or any(part.window is not None for part in joint.parts):
-        raise CannotSimulateError("the data have no replicates")
-    if len(table) * sum(part.values.size for part in joint.parts) > limits.DRAWN_VALUES:
-        raise CannotSimulateError("the data are too many to replicate")
+    """Each draw is paired with one of another chain."""
     own, count = joint.assigned(table, joint.program.informed, rng), len(table)
     other = {variable: np.roll(values, count // 2, axis=0) for variable, values in own.items()}
     with simulating("the data"):
