@@ -4,6 +4,7 @@ from functools import cache
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import pytest
 from helpers import STANDARD_ERRORS
 from scipy import special, stats
@@ -61,6 +62,26 @@ def test_normal_groups(spread, prior, seed):
     assert_finds(fit, "sd(g)", of_batches(spread, prior))
 
 
+def test_two_groupings_whose_tails_meet():
+    noise = np.random.default_rng(0).normal(size=(6, 6))
+    noise -= noise.mean(axis=0)
+    y = np.add.outer(OFFSETS, OFFSETS) + noise - noise.mean(axis=1)[:, None]
+    log_sigma = np.linspace(-1, 2, 60)[:, None]
+    variance = np.exp(2 * log_sigma) + 6 * np.exp(2 * LOG_SDS)
+    each = -2.5 * np.log(variance) - 18 * OFFSETS.var() / variance
+    each = np.exp(each + LOG_PRIORS[VAGUE]) * np.gradient(LOG_SDS)
+    within = 36 * (y.var() - 2 * OFFSETS.var())
+    rest = np.exp(-24 * log_sigma - within / 2 / np.exp(2 * log_sigma) - np.exp(2 * log_sigma) / 50)
+    whole, near = each.sum(axis=1), each[:, LOG_SDS < -5].sum(axis=1)
+    table = pd.DataFrame({"y": y.ravel(), "g": np.arange(36) // 6, "h": np.arange(36) % 6})
+    priors = {"sd(g)": VAGUE, "sd(h)": VAGUE, "sigma": "halfnormal(5)"}
+    priors["Intercept"] = "normal(0, 1000)"
+    problem = bc.Regression("y ~ 1 + (1|g) + (1|h)", table, priors=priors)
+    for seed in range(2):
+        share = np.vdot(rest, near * whole) / np.vdot(rest, whole**2)
+        assert_finds(bc.fit(problem, seed=seed), "sd(g)", share)
+
+
 def test_poisson_groups():
     y, intercepts = np.round(20 * np.exp(OFFSETS / 2)), np.linspace(0, 6, 121)
     nodes, weights = np.polynomial.hermite_e.hermegauss(150)
@@ -106,3 +127,10 @@ def test_a_tail_that_floating_point_cuts_short_is_inconclusive():
     assert fit.verdict == "inconclusive"
     assert "The prior of s is so vague" in fit.explanation
     assert in_jags(0.9, "a", 0, seed=1, shape=0.3).verdict == "verified"
+
+
+@pytest.mark.parametrize("centre", [-20, -40, -60])
+def test_a_long_tail_that_fades_by_itself_is_not_cut_short(centre):
+    with pm.Model() as model:
+        pm.LogNormal("s", centre, -centre / 5)
+    assert bc.fit(model, seed=1).verdict == "verified"

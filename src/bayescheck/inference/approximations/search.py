@@ -54,7 +54,7 @@ def find_modes(
         if not density.dear:  # the others have their shoulders sought
             return peaks
         scales = np.flatnonzero(density.transformed)
-        return weighty([*peaks, *plateaus(density.smooth, peaks[0], scales)])
+        return weighty([*peaks, *plateaus(density, peaks[0], scales)])
     if density.guide:
         modes = distinct(density.above(find_modes(density.guide, rng)))
     elif density.scale_count:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
-from itertools import product
+from itertools import combinations, product
+from math import comb
 
 import numpy as np
 
@@ -17,7 +18,9 @@ RIDGE_STEPS = 24  # each way
 PINNED = 0.2  # the sd of a log scale, along which scouts reach all that there is
 FAR = 8.0  # a distance along a log scale, past which the likelihood has stopped changing
 LEVEL = 0.4  # a slope; the tail of a default prior is steeper
-EDGES = 6 * 2.0 ** np.arange(8)  # of the slices of a plateau, from the mode
+EDGES = 6 * 3.0 ** np.arange(5)  # of the slices of a plateau, from the mode
+MIDDLES = (EDGES[:-1] + EDGES[1:]) / 2
+MOST_SLICES = 400  # where so many plateaus meet
 
 
 def ridge(density: LogDensity) -> list[Mode]:
@@ -49,28 +52,31 @@ def plateaus(density: LogDensity, mode: Mode, scales: Iterable[int]) -> list[Mod
 
     Once the sd is as good as 0, the likelihood is constant. A prior such as gamma(0.01, 0.01) then
     runs on for hundreds of units, so that a density too low to be noticed holds much probability.
+    Where such tails meet, their lengths multiply.
     """
-    size = len(mode.point)
-    units = np.eye(size)[list(scales)]
+    units = np.eye(len(mode.point))[list(scales)]
     ways = np.vstack([-units, units])
     near, far = np.split(density(mode.point + FAR * np.vstack([ways, 2 * ways])), 2)
-    return [
-        place for way in ways[near - far < LEVEL * FAR] for place in _slices(density, mode, way)
-    ]
-
-
-def _slices(density: LogDensity, mode: Mode, way: Floats) -> list[Mode]:
-    """Each is at the peak of the other coordinates, and has the mass of its whole width."""
-    # The rows that are left of a triangular root, once the scale comes first, do not move it.
-    order = np.argsort(way == 0, kind="stable")
-    others = np.linalg.qr(mode.root[:, order], mode="r")[1:, order.argsort()]
-    points = mode.point + np.outer(EDGES[:-1] + EDGES[1:], way) / 2
-    rows = np.tile(others, (len(points), 1, 1))
-    points, rows, logps = climb(density, points, rows, 15 + len(way))
-    along = np.outer(np.diff(EDGES), way) / np.sqrt(2 * np.pi)
-    roots = np.hstack([widen(density, points, rows), along[:, None]])
-    places = map(Mode, points, roots, logps.tolist(), strict=True)
+    level, places = ways[near - far < LEVEL * FAR], []
+    for count in range(1, len(level) + 1):
+        if count == 1 or comb(len(level), count) * len(MIDDLES) ** count <= MOST_SLICES:
+            for chosen in map(np.array, combinations(level, count)):
+                if chosen.any(axis=0).sum() == count:  # and not both ways along one scale
+                    places += _slices(density, mode, chosen)
     return [place for place in places if np.isfinite(place.log_mass)]
+
+
+def _slices(density: LogDensity, mode: Mode, ways: Floats) -> Iterable[Mode]:
+    """Each is at the peak of the other coordinates, and has the mass of its whole width."""
+    # Once these scales come first, the other rows of a triangular root do not move them.
+    order = np.argsort(~ways.any(axis=0), kind="stable")
+    others = np.linalg.qr(mode.root[:, order], mode="r")[len(ways) :, order.argsort()]
+    cells = np.array(list(np.ndindex(*[len(MIDDLES)] * len(ways))))
+    points, rows = mode.point + MIDDLES[cells] @ ways, np.tile(others, (len(cells), 1, 1))
+    points, rows, logps = climb(density, points, rows, 15 + len(order))
+    along = np.diff(EDGES)[cells, None] * ways / np.sqrt(2 * np.pi)
+    roots = np.hstack([widen(density, points, rows), along])
+    return map(Mode, points, roots, logps.tolist(), strict=True)
 
 
 def as_they_are(density: LogDensity, places: Iterable[Mode]) -> list[Mode]:

@@ -18,6 +18,7 @@ from bayescheck.inference.verdict.causes import Cause, Symptom
 
 BODY = 10.0  # units from the other end of the draws, after which the tail begins
 DISTANCES = np.geomspace(2, 1024, 36)  # into the tail, at which its end is sought
+FALLEN = 30.0  # a fall in the log density that counts as that end
 SHIFT = 0.02  # the error that is let pass in the probability of the body
 
 
@@ -38,9 +39,12 @@ def tails_cut_short(density: Opaque, names: Sequence[str], points: Floats) -> li
 @np.errstate(all="ignore")
 def _seen_for_each_lost(density: Opaque, start: Floats, way: Floats) -> float:
     """exp(k d) − 1, with k measured over the middle of the tail; infinite unless that is level."""
-    if not (ends := np.isinf(density(start + np.outer(DISTANCES, way)))).any():
+    logps = density(start + np.outer(DISTANCES, way))
+    if not (ends := logps < logps[0] - FALLEN).any():
         return np.inf
-    length = DISTANCES[ends.argmax()]
+    length, last = DISTANCES[ends.argmax()], logps[ends.argmax() - 1]
+    if last < logps[0] - FALLEN / 3:  # it was fading anyway
+        return np.inf
     near, far = density(start + np.outer([length / 4, length / 2], way))
     slope = (near - far) / (length / 4)
     return float(np.expm1(max(slope, 0) * length)) if abs(slope) < LEVEL else np.inf
