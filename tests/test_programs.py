@@ -32,6 +32,7 @@ def test_both_modes_are_found_and_sampled():
 
 
 @pytest.mark.parametrize(("coins", "verdict"), [(1, "verified"), (4, "converged")])
+@pytest.mark.slow
 def test_only_a_few_discrete_unknowns_have_a_reference(coins, verdict):
     with pm.Model(coords={"side": ["left", "right"]}) as model:
         pm.Normal("x", pm.Bernoulli("coin", 0.3, shape=coins).mean(), dims="side")

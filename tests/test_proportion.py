@@ -9,7 +9,7 @@ from scipy import stats
 import bayescheck as bc
 
 
-@pytest.mark.parametrize("sampler", ["metropolis", "nuts"])
+@pytest.mark.parametrize("sampler", ["metropolis", pytest.param("nuts", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("prior", "posterior"),
     [((5, 5), (22, 12)), ((10, 3), (27, 10)), ((3, 10), (20, 17)), ((100, 30), (117, 37))],

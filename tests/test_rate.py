@@ -68,7 +68,7 @@ def test_dates_written_as_digits_are_dates():
     assert totals(bc.Rate(times=["20240228", "20240301"], per="day")) == approx((1, 2))
 
 
-@pytest.mark.parametrize("sampler", ["auto", "nuts"])
+@pytest.mark.parametrize("sampler", ["auto", pytest.param("nuts", marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     "data",
     [

@@ -88,6 +88,7 @@ def test_the_cause_is_found_from_the_draws(shift, settings, cause):
     assert (fit.verdict, list(fit.words.causes)[:1]) == ("inconclusive", [cause])
 
 
+@pytest.mark.slow
 def test_the_advice_on_a_regression_helps():
     problem = regression(rows=12, groups=(3,), priors={"sd(g)": "halfcauchy(50)"})
     stumbling = bc.fit(problem, target_accept=0.3, draws=500, seed=1)

@@ -52,7 +52,7 @@ def test_a_row_that_sways_the_fit_is_named(rows):
     wild = rows[:20].assign(y=[*rows["y"][:19], 60], x=[*rows["x"][:19], -8])
     found = bc.compare([bc.fit(bc.Regression(f, wild), seed=1) for f in ("y ~ x", "y ~ 1")])
     assert found.table["high_pareto_k"].min() >= 1
-    assert "number 20" in found.explanation
+    assert "row 20" in found.explanation
 
 
 @pytest.mark.parametrize(

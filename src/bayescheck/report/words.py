@@ -65,7 +65,10 @@ OBSTACLES = {
     Obstacle.UNAUDITED: "it would rest on the same density as they do",
 }
 SPLIT = "check for a prior in conflict with the data, or for clusters of rows that differ."
-UNAUDITED = "A fast density could not be audited, since rounding error hides too much."
+UNAUDITED = (
+    "A fast density could not be audited, since rounding error hides too much; "
+    "center() helps, where a predictor lies far from 0."
+)
 SHARED = {
     Shared.NOTHING: "no more than the model",
     Shared.WHITENING: "the whitened coordinates and the family's fast likelihood",

@@ -36,6 +36,7 @@ FEWEST = 4  # draws
 USELESS = 1.0  # an allowance for rounding, with which a fault would pass
 EACH = 4  # draws of the variates at one point, whose determinant they share
 STEP = 1e-4  # of a difference
+LEAP = 1024  # of a difference that is exact at any length, and loses less to rounding when long
 JITTERS, MARGIN = 3, 10  # repeats that measure the rounding error, and the allowance for it
 ROUNDING = np.finfo(float).eps
 
@@ -150,7 +151,7 @@ def _latent_volume(target: Target, point: Floats) -> tuple[float, float]:
     moved = [*dense, *(variates for blocks in target.blocks for variates in blocks.T)]
     moves = np.zeros((len(moved) + 1, target.latent))
     for move, variates in zip(moves, moved, strict=False):
-        move[variates] = 1
+        move[variates] = LEAP
     values = np.delete(target.parameters(point[None], moves), target.outer_columns, axis=1)
     parts = [_log_determinant(values[None, : len(dense), dense], values[-1, dense])]
     first = len(dense)
@@ -158,7 +159,7 @@ def _latent_volume(target: Target, point: Floats) -> tuple[float, float]:
         ends = values[first : (first := first + blocks.shape[1]), blocks].swapaxes(0, 1)
         parts.append(_log_determinant(ends, values[-1, blocks][:, None]))
     log_volume, noise = np.hstack(parts).sum(axis=1)
-    return log_volume, noise
+    return log_volume - target.latent * np.log(LEAP), noise
 
 
 def _dense_variates(target: Target) -> Integers:
