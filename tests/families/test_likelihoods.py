@@ -168,3 +168,14 @@ def test_speed_ups(case):
     if merged := family.merged(Outcome("y", y, size), None):
         one = merged[0].total(etas[:, :1], merged[1].y, merged[1].size)
         assert np.ptp(one - family.logpdf(etas[:, :1], y, size).sum(axis=1)) < 1e-7
+
+
+def test_the_probit_is_scipys_into_both_tails():
+    eta = np.linspace(-60, 60, 241)
+    assert LINKS["probit"].log_below(eta) == approx(special.log_ndtr(eta), rel=1e-12, abs=1e-15)
+
+
+@pytest.mark.parametrize("link", LINKS.values(), ids=LINKS)
+def test_a_links_upper_tail_keeps_its_digits(link):
+    eta = np.linspace(-6, 6, 25)
+    assert link.above(eta) == approx(np.exp(link.log_above(eta)), rel=1e-12, abs=0)

@@ -26,7 +26,7 @@ class BetaFamily(Family):
         return BetaFamily(link)
 
     def _shapes(self, eta: Floats, phi: Floats) -> tuple[Floats, Floats]:
-        return phi * self.link.inverse(eta), phi * np.exp(self.link.log_above(eta))
+        return phi * self.link.inverse(eta), phi * self.link.above(eta)
 
     def logpdf(self, eta: Floats, y: Floats, size: Floats, phi: Floats) -> Floats:
         a, b = self._shapes(eta, phi)
@@ -57,3 +57,9 @@ class BetaFamily(Family):
         a, b = self._shapes(eta, phi)
         powers = a * np.log(y) + b * np.log1p(-y)
         return powers + special.gammaln(phi) - special.gammaln(a) - special.gammaln(b)
+
+    def total(self, eta: Floats, y: Floats, size: Floats, phi: Floats) -> Floats:
+        a, b = self._shapes(eta, phi)
+        powers = a @ np.log(y) + b @ np.log1p(-y)
+        log_gammas = special.gammaln(a, out=a).sum(axis=1) + special.gammaln(b, out=b).sum(axis=1)
+        return powers + len(y) * special.gammaln(phi[:, 0]) - log_gammas

@@ -23,6 +23,7 @@ class Link:
 class ChanceLink(Link):
     """One whose inverse is a distribution function F."""
 
+    above: Callable[[Floats], Floats]  # 1 − F, exact where it is small
     log_below: Callable[[Floats], Floats]  # log F
     log_above: Callable[[Floats], Floats]  # log (1 − F)
     log_between: Callable[[Floats, Floats], Floats]  # log (F(b) − F(a)), exact in both tails
@@ -63,6 +64,15 @@ def _log_gumbel(eta: Floats) -> Floats:
     return np.log(_gumbel(np.maximum(eta, -40))) + np.minimum(eta + 40, 0)
 
 
+@np.errstate(divide="ignore")
+def _log_normal(eta: Floats) -> Floats:
+    """SciPy's own takes longer, and is needed only where the chance would underflow."""
+    logs = np.log(special.ndtr(eta), out=np.empty(np.shape(eta)))
+    if np.any(far := eta < -37):
+        logs[far] = special.log_ndtr(np.asarray(eta)[far])
+    return logs
+
+
 def _logistic_between(a: Floats, b: Floats) -> Floats:
     return np.log(-np.expm1(a - b)) - softplus(a) - softplus(-b)
 
@@ -77,6 +87,7 @@ LOGIT = ChanceLink(
     "logit",
     special.logit,
     _expit,
+    lambda eta: _expit(-eta),
     lambda eta: -softplus(-eta),
     lambda eta: -softplus(eta),
     _logistic_between,
@@ -87,8 +98,9 @@ PROBIT = ChanceLink(
     "probit",
     special.ndtri,
     special.ndtr,
-    special.log_ndtr,
-    lambda eta: special.log_ndtr(-eta),
+    lambda eta: special.ndtr(-eta),
+    _log_normal,
+    lambda eta: _log_normal(-eta),
     _normal_between,
     lambda math, eta: math.invprobit(eta),
 )
@@ -96,6 +108,7 @@ CLOGLOG = ChanceLink(
     "cloglog",
     lambda chance: np.log(-np.log1p(-chance)),
     _gumbel,
+    lambda eta: np.exp(-np.exp(eta)),
     _log_gumbel,
     lambda eta: -np.exp(eta),
     lambda a, b: log_difference(-np.exp(a), -np.exp(b)),
