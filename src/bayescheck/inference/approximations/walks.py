@@ -57,7 +57,8 @@ def plateaus(density: LogDensity, mode: Mode, scales: Iterable[int]) -> list[Mod
     units = np.eye(len(mode.point))[list(scales)]
     ways = np.vstack([-units, units])
     near, far = np.split(density(mode.point + FAR * np.vstack([ways, 2 * ways])), 2)
-    level, places = ways[near - far < LEVEL * FAR], []
+    level = ways[near - far < LEVEL * FAR]
+    places: list[Mode] = []
     for count in range(1, len(level) + 1):
         if count == 1 or comb(len(level), count) * len(MIDDLES) ** count <= MOST_SLICES:
             for chosen in map(np.array, combinations(level, count)):
