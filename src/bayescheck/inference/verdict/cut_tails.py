@@ -18,7 +18,7 @@ from bayescheck.inference.verdict.causes import Cause, Symptom
 
 BODY = 10.0  # units from the other end of the draws, after which the tail begins
 DISTANCES = np.geomspace(2, 1024, 36)  # into the tail, at which its end is sought
-FALLEN = 30.0  # a fall in the log density that counts as that end
+FALLEN, ABSURD = 30.0, 60.0  # a fall in the log density, and the distance from which it is an end
 SHIFT = 0.02  # the error that is let pass in the probability of the body
 
 
@@ -40,7 +40,9 @@ def tails_cut_short(density: Opaque, names: Sequence[str], points: Floats) -> li
 def _seen_for_each_lost(density: Opaque, start: Floats, way: Floats) -> float:
     """exp(k d) − 1, with k measured over the middle of the tail; infinite unless that is level."""
     logps = density(start + np.outer(DISTANCES, way))
-    if not (ends := logps < logps[0] - FALLEN).any():
+    # Nearer than that, a sudden fall is the prior's own, as is gamma(0.001, 0.001)'s at 1,000.
+    broken = (logps < logps[0] - FALLEN) & (DISTANCES > ABSURD)
+    if not (ends := broken | np.isinf(logps)).any():
         return np.inf
     length, last = DISTANCES[ends.argmax()], logps[ends.argmax() - 1]
     if last < logps[0] - FALLEN / 3:  # it was fading anyway
