@@ -14,7 +14,7 @@ from bayescheck.inference.targets import batch
 from bayescheck.inference.targets.program import ProgramTarget
 from bayescheck.inference.verdict.audit import audit
 from bayescheck.problems.program import Program
-from benchmarks import faults
+from benchmarks import calibration, faults
 
 ROWS = np.arange(60)
 COUNTS = simulated("poisson", groups=[4]).assign(amount=lambda t: t["y"] + 0.5)
@@ -183,3 +183,7 @@ def test_the_methods_paragraph_says_what_is_shared(tmp_path):
     methods = page.partition("<blockquote>")[2]
     assert "share one collapsed density, and the exact conditional" in methods
     assert "at the worst of 32 draws" in methods
+
+
+def test_a_fault_that_drives_a_scale_to_the_end_of_floating_point_is_caught():
+    assert calibration.caught("Shared: a lost Jacobian", 2027, 179) == "audit"

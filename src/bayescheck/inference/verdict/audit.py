@@ -69,7 +69,8 @@ def audit(target: Target, points: Floats, rng: np.random.Generator) -> Audit:
         return _audit_collapsed(cast("Collapsed", target), _affordable(points, target.cost), rng)
     # Under a vague prior a scale goes beyond what its square can hold, where all values act alike.
     is_scale = np.arange(len(target.start)) >= len(target.start) - target.scale_count
-    points = np.where(is_scale, points.clip(1 - FURTHEST, FURTHEST - 1), points)
+    bounds = FURTHEST * np.linspace(0.8, 0.99, len(points))[:, None]  # they must still differ
+    points = np.where(is_scale, points.clip(-bounds, bounds), points)
     dense = len(target.start) + len(_dense_variates(target))
     points = _affordable(points, len(model.outcome.y) + dense * (dense + target.latent), each)
     variates = rng.standard_normal((len(points), each, target.latent))
