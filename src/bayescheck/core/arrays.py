@@ -1,4 +1,4 @@
-"""Names for the array types used throughout, and choices of rows."""
+"""Arrays: names for their types, the memory that they reuse, and choices of rows."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,6 +7,10 @@ type Floats = NDArray[np.float64]
 type Integers = NDArray[np.intp]
 type Booleans = NDArray[np.bool_]
 type Rows = Integers | slice
+
+# glibc gives freed memory back to the system, and fetching it again can take longer than the sums
+# done in it. It keeps up to twice the largest block under 32 MB that was ever freed (mallopt(3)).
+np.empty(30 * 2**20, np.uint8)
 
 
 def some_rows(count: int, rng: np.random.Generator, most: int) -> Integers:
