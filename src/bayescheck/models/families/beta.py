@@ -8,6 +8,7 @@ from scipy import special
 
 from bayescheck.core.arrays import Floats
 from bayescheck.core.distributions import Distribution, Gamma
+from bayescheck.models.families import tabulated
 from bayescheck.models.families.base import Family, Support, Typical
 from bayescheck.models.families.links import LOGIT, ChanceLink
 from bayescheck.models.outcome import Outcome
@@ -56,10 +57,10 @@ class BetaFamily(Family):
     def kernel(self, eta: Floats, y: Floats, size: Floats, phi: Floats) -> Floats:
         a, b = self._shapes(eta, phi)
         powers = a * np.log(y) + b * np.log1p(-y)
-        return powers + special.gammaln(phi) - special.gammaln(a) - special.gammaln(b)
+        return powers + special.gammaln(phi) - tabulated.gammaln(a) - tabulated.gammaln(b)
 
     def total(self, eta: Floats, y: Floats, size: Floats, phi: Floats) -> Floats:
         a, b = self._shapes(eta, phi)
         powers = a @ np.log(y) + b @ np.log1p(-y)
-        log_gammas = special.gammaln(a, out=a).sum(axis=1) + special.gammaln(b, out=b).sum(axis=1)
+        log_gammas = tabulated.gammaln(a).sum(axis=1) + tabulated.gammaln(b).sum(axis=1)
         return powers + len(y) * special.gammaln(phi[:, 0]) - log_gammas

@@ -7,8 +7,9 @@ import numpy as np
 from scipy import special
 
 from bayescheck.core.arrays import Floats, Integers
+from bayescheck.models.families import tabulated
 from bayescheck.models.families.base import Family, Support, Typical, added
-from bayescheck.models.families.links import LOGIT, ChanceLink, softplus, summed_logs
+from bayescheck.models.families.links import LOGIT, PROBIT, ChanceLink, softplus, summed_logs
 from bayescheck.models.outcome import Outcome
 
 
@@ -21,7 +22,7 @@ class Binomial(Family):
         self.link, self.ratio = link, link.ratio
 
     def with_link(self, link: ChanceLink) -> Family:
-        return Logistic() if link is LOGIT else Binomial(link)
+        return {LOGIT: Logistic, PROBIT: Probit}.get(link, Binomial)(link)
 
     def logpdf(self, eta: Floats, y: Floats, size: Floats) -> Floats:
         if (size == 1).all():
@@ -64,6 +65,18 @@ class Binomial(Family):
 
     def merged(self, outcome: Outcome, kinds: Integers | None) -> tuple[Family, Outcome]:
         return self, added(outcome, kinds)
+
+
+class Probit(Binomial):
+    """The probit link, with its speed-ups."""
+
+    def kernel(self, eta: Floats, y: Floats, size: Floats) -> Floats:
+        if (size == 1).all():
+            return tabulated.log_ndtr(eta * (2 * y - 1))
+        return y * tabulated.log_ndtr(eta) + (size - y) * tabulated.log_ndtr(-eta)
+
+    def total(self, eta: Floats, y: Floats, size: Floats) -> Floats:
+        return self.kernel(eta, y, size).sum(axis=1)
 
 
 class Logistic(Binomial):
