@@ -200,6 +200,13 @@ def test_the_ways_to_write_still_running(running, tmp_path):
         assert each.model.outcome.ends == approx(ROWS["end"].fillna(np.inf))
 
 
+def test_an_intervals_start_is_not_called_the_outcome(tmp_path):
+    fit = bc.fit(bc.Regression("start ~ 1", ROWS, family="weibull", upper="end"), seed=1)
+    page = fit.save(tmp_path).read_text()
+    assert "What is the time to the event on average?" in page
+    assert "The median of the time to the event is" in page
+
+
 @pytest.mark.parametrize("events", [0, 2])
 def test_no_more_events_than_coefficients(events):
     """A line meets them all, which must not widen the shape's prior for ever."""

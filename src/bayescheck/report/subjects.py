@@ -20,6 +20,11 @@ NOUNS = {
 }
 
 
+def explained(problem: BuiltIn) -> str:
+    """The outcome. Where times lie in intervals, its column holds only their starts."""
+    return problem.subject if problem.model.outcome.upper is None else "the time to the event"
+
+
 def mean_label(problem: BuiltIn) -> str:
     """The mean of a row of size 1, for an axis."""
     nouns = {Support.COUNTS: "rate of ", Support.SUCCESSES: "chance of ", Support.RANKS: "rank of "}
@@ -37,9 +42,8 @@ def mean_of(marginal: Marginal) -> str:
         return f"rate of {problem.subject} per unit of {exposure}"
     if (family := problem.model.family).support is Support.RANKS:
         return f"mean rank of {problem.subject} (the lowest level is 0)"
-    return (
-        f"{'centre' if family.robust else NOUNS.get(family.support, 'mean')} of {problem.subject}"
-    )
+    noun = "centre" if family.robust else NOUNS.get(family.support, "mean")
+    return f"{noun} of {explained(problem)}"
 
 
 def conditions(marginal: Marginal, shown: Collection[str]) -> str:
@@ -69,7 +73,7 @@ def question(problem: Problem) -> str:
 
 
 def _regression(problem: Regression) -> str:
-    subject, predictors = problem.subject, problem.design.predictors
+    subject, predictors = explained(problem), problem.design.predictors
     if problem.model.family.support is Support.SUCCESSES:
         subject = f"the chance of {subject}"
     if predictors:

@@ -10,6 +10,7 @@ from bayescheck.models.model import Generative
 from bayescheck.problems.base import Problem
 from bayescheck.report.digits import ratio_cells
 from bayescheck.report.exhibits import Chart, Exhibit, Layer
+from bayescheck.report.subjects import explained
 from bayescheck.workflow import survival
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def survival_exhibits(
                 Layer("steps", "data", times, seen, series=series),
                 Layer("line", "posterior", x, median, label=label or "fitted", series=series),
             ]
-        charts.append(Chart(column, problem.subject, "share surviving", layers))
+        charts.append(Chart(column, explained(problem), "share surviving", layers))
     text = (
         f"The steps are {_estimator(problem.model)} estimates. Each smooth curve is the average of "
         f"the fitted curves of the same rows, with its {percent(level)} interval."

@@ -13,7 +13,7 @@ from bayescheck.problems.regression import Regression
 from bayescheck.report.exhibits import Chart, Exhibit, Layer, Role
 from bayescheck.report.findings.base import Finding
 from bayescheck.report.forest import evenly
-from bayescheck.report.subjects import extrapolation
+from bayescheck.report.subjects import explained, extrapolation
 from bayescheck.workflow.marginal import Marginal
 from bayescheck.workflow.predict import Predictions
 
@@ -71,9 +71,9 @@ def _meaning(problem: Any, forecast: Forecast | None) -> str:
         text = {
             Support.RANKS: f"The chance of each level of {problem.subject}.",
             Support.TIMES: (
-                f"Quantiles of {problem.subject} (b10 is the age by which 10% have failed) and its "
-                "mean, each by its posterior median; the chance of surviving to any time that was "
-                "given; and a new observation."
+                f"Quantiles of {explained(problem)} (b10 is the age by which 10% have failed) and "
+                "its mean, each by its posterior median; the chance of surviving to any time that "
+                "was given; and a new observation."
             ),
         }.get(problem.model.family.support, text)
     text += " They are for a typical group, whose effects are all 0." * forecast.typical
