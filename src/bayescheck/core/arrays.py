@@ -10,7 +10,7 @@ type Rows = Integers | slice
 
 # glibc gives freed memory back to the system, and fetching it again can take longer than the sums
 # done in it. It keeps up to twice the largest block under 32 MB that was ever freed (mallopt(3)).
-np.empty(30 * 2**20, np.uint8)
+np.empty(2**25 - 2**16, np.uint8)
 
 
 def some_rows(count: int, rng: np.random.Generator, most: int) -> Integers:

@@ -42,10 +42,6 @@ TILE_CELLS = 2**21
 # What a point that is too extreme raises, in place of a density of zero.
 EXTREME = (np.linalg.LinAlgError, ArithmeticError, IndexError, ValueError, AssertionError)
 
-# Once glibc has freed a block this large, it keeps twice as much in hand (see mallopt(3)). Else it
-# hands back and faults in again every call's temporaries, which took as long as the arithmetic.
-np.empty(2**25 - 2**16, np.uint8)
-
 # Operations that PyTensor would run by a Python call for each element.
 IN_NUMPY: dict[type, Callable[..., Any]] = {
     ps.Softplus: lambda x: pt.maximum(x, 0) + pt.log1p(pt.exp(-pt.abs(x))),
