@@ -15,7 +15,9 @@ from pytest import approx
 from scipy import stats
 
 import bayescheck as bc
+from bayescheck.core import limits
 from bayescheck.inference.targets.forward import forward
+from bayescheck.workflow.loo import loo
 from bayescheck.workflow.pointwise import pointwise
 
 X = np.linspace(0, 4, 30)
@@ -76,6 +78,18 @@ def table_of(command, *words):
     status, text, errors = command(*words, "--json")
     assert status == 0, errors
     return pd.DataFrame(json.loads(text)["table"])
+
+
+def test_many_rows_are_scored_in_blocks_at_fewer_draws(monkeypatch):
+    fit = bc.fit(bc.from_jags(LINE, {"x": X, "y": Y, "N": 30}), seed=1)
+    monkeypatch.setattr(limits, "DRAWN_VALUES", 5000)
+    monkeypatch.setattr(limits, "LOO_HELD", 30 * 400)
+    scorer = pointwise(fit)
+    a, b = fit.draws.pooled[draws := scorer.some(400)].T
+    expected = stats.norm.logpdf(Y, a[:, None] + np.outer(b, X - X.mean()))
+    assert scorer.log_likelihood(draws)(slice(None)) == approx(expected)
+    assert scorer.total_log_likelihood(draws) == approx(expected.sum(axis=1))
+    assert loo(fit).limit == approx(1 - 1 / np.log10(400))
 
 
 def test_saved_jags_runs_compare_and_predict_whatever_is_monitored(files, command):

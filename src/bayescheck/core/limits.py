@@ -81,6 +81,7 @@ POINTWISE_VALUES = 4 * 10**6  # up to which a run holds its pointwise arrays for
 UNKNOWN_VALUES, FEWEST_KEPT = 2 * 10**6, 1000  # of a user's unknowns that are not reported
 DEVIANCE_VALUES = 10**6
 LOO_VALUES = 2 * 10**7
+LOO_HELD = 5 * 10**7  # of a user's model
 SENSITIVITY_VALUES = 4 * 10**7  # beyond which the likelihood is scaled only if the prior matters
 COLLAPSED_CELLS = 2**22  # computed for one block of points
 DRAWN_VALUES = 2**22  # at once

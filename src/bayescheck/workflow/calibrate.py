@@ -142,7 +142,7 @@ class ProgramTrial(Trial[Any]):
         joint = JointDensity(with_plain_rows(other))
         table = unknowns_table(other.layout.names, attempt.draws.pooled, unknowns, draws)
         both = pd.concat([truth, joint.completed(table, rng)], join="inner", ignore_index=True)
-        return np.column_stack([both[list(self.ranked)], joint.log_likelihood(both).sum(axis=1)])
+        return np.column_stack([both[list(self.ranked)], joint.total_log_likelihood(both)])
 
 
 def _trial(problem: Problem, settings: Settings) -> Trial[Any]:

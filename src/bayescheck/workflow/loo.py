@@ -8,10 +8,10 @@ from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
 from bayescheck.core.parallel import blocks, serial_blas, threaded
 from bayescheck.problems.regression import Regression
-from bayescheck.workflow.pointwise import pointwise
+from bayescheck.workflow.pointwise import OfProgram, pointwise
 from bayescheck.workflow.runs import Solved
 
-MOST_DRAWS, FEWEST_DRAWS = 4000, 1000
+MOST_DRAWS, FEWEST_DRAWS, FEWEST_HELD = 4000, 1000, 100
 EVEN = 2.0  # if no draw weighs more than this many average ones, there is no tail to smooth
 
 
@@ -40,7 +40,10 @@ def loo(fit: Solved) -> Loo:
 
     outcome, scorer = fit.problem.outcome, pointwise(fit)
     count = len(outcome.y)
-    draws = scorer.some(int(np.clip(limits.LOO_VALUES // count, FEWEST_DRAWS, MOST_DRAWS)))
+    most = int(np.clip(limits.LOO_VALUES // count, FEWEST_DRAWS, MOST_DRAWS))
+    if isinstance(scorer, OfProgram):  # whose rows are all scored, and held, at once
+        most = min(most, max(limits.LOO_HELD // count, FEWEST_HELD))
+    draws = scorer.some(most)
     log_likelihood = scorer.log_likelihood(draws)
     efficiency = np.nanmin([1.0, *(each.ess_bulk / len(draws) for each in fit.mcmc.values())])
 

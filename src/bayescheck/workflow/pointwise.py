@@ -108,7 +108,7 @@ class OfProgram(Pointwise):
         return lambda rows: logps[:, rows]
 
     def total_log_likelihood(self, draws: Integers) -> Floats:
-        return self.joint.log_likelihood(self.table(draws)).sum(axis=1)
+        return self.joint.total_log_likelihood(self.table(draws))
 
     def log_prior(self, draws: Integers) -> Floats:
         return self.joint.log_prior(self.table(draws))

@@ -22,7 +22,7 @@ from bayescheck.workflow.programs.joint import JointDensity, afresh, simulating
 def deviance(
     joint: JointDensity, table: pd.DataFrame, rng: np.random.Generator
 ) -> dict[str, float]:
-    deviances = -2 * joint.log_likelihood(table).sum(axis=1)
+    deviances = -2 * joint.total_log_likelihood(table)
     mean, by_variance = float(deviances.mean()), float(deviances.var(ddof=1) / 2)
     divergences = np.full(len(table), nan)
     if _replicable(joint, len(table)):

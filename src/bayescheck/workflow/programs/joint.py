@@ -82,19 +82,21 @@ class JointDensity:
             return table
         return States(self.program, absent, table).drawn(rng)
 
+    def _in_blocks(
+        self, outputs: Sequence[Any], table: pd.DataFrame, rng: np.random.Generator
+    ) -> Iterator[tuple[slice, Floats]]:
+        cells = sum(part.values.size for part in self.parts) + len(table.columns)
+        outputs = list(map(plain, outputs))
+        for rows in blocks(len(table), limits.DRAWN_VALUES // cells):
+            assigned = self.assigned(some := table.iloc[rows], self.program.informed, rng)
+            results = forward(outputs, assigned, len(some), rng)
+            yield rows, np.hstack([each.reshape(len(some), -1) for each in results], dtype=float)
+
     def evaluate(
         self, outputs: Sequence[Any], table: pd.DataFrame, rng: np.random.Generator
     ) -> Floats:
         """Their elements side by side, at each draw of a completed table."""
-        cells = sum(part.values.size for part in self.parts) + len(table.columns)
-        outputs, pieces = list(map(plain, outputs)), []
-        for rows in blocks(len(table), limits.DRAWN_VALUES // cells):
-            assigned = self.assigned(some := table.iloc[rows], self.program.informed, rng)
-            results = forward(outputs, assigned, len(some), rng)
-            pieces.append(
-                np.hstack([result.reshape(len(some), -1) for result in results], dtype=float)
-            )
-        return np.concatenate(pieces)
+        return np.concatenate([values for _, values in self._in_blocks(outputs, table, rng)])
 
     @precision()
     def log_density(self, variable: Any, value: Any) -> Any:
@@ -118,8 +120,15 @@ class JointDensity:
 
     def log_likelihood(self, table: pd.DataFrame) -> Floats:
         """An array (draw, row), given every unknown."""
-        logps = self.evaluate(self._terms, table, np.random.default_rng(0))
-        return logps[:, self.program.row_order]
+        order = self.program.row_order
+        logps = np.empty((len(table), len(order)))
+        for rows, values in self._in_blocks(self._terms, table, np.random.default_rng(0)):
+            logps[rows] = values.take(order, axis=1)
+        return logps
+
+    def total_log_likelihood(self, table: pd.DataFrame) -> Floats:
+        totals = [plain(term).sum() for term in self._terms]
+        return self.evaluate(totals, table, np.random.default_rng(0)).sum(axis=1)
 
     def left_out(self, table: pd.DataFrame) -> Floats:
         """Each row's log density given the other rows, with arrays of states summed out.
