@@ -179,3 +179,11 @@ def test_the_probit_is_scipys_into_both_tails():
 def test_a_links_upper_tail_keeps_its_digits(link):
     eta = np.linspace(-6, 6, 25)
     assert link.above(eta) == approx(np.exp(link.log_above(eta)), rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("phi", [0.02, 3, 500])
+def test_both_far_tails_of_a_share(phi):
+    y = np.array([1e-30, 1e-9, 0.01, 0.3, 0.6, 0.9, 1 - 1e-9])
+    above = np.exp(logs := FAMILIES["beta"].logsf(np.zeros((1, 1)), y, 1, np.array([[phi]]))[0])
+    assert above == approx(stats.beta.sf(y, phi / 2, phi / 2), rel=1e-9, abs=1e-300)
+    assert -np.expm1(logs) == approx(stats.beta.cdf(y, phi / 2, phi / 2), rel=1e-9, abs=1e-300)

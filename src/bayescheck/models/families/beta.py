@@ -36,8 +36,12 @@ class BetaFamily(Family):
     def in_pymc(self, pm: ModuleType, eta: Any, size: Any, phi: Any) -> Any:
         return pm.Beta.dist(mu=self.link.in_pymc(pm.math, eta), nu=phi)
 
+    @np.errstate(divide="ignore")
     def logsf(self, eta: Floats, y: Floats, size: Floats, phi: Floats) -> Floats:
-        return np.log(special.betaincc(*self._shapes(eta, phi), y))
+        """SciPy's `betaincc` takes over ten times as long. 1 − y would lose a tiny y."""
+        a, b = self._shapes(eta, phi)
+        below = special.betainc(a, b, y)
+        return np.where(below < 0.9999, np.log1p(-below), np.log(special.betainc(b, a, 1 - y)))
 
     def draw(self, rng: np.random.Generator, eta: Floats, size: Floats, phi: Floats) -> Floats:
         return rng.beta(*(shape.clip(1e-300) for shape in self._shapes(eta, phi))).clip(*INSIDE)
