@@ -76,6 +76,11 @@ class Mixture:
         shares = np.append((1 - share) * self.shares, share * other.shares)
         return Mixture([*self.components, *other.components], shares)
 
+    def heaviest(self, most: int) -> Mixture:
+        kept = np.argsort(-self.shares, kind="stable")[:most]
+        shares = self.shares[kept]
+        return Mixture([self.components[index] for index in kept], shares / shares.sum())
+
     def log_parts(self, points: Floats) -> Floats:
         """Each component's part of the density, as an array (law, point)."""
         parts = np.empty((len(self.components), len(points)))

@@ -20,7 +20,7 @@ from bayescheck.core.arrays import Floats
 from bayescheck.inference.approximations.mixture import Mixture, StudentT
 from bayescheck.inference.approximations.pilot import HEAVIEST, fit_student
 from bayescheck.inference.approximations.search import shares, shoulders
-from bayescheck.inference.approximations.walks import ridge
+from bayescheck.inference.approximations.walks import mouths, ridge
 from bayescheck.inference.approximations.warp import Warp
 from bayescheck.inference.density import LogDensity, Mode, Opaque
 
@@ -39,6 +39,7 @@ GOOD = 0.75  # an efficiency
 FAR_OUT = 0.3  # the share of the wide components, while a warp is fitted
 NO_WARP = Warp()
 PATCHES = 4  # new components in a round
+MOUTH_SCOUTS = 8192
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,8 @@ def _complete(density: LogDensity, proposal: Proposal, rng: np.random.Generator)
     hopeless = proposal.efficiency < HOPELESS and len(density.start) > FEW and not places
     if hopeless or not np.isfinite(log_integral):
         return proposal
+    if (widened := _with_mouths(density, proposal, places, log_integral, rng)) is not proposal:
+        proposal, log_integral = _scout(density, widened, rng)
     for passes in range(MOST_PASSES, -1, -1):
         if isinstance(density, Opaque):
             places = shoulders(density, proposal.warp.points(proposal.core.draw(1000, rng))[0], rng)
@@ -167,6 +170,34 @@ def _complete(density: LogDensity, proposal: Proposal, rng: np.random.Generator)
             break
         proposal, log_integral = _scout(density, patched, rng)
     return replace(proposal, uncovered=uncovered)
+
+
+@np.errstate(all="ignore")
+def _with_mouths(
+    density: LogDensity,
+    proposal: Proposal,
+    places: Sequence[Mode],
+    log_integral: float,
+    rng: np.random.Generator,
+) -> Proposal:
+    """With components where a ridge opens out, if scouts of their own find it too thin there."""
+    if not (outposts := mouths(density, places, proposal.core, rng)):
+        return proposal
+    count, scouts = int(np.clip(limits.SCOUTS / density.cost, 256, MOUTH_SCOUTS)), outposts
+    for _ in range(MOST_PASSES + 1):
+        logps = density(points := scouts.draw(count, rng)) - log_integral
+        weights = np.exp(np.minimum(logps - scouts.log_density(points), 50)) / count
+        missed = weights * (logps - proposal.log_density(points) > np.log(THIN))
+        if not missed.sum() > MISSED:
+            break
+        levelled = np.minimum(missed / missed.sum(), 0.03)
+        patches = _em_step(scouts, points, levelled)
+        patches = _em_step(patches, points, levelled).heaviest(2 * PATCHES)
+        share = float(np.clip(missed.sum(), 0.03, 0.5))
+        proposal = replace(proposal, core=proposal.core.joined(patches, share))
+        wider = [StudentT(each.centre, 1.3 * each.root, 3) for each in patches.components]
+        scouts = outposts.joined(Mixture(wider, patches.shares), 0.6)
+    return proposal
 
 
 def _with_shoulders(
