@@ -3,6 +3,7 @@
 from functools import cache
 
 import numpy as np
+import pymc as pm
 import pytest
 from helpers import STANDARD_ERRORS
 from pytest import approx
@@ -33,12 +34,24 @@ def chance_of_a_tiny_shape(count=1_000_000):
     return np.average(shape[:, 0] < TINY, weights=weights)
 
 
-@pytest.mark.parametrize("seed", range(3))
-def test_both_sides_reach_the_mouth(seed):
+def built_in():
     table = {"y": Y, "a": X[:, 1], "b": X[:, 2], "c": X[:, 3]}
     priors = dict.fromkeys(["Intercept", "a", "b", "c"], bc.Normal(0, SD))
     options = {"family": "negbinomial", "zero_inflated": True, "priors": priors}
-    fit = bc.fit(bc.Regression("y ~ a + b + c", table, **options), seed=seed)
+    return bc.Regression("y ~ a + b + c", table, **options)
+
+
+def in_pymc():
+    with pm.Model() as model:
+        mean, shape = pm.math.exp(X @ pm.Normal("b", 0, SD, shape=4)), pm.Gamma("shape", 0.5, 0.01)
+        pm.ZeroInflatedNegativeBinomial("y", 1 - pm.Uniform("zi"), mean, shape, observed=Y)
+    return model
+
+
+@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("problem", [built_in, pytest.param(in_pymc, marks=pytest.mark.slow)])
+def test_both_sides_reach_the_mouth(problem, seed):
+    fit = bc.fit(problem(), seed=seed)
     assert fit.verdict == "verified"
     expected, reference = chance_of_a_tiny_shape(), fit.reference
     error = np.sqrt(expected / fit.mcmc["shape"].ess_tail)

@@ -17,10 +17,11 @@ from scipy import special
 
 from bayescheck.core import limits
 from bayescheck.core.arrays import Floats
+from bayescheck.inference.approximations import mouths
 from bayescheck.inference.approximations.mixture import Mixture, StudentT
 from bayescheck.inference.approximations.pilot import HEAVIEST, fit_student
 from bayescheck.inference.approximations.search import shares, shoulders
-from bayescheck.inference.approximations.walks import mouths, ridge
+from bayescheck.inference.approximations.walks import ridge
 from bayescheck.inference.approximations.warp import Warp
 from bayescheck.inference.density import LogDensity, Mode, Opaque
 
@@ -77,6 +78,10 @@ class Proposal:
         scores, log_q = self.mixture.place(uniforms)
         points, log_stretch = self.warp.points(scores)
         return points, log_q - log_stretch
+
+    def in_scores(self, place: Mode) -> Mode:
+        (centre,), slopes = self.warp.scores(place.point[None])
+        return replace(place, point=centre, root=place.root * slopes)
 
     def log_ratios(self, places: Sequence[Mode]) -> Floats:
         """log p - log q, where p is not normalised."""
@@ -160,11 +165,11 @@ def _complete(density: LogDensity, proposal: Proposal, rng: np.random.Generator)
     hopeless = proposal.efficiency < HOPELESS and len(density.start) > FEW and not places
     if hopeless or not np.isfinite(log_integral):
         return proposal
-    if (widened := _with_mouths(density, proposal, places, log_integral, rng)) is not proposal:
-        proposal, log_integral = _scout(density, widened, rng)
     for passes in range(MOST_PASSES, -1, -1):
         if isinstance(density, Opaque):
             places = shoulders(density, proposal.warp.points(proposal.core.draw(1000, rng))[0], rng)
+        if passes == MOST_PASSES and (loose := mouths.loose_places(density, places)):
+            proposal, log_integral = _with_mouths(density, proposal, loose, log_integral, rng)
         patched, uncovered = _with_shoulders(proposal, places, log_integral)
         if uncovered < MISSED or not passes:
             break
@@ -179,25 +184,27 @@ def _with_mouths(
     places: Sequence[Mode],
     log_integral: float,
     rng: np.random.Generator,
-) -> Proposal:
-    """With components where a ridge opens out, if scouts of their own find it too thin there."""
-    if not (outposts := mouths(density, places, proposal.core, rng)):
-        return proposal
-    count, scouts = int(np.clip(limits.SCOUTS / density.cost, 256, MOUTH_SCOUTS)), outposts
+) -> tuple[Proposal, float]:
+    """With components about those places, if scouts of their own find it too thin there."""
+    bulk = StudentT.matching(proposal.core.draw(1000, rng), np.full(1000, 1e-3), HEAVIEST)
+    scored = map(proposal.in_scores, places)
+    scouts = outposts = Mixture.of(*(c for p in scored for c in mouths.about(density, p, bulk)))
+    count, patched = int(np.clip(limits.SCOUTS / density.cost, 256, MOUTH_SCOUTS)), proposal
     for _ in range(MOST_PASSES + 1):
-        logps = density(points := scouts.draw(count, rng)) - log_integral
-        weights = np.exp(np.minimum(logps - scouts.log_density(points), 50)) / count
-        missed = weights * (logps - proposal.log_density(points) > np.log(THIN))
+        points, log_stretch = proposal.warp.points(scores := scouts.draw(count, rng))
+        logps = density(points) + log_stretch - log_integral
+        weights = np.exp(np.minimum(logps - scouts.log_density(scores), 50)) / count
+        missed = weights * (logps - patched.mixture.log_density(scores) > np.log(THIN))
         if not missed.sum() > MISSED:
             break
         levelled = np.minimum(missed / missed.sum(), 0.03)
-        patches = _em_step(scouts, points, levelled)
-        patches = _em_step(patches, points, levelled).heaviest(2 * PATCHES)
+        patches = _em_step(scouts, scores, levelled)
+        patches = _em_step(patches, scores, levelled).heaviest(2 * PATCHES)
         share = float(np.clip(missed.sum(), 0.03, 0.5))
-        proposal = replace(proposal, core=proposal.core.joined(patches, share))
+        patched = replace(patched, core=patched.core.joined(patches, share))
         wider = [StudentT(each.centre, 1.3 * each.root, 3) for each in patches.components]
         scouts = outposts.joined(Mixture(wider, patches.shares), 0.6)
-    return proposal
+    return (proposal, log_integral) if patched is proposal else _scout(density, patched, rng)
 
 
 def _with_shoulders(
@@ -210,8 +217,8 @@ def _with_shoulders(
         if (share := float(special.expit(log_mass - log_integral))) < MISSED / 10:
             break
         if proposal.log_ratios([place]).item() - log_integral > np.log(STICKY):
-            (centre,), slopes = proposal.warp.scores(place.point[None])
-            patch = Mixture.of(StudentT(centre, place.root * slopes, HEAVIEST))
+            scored = proposal.in_scores(place)
+            patch = Mixture.of(StudentT(scored.point, scored.root, HEAVIEST))
             proposal = replace(
                 proposal, core=proposal.core.joined(patch, np.clip(share, 0.02, 0.9))
             )

@@ -1,24 +1,21 @@
 """Walks along the scales of a model, to probability that lies at no peak."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from itertools import combinations, product
 from math import comb
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.approximations.climbing import climb, widen
-from bayescheck.inference.approximations.mixture import Mixture, StudentT
 from bayescheck.inference.density import Held, LogDensity, Mode, find_mode
 from bayescheck.inference.obstacles import NoModeError
 
 FADED = 15.0  # how far a step's log mass is below the mode's, where a ridge ends
 RIDGE_STEPS = 24  # each way
 PINNED = 0.2  # the sd of a log scale, along which scouts reach all that there is
-LOOSE = 4.0  # times the mode's width, in some direction of the coefficients
 FAR = 8.0  # a distance along a log scale, past which the likelihood has stopped changing
 LEVEL = 0.4  # a slope; the tail of a default prior is steeper
 EDGES = 6 * 3.0 ** np.arange(5)  # of the slices of a plateau, from the mode
@@ -47,32 +44,6 @@ def ridge(density: LogDensity) -> list[Mode]:
                 if places[-1].log_mass < mode.log_mass - FADED:
                     break
     return as_they_are(density, places)
-
-
-def mouths(
-    density: LogDensity, places: Sequence[Mode], core: Mixture, rng: np.random.Generator
-) -> Mixture | None:
-    """Wide distributions about the steps of a ridge at which the coefficients come loose.
-
-    There the density falls so slowly on one side of its peak that the curvature underrates its
-    mass, by thousands of times. Each is as wide as the `core` of a proposal and its step together.
-    """
-    if not places:
-        return None
-    mode, free = density.smooth.mode, len(density.start) - density.scale_count
-    whitener = np.linalg.inv(np.linalg.qr(mode.root[:, :free], mode="r"))
-    loose = [p for p in places if np.linalg.norm(p.root[:, :free] @ whitener, 2) > LOOSE]
-    if not loose or max(place.log_mass for place in loose) < mode.log_mass - FADED * 2 / 3:
-        return None
-    sample = core.draw(1000, rng)[:, :free]
-    bulk = StudentT.matching(sample, np.full(len(sample), 1 / len(sample)), 4)
-    components = []
-    for place in loose:
-        wide = block_diag(bulk.root, np.eye(density.scale_count) / 2)
-        root = np.linalg.qr(np.vstack([wide, 2 * place.root]), mode="r")
-        components.append(StudentT(np.append(bulk.centre, place.point[free:]), root, 4))
-        components.append(StudentT(place.point, 2.5 * place.root, 4))
-    return Mixture.of(*components)
 
 
 @np.errstate(invalid="ignore")
