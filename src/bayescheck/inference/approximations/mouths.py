@@ -10,11 +10,11 @@ import numpy as np
 
 from bayescheck.core.arrays import Booleans, Floats
 from bayescheck.inference.approximations.mixture import StudentT
+from bayescheck.inference.approximations.pilot import HEAVIEST
 from bayescheck.inference.density import LogDensity, Mode, Opaque
 
 LOOSE = 4.0  # times as wide as the highest place, in some direction
 FAINT = 10.0  # how far the log mass of every loose place may be below the weightiest one's
-DF = 4.0
 
 
 def loose_places(density: LogDensity, places: Sequence[Mode]) -> list[Mode]:
@@ -33,8 +33,8 @@ def about(density: LogDensity, place: Mode, bulk: StudentT) -> list[StudentT]:
     scales = _scales(density)
     rows = np.vstack([bulk.root * ~scales, np.eye(len(scales))[scales] / 2, 2 * place.root])
     return [
-        StudentT(np.where(scales, place.point, bulk.centre), _square(rows), DF),
-        StudentT(place.point, _square(2.5 * place.root), DF),
+        StudentT(np.where(scales, place.point, bulk.centre), _square(rows), HEAVIEST),
+        StudentT(place.point, _square(2.5 * place.root), HEAVIEST),
     ]
 
 
