@@ -10,7 +10,7 @@ from helpers import regression, run, simulated
 from scipy import special
 
 import bayescheck as bc
-from bayescheck.inference import density, widening
+from bayescheck.inference import density, separation, widening
 from benchmarks import calibration, default_priors
 
 CASES = Path("tests/cases/defaults")
@@ -158,6 +158,48 @@ def test_separated_data_get_a_finite_answer_that_separates_them(x):
     assert 0 < fit.mcmc["x"].lower < fit.mcmc["x"].upper < 100
     chances = fit.predict({"x": np.quantile(x, [0.2, 0.8])}).table["expected"]
     assert chances[0] < 0.1 and chances[1] > 0.9
+
+
+def in_order(table):
+    """Whether some direction of x sorts the outcome within every group."""
+    groups = [rows for _, rows in table.groupby("g")]
+    orders = ([rows.sort_values("x", ascending=up)["y"] for rows in groups] for up in (True, False))
+    return any(all(y.is_monotonic_increasing for y in order) for order in orders)
+
+
+def test_separation_with_groups_is_that_which_sorting_shows(monkeypatch):
+    monkeypatch.setattr(separation, "AT_ONCE", 4)
+    rng, found = np.random.default_rng(0), []
+    for _ in range(30):
+        table = pd.DataFrame({"x": rng.normal(size=18), "g": rng.permutation(18) % 5})
+        table["y"] = 3 * table["x"] + rng.normal(0, 3, 5)[table["g"]] > rng.logistic(size=18)
+        problem = bc.Regression("y ~ x + (1|g)", table, family="logistic")
+        found.append(separation.separated_with_groups(problem.target.whitened))
+        assert found[-1] == in_order(table)
+    assert 5 < sum(found) < 25
+
+
+def sorted_within_groups(*cuts):
+    x, g = np.tile(np.linspace(-1, 1, 6), 6), np.arange(36) // 6
+    return pd.DataFrame({"x": x, "g": g, "y": np.searchsorted(cuts, x + (g - 2.5) / 2.1)})
+
+
+def test_groups_that_help_to_separate_keep_the_default_of_their_sd(fitted, tmp_path_factory):
+    sorted_within_groups(0).to_csv(data := tmp_path_factory.mktemp("data") / "y.csv", index=False)
+    out, fit = fitted("regress", data, "y ~ x + (1|g)", "--family", "logistic")
+    assert fit.verdict == "verified"
+    assert "separated once each group has its own effects" in out
+    assert fit.problem.model.bounded[-1].chosen.prior == bc.HalfNormal(2.5)
+    assert 0 < fit.mcmc["x"].lower < fit.mcmc["x"].upper < 50
+
+
+@pytest.mark.parametrize("swapped", [False, True])
+def test_ranks_are_separated_with_groups_unless_two_are_out_of_order(swapped):
+    table = sorted_within_groups(-0.8, 0.8)
+    if swapped:
+        table.loc[[0, 5], "y"] = table.loc[[5, 0], "y"].to_numpy()
+    notes = bc.Regression("y ~ x + (1|g)", table, family="ordinal").description.notes
+    assert any("separated once each group" in note for note in notes) != swapped
 
 
 def test_a_power_that_is_lost_in_rounding_is_refused():

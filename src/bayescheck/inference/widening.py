@@ -6,7 +6,8 @@ give. A prior with precisions L moves that by about V L b, or √(b'L V L b) sta
 Each default is widened until that is small, and until it hardly narrows the posterior either.
 
 A coefficient that the data do not identify keeps its default, which is then what makes the
-posterior proper.
+posterior proper. So do the groups' sds, where their effects help to separate the outcome: they and
+the coefficients would otherwise widen each other without end.
 """
 
 from dataclasses import replace
@@ -19,7 +20,7 @@ from bayescheck.core.arrays import Booleans, Floats
 from bayescheck.core.distributions import Gamma, HalfNormal, MultivariateNormal, Normal
 from bayescheck.core.priors import Chosen
 from bayescheck.inference.approximations.search import shares
-from bayescheck.inference.separation import Separation
+from bayescheck.inference.separation import Separation, separated_with_groups
 from bayescheck.inference.targets.blocked import Blocked
 from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.targets.settling import free_sd, regression_target
@@ -48,12 +49,14 @@ def widened(model: RegressionModel) -> tuple[RegressionTarget, list[str]]:
         unbounded[defaults] = separation.unbounded() if separation else False
     identified = defaults & ~unbounded
     identified[model.prior.standard.collinear] = False
-    fits, changed = [target, *_modes_under_vague_priors(target, identified)], set[str]()
+    separated, changed = separated_with_groups(target.whitened), set[str]()
+    fits = [target] if separated else [target, *_modes_under_vague_priors(target, identified)]
     for _ in range(MOST_ROUNDS):
         factors = np.array([_stretches(fit, identified, unbounded) for fit in fits]).max(axis=0)
         modes = np.exp(np.array([fit.start for fit in fits]).max(axis=0))
         wanted = np.maximum(modes[: len(model.bounded)], _held_back(target, identified))
         wanted[: len(model.scales)] *= model.family.gaussian or not model.saturated
+        wanted[len(model.scales) :] *= not separated
         bounded = list(map(_stretched, model.bounded, wanted.tolist(), strict=False))
         wider = {*compress(model.prior.names, factors > 1)}
         if not (wider := wider | {p.name for p in bounded if p not in model.bounded}):

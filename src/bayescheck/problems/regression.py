@@ -19,7 +19,7 @@ from bayescheck.core.priors import Chosen
 from bayescheck.core.text import counted, listed
 from bayescheck.data import Table, read_table
 from bayescheck.data.design import Design, design, restore_design
-from bayescheck.inference.separation import Separation
+from bayescheck.inference.separation import Separation, separated_with_groups
 from bayescheck.inference.targets.regression import RegressionTarget
 from bayescheck.inference.targets.stand_ins import target_of
 from bayescheck.inference.widening import leans_on_prior, widened
@@ -214,21 +214,32 @@ class Regression(BuiltIn):
         yield from self.design.remarks
         for group in self.design.groups:
             yield from grouped.doubts(group, self.model)
-        if leans_on_prior(self.target):
-            whitened = self.target.whitened
-            separation = Separation.of(whitened, np.linalg.inv(whitened.to_user))
-            names = [self.design.names[j] for j in separation.culprits()] if separation else []
-            if names := [name for name in names if name != "Intercept"] or names:
-                yield (
-                    f"The outcome is separated by {', '.join(names)}: the data fit better the "
-                    "further these coefficients go, so the far end of their posterior comes from "
-                    "the prior."
-                )
+        if names := self._separating():
+            yield (
+                f"The outcome is separated by {', '.join(names)}: the data fit better the "
+                "further these coefficients go, so the far end of their posterior comes from "
+                "the prior."
+            )
+        elif separated_with_groups(self.target.whitened):
+            yield (
+                "The outcome is separated once each group has its own effects: the data cannot "
+                "rule out coefficients and group sds that are all far larger, so the far end of "
+                "their posterior comes from the priors."
+            )
         if collinear := [self.names[column] for column in self.model.prior.standard.collinear]:
             yield (
                 f"The data cannot tell the effects of {', '.join(collinear)} apart (collinear or "
                 "constant columns): only the prior does, so read them together."
             )
+
+    def _separating(self) -> list[str]:
+        """The coefficients along which the likelihood rises for ever."""
+        if not leans_on_prior(self.target):
+            return []
+        whitened = self.target.whitened
+        separation = Separation.of(whitened, np.linalg.inv(whitened.to_user))
+        names = [self.design.names[j] for j in separation.culprits()] if separation else []
+        return [name for name in names if name != "Intercept"] or names
 
     def forecast(self, new: Table) -> Forecast:
         forecast = self.typical_forecast(new)
