@@ -42,7 +42,7 @@ RUNS = {
         **{name: 50 for name in PROBLEMS if name.endswith(("slopes", "nested", "crossed"))},
     },
     "families": {
-        **dict.fromkeys([*OUTCOMES, "any priors"], 1000),
+        **dict.fromkeys([*OUTCOMES, "any priors", "many rows"], 1000),
         **{f"{name}, groups": 50 for name in OUTCOMES},
     },
     "metropolis": {"linear": 500},

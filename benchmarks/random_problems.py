@@ -114,9 +114,9 @@ def _fitted(
     return bc.Regression(formula, table, family=family, **options)
 
 
-def everyday(name: str, grouped: bool, rng: Generator) -> Problem:
+def everyday(name: str, grouped: bool, rng: Generator, rows: int = 0) -> Problem:
     """Of one of the other families; some with weights, an offset, or a rare group."""
-    rows = int(spread(rng, 30 if grouped else 15, 400))
+    rows = rows or int(spread(rng, 30 if grouped else 15, 400))
     table, eta = predictors(rng, rows, 2 if grouped else 4)
     formula, (options, outcomes) = "y ~ " + " + ".join(table), OUTCOMES[name]
     if rng.random() < 0.3:
@@ -134,6 +134,11 @@ def everyday(name: str, grouped: bool, rng: Generator) -> Problem:
         table["weights"] = rng.choice([1, 2], rows, p=[0.8, 0.2])
     named = {role: role for role in ("event", "upper", "entry", "weights") if role in table}
     return bc.Regression(formula, table, **options, **named)
+
+
+def many_rows(rng: Generator) -> Problem:
+    """Enough that a polynomial may stand in for the likelihood."""
+    return everyday(rng.choice(list(OUTCOMES)), False, rng, int(spread(rng, 4000, 12_000)))
 
 
 def any_priors(rng: Generator) -> Problem:
@@ -174,6 +179,7 @@ PROBLEMS: dict[str, Callable[[Generator], Problem]] = {
     **{name: partial(everyday, name, False) for name in OUTCOMES},
     **{f"{name}, groups": partial(everyday, name, True) for name in OUTCOMES},
     "any priors": any_priors,
+    "many rows": many_rows,
     **{
         f"{title}, {shape}": partial(multilevel, shape, family)
         for shape in ("slopes", "nested", "crossed")

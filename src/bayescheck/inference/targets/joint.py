@@ -1,6 +1,6 @@
 """A regression with its coefficients among the outer parameters: w, and then the log scales."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -10,10 +10,12 @@ from scipy.linalg import block_diag
 
 from bayescheck.core.arrays import Floats
 from bayescheck.inference.density import Mode, Plain
+from bayescheck.inference.obstacles import NoModeError
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.clusters import cluster_fits
 from bayescheck.inference.targets.diagonal import Diagonal
 from bayescheck.inference.targets.spikes import between_prior_and_data
+from bayescheck.inference.targets.surrogate import surrogate
 from bayescheck.inference.targets.whitening import Unknowns, Whitened
 from bayescheck.models.regression import RegressionModel
 
@@ -98,6 +100,28 @@ class Joint(Target):
     @property
     def axes(self) -> Floats:
         return block_diag(np.linalg.inv(self.whitened.to_user).T, np.eye(self.scale_count))
+
+
+class LargeJoint(Joint):
+    """By a polynomial about the mode, if one is accurate. Modes are sought on the sum itself."""
+
+    def __init__(self, whitened: Whitened, start: Floats) -> None:
+        super().__init__(whitened, start)
+        self.summed = Joint(whitened, start)
+        self.smooth = self.summed.smooth
+
+    @cached_property
+    def likelihood(self) -> Callable[[Floats], Floats]:
+        def exact(points: Floats) -> Floats:
+            return self.summed.log_likelihood(*self.split(points))
+
+        try:
+            return surrogate(exact, self.smooth.mode, self.cost) or exact
+        except NoModeError:
+            return exact
+
+    def log_likelihood(self, w: Floats, log_scales: Floats) -> Floats:
+        return self.likelihood(np.hstack([w, log_scales]))
 
 
 class NormalJoint(Joint):

@@ -19,7 +19,7 @@ from bayescheck.core.parallel import blocks, threaded
 from bayescheck.inference.targets.base import Target
 from bayescheck.inference.targets.blocked import Blocked
 from bayescheck.inference.targets.diagonal import Diagonal
-from bayescheck.inference.targets.joint import Joint, NormalJoint
+from bayescheck.inference.targets.joint import Joint, LargeJoint, NormalJoint
 from bayescheck.inference.targets.whitening import Linearisation, Unknowns, Whitened
 from bayescheck.models.regression import RegressionModel
 
@@ -203,7 +203,8 @@ class RegressionTarget(Target):
     def joint(self) -> Joint:
         """With the coefficients outer too, for a model without groups."""
         if not (self.linear and isinstance(self.system, Diagonal)):
-            return Joint(self.whitened, np.append(self.system.linearisation.w, self.start))
+            form = LargeJoint if len(self.whitened.merged.z) >= limits.SURROGATE_ROWS else Joint
+            return form(self.whitened, np.append(self.system.linearisation.w, self.start))
         return NormalJoint(self, self.whitened, self.system, *self.laplace())
 
 
