@@ -9,6 +9,8 @@ from helpers import regression, simulated
 
 import bayescheck as bc
 from bayescheck.core.text import rounded
+from bayescheck.report.drawing import draw
+from bayescheck.report.exhibits import Chart, Layer
 from bayescheck.report.index import index_html
 from bayescheck.report.page import report_html
 
@@ -93,3 +95,14 @@ def test_an_effect_chart_moves_grouped_data_to_the_typical_group():
         bc.fit(bc.Regression("y ~ x + (1|g)", table), seed=1).exhibits[0].charts[0].layers
     )
     assert np.std(points.y - np.interp(points.x, line.x, line.y)) == pytest.approx(0.1, rel=0.2)
+
+
+@pytest.mark.parametrize(("upper", "shown"), [(30, True), (1e14, False)])
+def test_a_vast_band_does_not_flatten_the_data(upper, shown):
+    band = Layer("band", "posterior", [0, 1], [0, 0], [1, upper])
+    chart = Chart(
+        title="", x_label="x", y_label="y", layers=[band, Layer("points", "data", [0, 1], [0, 4])]
+    )
+    bottom, top = draw(chart).axes[0].get_ylim()
+    assert bottom < 0 and 4 < top < 40
+    assert (top > upper) == shown

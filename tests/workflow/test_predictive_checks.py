@@ -205,3 +205,13 @@ def test_curves_that_differ_between_groups_are_found():
     y = t + rng.normal(0, 0.2, 30)[g] * (t - 4.5) ** 2 + rng.normal(size=300)
     problem = bc.Regression("y ~ poly(t, 2) + (t | g)", {"g": g, "t": t, "y": y})
     assert "(1 + poly(t, 2) | g)" in complaints(problem)
+
+
+@pytest.mark.parametrize(("count", "passed"), [(1, True), (5, False)])
+def test_a_few_vast_replicates_do_not_hide_the_small_counts(count, passed):
+    rng = np.random.default_rng(0)
+    replicated = rng.choice([0, 1, 1e17], (400, 200), p=[0.5, 0.49, 0.01])
+    observed = np.tile([0.0, count], 100)
+    assert (
+        checks.distribution_check(checks.Aspect.COUNTS, observed, replicated, rng).passed == passed
+    )

@@ -52,6 +52,7 @@ STYLE: dict[Any, Any] = {
 }
 WIDTH, HEIGHT = 4.6, 3.0  # inches
 LONGEST_LABEL = 24
+VAST = 20  # times the height of the data and the fit; a higher band runs off the chart
 GAP = (
     '<svg xmlns="http://www.w3.org/2000/svg" width="440" height="110" viewBox="0 0 440 110" '
     'font-family="sans-serif" font-size="13">'
@@ -130,6 +131,9 @@ def draw(chart: Chart) -> Figure:
         axes.set_xlim(-0.5, len(columns) - 0.5)
     if chart.y_label == "density":
         axes.set_ylim(0, _ceiling(chart))
+    elif not chart.log_y and 0 < (marks := _height_of_marks(chart)) < axes.get_ylim()[1] / VAST:
+        axes.set_ylim(-marks / 10, 2 * marks)
+    axes.yaxis.get_offset_text().set(x=0.02, va="top")  # below the legend
     figure.text(0.02, 1 - 0.08 / height, shortened(chart.title, 56), va="top", weight="bold")
     if labelled:
         handles = dict(zip(*axes.get_legend_handles_labels()[::-1], strict=True))
@@ -171,6 +175,17 @@ def _ceiling(chart: Chart) -> float | None:
     ]
     top = 1.08 * max([*others, *priors], default=0)
     return float(top) if 0 < top < np.inf else None
+
+
+def _height_of_marks(chart: Chart) -> float:
+    """Of the data and the fit; 0 unless a band lies behind them, and nothing is negative."""
+    kinds = {(layer.kind, layer.role) for layer in chart.layers}
+    if not {("points", "data"), ("band", "posterior")} <= kinds:
+        return 0.0
+    ys = [(layer.kind, np.asarray(layer.y, float)) for layer in chart.layers]
+    if any((y < 0).any() for _, y in ys):
+        return 0.0
+    return max(y[np.isfinite(y)].max(initial=0) for kind, y in ys if kind != "band")
 
 
 def _mark(axes: Axes, layer: Layer, columns: list[str], rows: list[str]) -> None:

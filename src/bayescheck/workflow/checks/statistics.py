@@ -16,6 +16,7 @@ ROW_REPLICATES, FEWEST_REPLICATES = 400, 8  # of every row
 REPLICATED_VALUES = 800_000  # replicates × rows, which the fewest replicates may exceed
 MOST_ROWS = 250_000
 BLOCKS = 64  # of rows, where few replicates are recombined into many
+GRID = 80  # points of a distribution function
 TAIL = 0.05  # of the replicates, to which an exponential tail is fitted
 
 
@@ -193,7 +194,10 @@ def distributions(observed: Floats, replicated: Floats, rng: np.random.Generator
     observed, count = np.atleast_2d(observed), replicated.shape[1]
     pooled = np.append(replicated[:20, :5000], observed[0, :5000])
     lowest, highest = np.quantile(pooled, [0.001, 0.999], method="nearest")
-    x = np.linspace(lowest, highest, 80)
+    least, most = observed[0].min(), observed[0].max()
+    if 0 < (span := most - least) < (highest - lowest) / GRID:  # one step would hold all the data
+        lowest, highest = max(lowest, least - 2 * span), min(highest, most + 2 * span)
+    x = np.linspace(lowest, highest, GRID)
     if (pooled == np.round(pooled)).all():
         x = np.unique(np.round(x))
 
